@@ -1,25 +1,20 @@
 """The main stages for a notebook: texts in memory, with the results that a build gives."""
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from functools import cache
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from corpus_assets.errors import SettingsError
 from corpus_assets.settings import Branch, Clean, Split
 from corpus_assets.stages import clean as cleaning
-from corpus_assets.stages.compact import block_ids, items_to_pack, plan_blocks, record_stretches
-from corpus_assets.stages.cut import STRETCH, cut_long_records
-from corpus_assets.stages.engines import ENGINES, Engine
+from corpus_assets.stages.compact import pack_records
+from corpus_assets.stages.engines import engines_of
 from corpus_assets.stages.freeze import freeze
-from corpus_assets.stages.profile import EngineName
-from corpus_assets.stages.ragged import Array, Ragged, slices
+from corpus_assets.stages.ragged import Ragged
 from corpus_assets.stages.split import hashes_of, is_valid
-from corpus_assets.stages.tokenize import joined_text, tokenize_checked
 
 _MOST_BYTES = 10**9  # positions have 32 bits
 
@@ -75,21 +70,7 @@ def pack(records: Iterable[str], tokenizer: Any, block_size: int, joiner: str = 
         raise SettingsError("`pack` takes up to 1 GB of text. Give it less at a time, or use `corpus-assets build`.")
     if not len(rows):
         return pa.table({"input_ids": pa.array([], pa.list_(pa.int32())), "text": pa.array([], pa.large_string())})
-    load: Callable[[EngineName], Engine] = cache(lambda name: ENGINES[name](definition, profile))
-    tokens, chosen = tokenize_checked(rows, joiner, load, profile)
-    text, engine = joined_text(rows, joiner), load(chosen)
-    pieces = cut_long_records(text, tokens, joiner, engine, profile, room)
-    items = items_to_pack(
-        record_stretches(rows.lengths, tokens, joiner), tokens, pieces, room, np.zeros(len(rows), bool)
-    )
-
-    def encode(start: int, end: int) -> Array:
-        return engine.encode_one(text.values[start:end].tobytes())
-
-    plan = pa.concat_tables(plan_blocks([items], room, None if profile.splits_at_joiner else encode))
-    start, end, token_start, token_end = (plan[name].to_numpy() for name in STRETCH.names[:4])
-    ids = block_ids(plan, slices(Ragged.from_arrow(tokens["ids"]).values, token_start, token_end), profile)
-    return pa.table({"input_ids": ids.to_lists(), "text": slices(text.values, start, end).to_strings()})
+    return pack_records(rows, joiner, engines_of(definition, profile), profile, room)
 
 
 def _listed(texts: Iterable[str]) -> list[str]:

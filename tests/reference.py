@@ -10,7 +10,7 @@ import tokenizers
 from transformers import AutoTokenizer, BertTokenizer, PreTrainedTokenizerFast
 
 from corpus_assets.settings import Branch
-from corpus_assets.stages.engines import ENGINES
+from corpus_assets.stages.engines import engines_of
 from corpus_assets.stages.freeze import freeze
 
 GPT2 = "openai-community/gpt2"
@@ -66,7 +66,7 @@ def tokenizer(name):
 def frozen(name, **settings):
     """The profile, and the engine that it names."""
     definition, profile = freeze(tokenizer(name), Branch(name=name, **settings))
-    return profile, ENGINES[profile.engine](definition, profile)
+    return profile, engines_of(definition, profile)(profile.engine)
 
 
 def ids_of(name, text):

@@ -3,7 +3,7 @@ import sys
 import unicodedata
 
 import ftfy
-import polars as pl
+import pyarrow as pa
 import pytest
 from ftfy import badness, chardata
 from reference import SENTENCES, plain_clean
@@ -61,7 +61,7 @@ def test_gate_stops_all_that_ftfy_calls_bad():
     alphabet = [*{*badness.BADNESS_RE.pattern} - {*map(chr, range(0x80))}, *"a A_.²½\u0301中" * 8]
     alphabet.sort()
     texts = ["".join(draw.choices(alphabet, k=3)) for _ in range(100_000)]
-    _, rows = Gate(ftfy.TextFixerConfig()).apply(pl.Series(texts))
+    _, rows = Gate(ftfy.TextFixerConfig()).apply(pa.array(texts, pa.large_string()))
     assert {row for row, text in enumerate(texts) if badness.is_bad(text)} <= set(rows.tolist())
 
 
@@ -72,8 +72,8 @@ def test_gate_stops_every_pair_that_composes():
 
 
 def test_gate_passes_ordinary_text():
-    texts = pl.Series(["It’s a “ﬁne” day — isn’t it?", "Știință și artă", "他问：下雨了吗？", "a & b\r\nc", "हिन्दी"])
-    _, rows = Gate(ftfy.TextFixerConfig()).apply(texts)
+    texts = ["It’s a “ﬁne” day — isn’t it?", "Știință și artă", "他问：下雨了吗？", "a & b\r\nc", "हिन्दी"]
+    _, rows = Gate(ftfy.TextFixerConfig()).apply(pa.array(texts, pa.large_string()))
     assert rows.tolist() == []
 
 
@@ -82,6 +82,7 @@ def test_gate_passes_ordinary_text():
     [
         ("他问：下雨了吗？（没有，真的！）", {}, "他问：下雨了吗？（没有，真的！）"),
         ("真的？", {"fix_character_width": True}, "真的?"),
+        ("￣a", {"fix_character_width": True}, "\u0304a"),
         ("litera „Î” e rară", {"fix_encoding": False}, 'litera "Î" e rară'),
         ("a &amp;&amp; b", {"unescape_html": False}, "a &amp;&amp; b"),
         ("Ştiinţă şi artă", {}, "Ştiinţă şi artă"),

@@ -1,33 +1,15 @@
-import numpy as np
 import pytest
 from reference import BERT, BERT_CHINESE, GPT2, PHRASES, ROBERTA, T5, XLMR, awkward_records, check_compact, frozen
 
 from corpus_assets.errors import SettingsError
-from corpus_assets.stages.compact import block_ids, items_to_pack, plan_blocks, record_stretches
-from corpus_assets.stages.cut import cut_long_records
-from corpus_assets.stages.ragged import Ragged, slices
-from corpus_assets.stages.tokenize import joined_text, tokenize
+from corpus_assets.stages.compact import pack_records
+from corpus_assets.stages.ragged import Ragged
 
 
 def pack(texts, name, size, joiner=" ", batch=7, **settings):
     profile, engine = frozen(name, **settings) if joiner == " " else frozen(name, joiner=joiner, **settings)
-    room, records = size - profile.template_length, Ragged.from_texts(texts)
-    tokens, text = tokenize(records, joiner, engine, profile), joined_text(records, joiner)
-    pieces = cut_long_records(text, tokens, joiner, engine, profile, room)
-    items = items_to_pack(
-        record_stretches(records.lengths, tokens, joiner), tokens, pieces, room, np.zeros(len(texts), bool)
-    )
-    data = text.values.tobytes()
-    encode = None if profile.splits_at_joiner else lambda start, end: engine.encode_one(data[start:end])
-    blocks = []
-    for plan in plan_blocks((items[row : row + batch] for row in range(0, len(items), batch)), room, encode):
-        stream = Ragged.from_arrow(tokens["ids"]).values
-        ids = block_ids(plan, slices(stream, plan["token_start"].to_numpy(), plan["token_end"].to_numpy()), profile)
-        blocks += [
-            {"text": data[row["start"] : row["end"]].decode(), "input_ids": own}
-            for row, own in zip(plan.to_pylist(), ids.to_lists().to_pylist(), strict=True)
-        ]
-    return blocks
+    room = size - profile.template_length
+    return pack_records(Ragged.from_texts(texts), joiner, lambda _: engine, profile, room, batch).to_pylist()
 
 
 @pytest.mark.parametrize("size", [40, 200])

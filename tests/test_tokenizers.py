@@ -7,9 +7,10 @@ from tokenizers import AddedToken
 
 from corpus_assets.errors import SettingsError
 from corpus_assets.settings import Branch
-from corpus_assets.stages.engines import ENGINES
-from corpus_assets.stages.freeze import freeze, same_ids
-from corpus_assets.stages.ragged import Ragged
+from corpus_assets.stages.engines import engines_of
+from corpus_assets.stages.freeze import freeze
+from corpus_assets.stages.probing import same_ids
+from corpus_assets.stages.ragged import Ragged, joined_text
 from corpus_assets.stages.tokenize import sample_agrees, tokenize
 
 
@@ -19,7 +20,7 @@ def encode(name, text, **settings):
 
 def refrozen(changed, **settings):
     definition, profile = freeze(changed, Branch(**settings))
-    return profile, ENGINES[profile.engine](definition, profile)
+    return profile, engines_of(definition, profile)(profile.engine)
 
 
 @pytest.mark.parametrize("name", [GPT2, ROBERTA, BERT, T5, XLMR, SMOLLM, PHRASES])
@@ -137,7 +138,7 @@ def test_a_tokenizer_with_dropout_is_refused():
 
 def test_the_sample_finds_an_engine_that_disagrees():
     profile, engine = frozen(GPT2)
-    records = Ragged.from_texts(awkward_records(2, 20, longest=9000))
+    records = joined_text(Ragged.from_texts(awkward_records(2, 20, longest=9000)), " ")
     assert sample_agrees(tokenize(records, " ", engine, profile), records, " ", engine, profile)
     assert not sample_agrees(tokenize(records, " ", frozen(ROBERTA)[1], profile), records, " ", engine, profile)
 

@@ -9,6 +9,7 @@ import ftfy
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpus_assets.settings import Clean
 from corpus_assets.stages.changes import Change, sample_changes, sample_replacements
@@ -25,16 +26,16 @@ def clean(texts: pa.Array, settings: Clean) -> pa.Array:
 
 def clean_and_compare(texts: pa.Array, settings: Clean) -> tuple[pa.Array, list[Change]]:
     config, gate = _prepare(settings)
-    stripped = pl.Series(texts, dtype=pl.String).str.strip_chars(WHITESPACE)
-    gated, rows = gate.apply(stripped)
+    trimmed = pc.utf8_trim(texts, WHITESPACE)
+    stripped, (gated, rows) = pl.Series(trimmed), gate.apply(trimmed)
     fixed = gated.clone().scatter(rows, _fix_by_line(stripped.gather(rows), config, gate)) if len(rows) else gated
     changes = sample_changes(stripped, gated, fixed, rows, config)
-    cleaned = fixed.str.strip_chars(WHITESPACE)
+    cleaned = fixed.scatter(rows, fixed.gather(rows).str.strip_chars(WHITESPACE))
     if settings.replace:
         replaced = cleaned.str.replace_many(_longest_first(settings), leftmost=True)
         changes += sample_replacements(cleaned, replaced)
         cleaned = replaced.str.strip_chars(WHITESPACE)
-    return cleaned.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()), changes
+    return _to_arrow(cleaned), changes
 
 
 def clean_one(text: str, settings: Clean) -> str:
@@ -43,6 +44,10 @@ def clean_one(text: str, settings: Clean) -> str:
     if table := _longest_first(settings):
         fixed = re.sub("|".join(map(re.escape, table)), lambda match: table[match[0]], fixed)
     return fixed.strip()
+
+
+def _to_arrow(texts: pl.Series) -> pa.Array:
+    return texts.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
 
 
 def _longest_first(settings: Clean) -> dict[str, str]:
@@ -57,7 +62,7 @@ def _prepare(settings: Clean) -> tuple[ftfy.TextFixerConfig, Gate]:
 def _fix_by_line(texts: pl.Series, config: ftfy.TextFixerConfig, gate: Gate) -> pl.Series:
     """ftfy works line by line, so one bad line need not send it a whole document."""
     lines, counts = _segments(texts, config.max_decode_length)
-    fixed, rows = gate.apply(lines)
+    fixed, rows = gate.apply(_to_arrow(lines))
     # Under "auto", a "<" switches unescaping off for its line and the rest of its text.
     tags_before = offsets_of(lines.str.contains("<", literal=True).to_numpy())
     first_lines = np.repeat(offsets_of(counts)[:-1], counts)
@@ -66,7 +71,7 @@ def _fix_by_line(texts: pl.Series, config: ftfy.TextFixerConfig, gate: Gate) -> 
     suspects = [
         (line, in_html if tagged else config) for line, tagged in zip(lines.gather(rows), in_tagged_text, strict=True)
     ]
-    repaired, hard = gate.apply(pl.Series([*starmap(_first_steps, suspects)], dtype=pl.String))
+    repaired, hard = gate.apply(pa.array(starmap(_first_steps, suspects), pa.large_string()))
     repaired = repaired.scatter(hard, pl.Series([_fix(*suspects[row]) for row in hard], dtype=pl.String))
     fixed = fixed.scatter(rows, repaired)
     return pl.Series(pa.LargeListArray.from_arrays(offsets_of(counts), fixed.rechunk().to_arrow())).list.join("")

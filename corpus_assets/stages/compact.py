@@ -7,13 +7,34 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.stages.cut import STRETCH
+from corpus_assets.stages.cut import STRETCH, cut_long_records
+from corpus_assets.stages.engines import Engines
 from corpus_assets.stages.profile import Profile
-from corpus_assets.stages.ragged import Array, Ragged, join_rows, offsets_of, repeat_row
+from corpus_assets.stages.ragged import Array, Ragged, join_rows, joined_text, offsets_of, repeat_row, slices
 from corpus_assets.stages.search import last_fit
-from corpus_assets.stages.tokenize import record_lengths
+from corpus_assets.stages.tokenize import record_lengths, tokenize_checked
 
 Encode = Callable[[int, int], Array]  # the ids of the joined text between two positions
+
+
+def pack_records(
+    records: Ragged, joiner: str, load: Engines, profile: Profile, room: int, batch: int = 65536
+) -> pa.Table:
+    """All the steps at once, in memory. A build keeps the result of each in its store."""
+    text = joined_text(records, joiner)
+    tokens, engine = tokenize_checked(text, joiner, load, profile)
+    pieces = cut_long_records(text, tokens, joiner, load(engine), profile, room)
+    stretches = record_stretches(records.lengths, tokens, joiner)
+    items = items_to_pack(stretches, tokens, pieces, room, np.zeros(len(records), bool))
+
+    def encode(start: int, end: int) -> Array:
+        return load(engine).encode_one(text.values[start:end].tobytes())
+
+    batches = (items[row : row + batch] for row in range(0, len(items), batch))
+    plan = pa.concat_tables(plan_blocks(batches, room, None if profile.splits_at_joiner else encode))
+    start, end, token_start, token_end = (plan[name].to_numpy() for name in STRETCH.names[:4])
+    ids = block_ids(plan, slices(Ragged.from_arrow(tokens["ids"]).values, token_start, token_end), profile)
+    return pa.table({"input_ids": ids.to_lists(), "text": slices(text.values, start, end).to_strings()})
 
 
 def record_stretches(text_lengths: Array, tokens: pa.Table, joiner: str) -> pa.Table:

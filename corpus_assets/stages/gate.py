@@ -11,11 +11,13 @@ from itertools import groupby
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from ftfy import TextFixerConfig, badness, chardata, fixes
 
-from corpus_assets.stages.ragged import Array
+from corpus_assets.stages.ragged import Array, Ragged, slices
 
 _VERBOSE_TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]])*\]|#[^\n]*|.", re.DOTALL)
+_CURLY = b"\xe2\x80"  # the first two of the three bytes of a curly quote
 _HANGUL_JAMO = range(0x1100, 0x1200)  # letters that compose with the one before
 
 
@@ -23,23 +25,28 @@ class Gate:
     def __init__(self, config: TextFixerConfig) -> None:
         self._config = config
         self._replacements = _context_free_replacements(config)
-        controls = _character_class([*chardata.CONTROL_CHARS, *map(ord, "\u2028\u2029")])
+        # A replacement that begins with a space could leave a text in need of stripping.
+        spacing = [old for old, new in self._replacements.items() if new != new.strip() and not old.isspace()]
+        controls = _character_class([*chardata.CONTROL_CHARS, *map(ord, [*spacing, "\u2028", "\u2029"])])
         simple = [controls, chardata.HTML_ENTITY_RE.pattern, chardata.C1_CONTROL_RE.pattern]
         self._trouble = "|".join(simple + [_badness_pattern({})] * config.fix_encoding)
         self._unstable = _unstable_characters(config.normalization) if config.normalization else None
         # One pass that finds all that the others might, whether before or after the replacements.
-        quotes = {old: new for old, new in self._replacements.items() if new in ("'", '"')}
+        quotes = {old: new for old, new in self._replacements.items() if new in "'\"" and old.encode()[:2] == _CURLY}
+        self._straight = np.zeros(256, np.uint8)
+        self._straight[[old.encode()[2] for old in quotes]] = [*map(ord, quotes.values())]
         doubts = [*simple, "\r"] + [_badness_pattern(quotes)] * config.fix_encoding + [*filter(None, [self._unstable])]
         if others := [ord(old[0]) for old in self._replacements.keys() - quotes.keys()]:
             doubts.append(_character_class(others))
         self._doubt = "|".join(doubts)
 
-    def apply(self, texts: pl.Series) -> tuple[pl.Series, Array]:
+    def apply(self, texts: pa.Array) -> tuple[pl.Series, Array]:
         """The texts after the context-free fixes, and the rows where ftfy might do more."""
-        fixed = texts.str.replace_many(self._replacements) if self._replacements else texts
-        longest = self._config.max_decode_length
-        rows = np.flatnonzero((texts.str.contains(self._doubt) | (texts.str.len_bytes() > longest)).to_numpy())
-        before, after = texts.gather(rows), fixed.gather(rows)
+        series, longest = pl.Series(texts), self._config.max_decode_length
+        rows = np.flatnonzero((series.str.contains(self._doubt) | (series.str.len_bytes() > longest)).to_numpy())
+        before = series.gather(rows)
+        after = before.str.replace_many(self._replacements) if self._replacements else before
+        fixed = pl.Series(_uncurl(Ragged.from_arrow(texts), self._straight).to_strings()).scatter(rows, after)
         is_long = before.str.len_chars() > longest
         needs_ftfy = (is_long | after.str.contains(f"\r|{self._trouble}")).to_numpy(writable=True)
         # ftfy repeats its fixes until nothing changes, so it sees both forms.
@@ -50,6 +57,18 @@ class Gate:
             rest = rest[after.gather(rest).str.contains(self._unstable).to_numpy()]
             needs_ftfy[rest] = [not unicodedata.is_normalized(form, text) for text in after.gather(rest)]
         return fixed, rows[needs_ftfy]
+
+
+def _uncurl(texts: Ragged, straight: Array) -> Ragged:
+    """Quotes are the only common fix, so they are made on the bytes. `straight` goes by a quote's last byte."""
+    data = texts.values
+    starts = np.flatnonzero(data == _CURLY[0])
+    starts = starts[(data[starts + 1] == _CURLY[1]) & (straight[data[starts + 2]] > 0)]
+    if not len(starts):
+        return texts
+    kept = slices(data, np.append(0, starts + 3), np.append(starts + 1, len(data)))
+    kept.values[kept.offsets[1:-1] - 1] = straight[data[starts + 2]]
+    return Ragged(texts.offsets - 2 * np.searchsorted(starts, texts.offsets), kept.values)
 
 
 def _context_free_replacements(config: TextFixerConfig) -> dict[str, str]:

@@ -1,11 +1,13 @@
 """Rows of unequal length in one flat buffer: texts as UTF-8 bytes, or token ids."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -50,6 +52,13 @@ class Ragged:
 
     def take(self, rows: Array) -> "Ragged":
         return slices(self.values, self.offsets[rows], self.offsets[rows + 1])
+
+    def batches(self, size: int) -> Iterator["Ragged"]:
+        """Runs of rows, of about `size` values each. There is always one."""
+        edges = np.unique(np.searchsorted(self.offsets[:-1], range(size, len(self.values), size))).tolist()
+        for start, end in pairwise([0, *(edge for edge in edges if edge < len(self)), len(self)]):
+            offsets = self.offsets[start : end + 1]
+            yield Ragged(offsets - offsets[0], self.values[offsets[0] : offsets[-1]])
 
     def astype(self, dtype: Any) -> "Ragged":
         return Ragged(self.offsets, self.values.astype(dtype, copy=False))
@@ -96,5 +105,20 @@ def join_rows(*parts: Ragged) -> Ragged:
     return Ragged(joined.offsets[:: len(parts)].copy(), joined.values)
 
 
+def stack(parts: Sequence[Ragged]) -> Ragged:
+    """The rows of all parts, one part after the other."""
+    lengths = np.concatenate([part.lengths for part in parts])
+    return Ragged(offsets_of(lengths), np.concatenate([part.values for part in parts]))
+
+
 def repeat_row(row: Sequence[int], times: int, dtype: Any = np.int32) -> Ragged:
     return Ragged(np.arange(times + 1) * len(row), np.tile(np.fromiter(row, dtype), times))
+
+
+def joined_text(records: Ragged, joiner: str, wanted: Array | None = None) -> Ragged:
+    """Each record, or each that is `wanted`, with the joiner before it."""
+    wanted = np.ones(len(records), bool) if wanted is None else wanted
+    gap, nothing = (pa.scalar(text.encode(), pa.large_binary()) for text in (joiner, ""))
+    # A null before a record leaves it out, so that the text is copied only once.
+    joined = Ragged.from_arrow(pc.binary_join_element_wise(pc.if_else(wanted, gap, None), records.to_bytes(), nothing))
+    return Ragged(joined.offsets[np.append(wanted, True)], joined.values)

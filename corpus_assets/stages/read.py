@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
@@ -53,7 +54,7 @@ def read_jsonl(data: bytes, settings: Read) -> Records:
     if not (filled := pc.binary_length(lines).to_numpy() > 0).all():
         numbers, lines = numbers[filled], lines.filter(filled)
     if not (bad or settings.label) and (table := _parse_in_bulk(data, lines, settings)) is not None:
-        columns = {name: table[name].combine_chunks() for name in table.column_names}
+        columns = {name: table[name].chunk(0) for name in table.column_names}
         return Records(
             numbers, columns[settings.text_column], {}, {name: columns[name] for name in settings.keep_columns}
         )
@@ -115,13 +116,20 @@ def _split_lines(data: bytes) -> tuple[Ragged, dict[int, str]]:
     values = np.frombuffer(data, np.uint8)
     ends = np.flatnonzero(values[:-1] == ord("\n")) + 1
     lines, bad = Ragged(np.concatenate([[0], ends, [len(data)]]) if data else np.zeros(1, int), values), {}
-    try:
-        lines.to_strings().validate(full=True)
-    except pa.ArrowInvalid:
+    if not _is_utf8(lines.to_bytes()):
         for number, line in enumerate(data.split(b"\n")):
             if line.decode(errors="ignore").encode() != line:
                 bad[number] = fault_in(line)
     return lines, bad
+
+
+def _is_utf8(texts: pa.Array) -> bool:
+    """polars checks four times as fast as Arrow."""
+    try:
+        pl.Series(texts.view(pa.large_binary())).cast(pl.String)
+    except pl.exceptions.ComputeError:
+        return False
+    return True
 
 
 def _too_deep(lines: Ragged) -> list[int]:
@@ -153,11 +161,11 @@ def _parse_in_bulk(data: bytes, lines: pa.Array, settings: Read) -> pa.Table | N
                 explicit_schema=pa.schema(dict.fromkeys(settings.columns, pa.large_string())),
                 unexpected_field_behavior="ignore",
             ),
-        )
-        table.validate(full=True)
+        ).combine_chunks()
     except pa.ArrowInvalid:
         return None
-    return table if len(table) == len(lines) and not table[settings.text_column].null_count else None
+    is_whole = len(table) == len(lines) and not table[settings.text_column].null_count
+    return table if is_whole and all(_is_utf8(column.chunk(0)) for column in table.columns) else None
 
 
 def _parse_object(line: str) -> dict[str, Any]:

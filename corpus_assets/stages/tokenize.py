@@ -11,15 +11,13 @@ Where a tokenizer looks across spaces, `opening` is the whole record, and the st
 Where it looks across the joiner, the first record of a document of several may get all its tokens as `document`.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.stages.engines import Engine
+from corpus_assets.stages.engines import Engine, Engines
 from corpus_assets.stages.profile import EngineName, Profile
-from corpus_assets.stages.ragged import Array, Ragged, join_rows, offsets_of, repeat_row, slices
+from corpus_assets.stages.ragged import Array, Ragged, offsets_of, slices
 from corpus_assets.stages.words import is_seam, next_true
 
 STOP_BYTES = 96  # cutting a long record tokenizes again only the text since the last stop
@@ -27,14 +25,8 @@ _LONG_RECORD_BYTES = 384
 _SAMPLES, _SAMPLE_BYTES = 6, 1024
 
 
-def joined_text(records: Ragged, joiner: str) -> Ragged:
-    """Each record with the joiner before it."""
-    return join_rows(repeat_row(joiner.encode(), len(records), np.uint8), records)
-
-
-def tokenize(records: Ragged, joiner: str, engine: Engine, profile: Profile) -> pa.Table:
-    """The table described above, for records that are stripped and not empty."""
-    text = joined_text(records, joiner)
+def tokenize(text: Ragged, joiner: str, engine: Engine, profile: Profile) -> pa.Table:
+    """The table described above, from the joined text of records that are stripped and not empty."""
     seams = is_seam(text.values, profile.seams)
     starts = text.offsets[:-1] + len(joiner.encode())
     first_word_ends = np.minimum(next_true(seams, starts + 1), text.offsets[1:])
@@ -63,14 +55,12 @@ def tokenize(records: Ragged, joiner: str, engine: Engine, profile: Profile) -> 
     )
 
 
-def tokenize_checked(
-    records: Ragged, joiner: str, load: Callable[[EngineName], Engine], profile: Profile
-) -> tuple[pa.Table, EngineName]:
+def tokenize_checked(text: Ragged, joiner: str, load: Engines, profile: Profile) -> tuple[pa.Table, EngineName]:
     """By the profile's engine or, if a sample of its ids is wrong, by transformers."""
     names: list[EngineName] = [profile.engine, "transformers"]
     for name in dict.fromkeys(names):
-        tokens = tokenize(records, joiner, load(name), profile)
-        if sample_agrees(tokens, records, joiner, load("transformers"), profile):
+        tokens = tokenize(text, joiner, load(name), profile)
+        if sample_agrees(tokens, text, joiner, load("transformers"), profile):
             return tokens, name
     raise CorpusError(
         "This tokenizer looks across the spaces of this text, so blocks cannot be put together from its "
@@ -90,25 +80,19 @@ def record_lengths(tokens: pa.Table) -> Array:
     return lengths
 
 
-def sample_agrees(tokens: pa.Table, records: Ragged, joiner: str, reference: Engine, profile: Profile) -> bool:
+def sample_agrees(tokens: pa.Table, text: Ragged, joiner: str, reference: Engine, profile: Profile) -> bool:
     """Whether some runs of records, spread over the table, have the ids that `reference` gives their text."""
     opening, ids = Ragged.from_arrow(tokens["opening"]), Ragged.from_arrow(tokens["ids"])
     stop_bytes, stop_tokens = (Ragged.from_arrow(tokens["stop_bytes"]), Ragged.from_arrow(tokens["stop_tokens"]))
     first_word, run = tokens["first_word"].to_numpy(), 8 if profile.splits_at_joiner else 1
-    for first in range(0, len(records), len(records) // _SAMPLES + 1):
-        short = records.offsets[first + 1 : first + run + 1] - records.offsets[first] < _SAMPLE_BYTES
-        last = first + max(int(short.sum()), 1)
-        text = joiner.encode().join(records[row].tobytes() for row in range(first, last))
-        end = ids.offsets[last]
-        if (
-            len(text) > _SAMPLE_BYTES
-            and profile.splits_at_seams
-            and len(stops := stop_bytes[first][: _SAMPLE_BYTES // STOP_BYTES])
-        ):
-            start = records.offsets[first] + (first + 1) * len(joiner.encode())
-            text, end = text[: stops[-1] - start], stop_tokens[first][len(stops) - 1]
-        found = np.concatenate([opening[first], ids.values[ids.offsets[first] + first_word[first] : end]])
-        if not np.array_equal(found, reference.encode_one(text)):
+    for first in range(0, len(text), len(text) // _SAMPLES + 1):
+        start = text.offsets[first] + len(joiner.encode())
+        last = first + max(int((text.offsets[first + 1 : first + run + 1] - start < _SAMPLE_BYTES).sum()), 1)
+        end, token_end, stops = text.offsets[last], ids.offsets[last], stop_bytes[first][: _SAMPLE_BYTES // STOP_BYTES]
+        if end - start > _SAMPLE_BYTES and profile.splits_at_seams and len(stops):
+            end, token_end = stops[-1], stop_tokens[first][len(stops) - 1]
+        found = np.concatenate([opening[first], ids.values[ids.offsets[first] + first_word[first] : token_end]])
+        if not np.array_equal(found, reference.encode_one(text.values[start:end].tobytes())):
             return False
     return True
 

@@ -1,7 +1,7 @@
 """Positions in UTF-8 text, found without decoding it: white space, Chinese characters, seams."""
 
-from collections.abc import Callable, Sequence
-from functools import reduce, wraps
+from collections.abc import Callable
+from functools import cache, reduce, wraps
 from operator import ior
 from typing import Concatenate, ParamSpec
 
@@ -15,16 +15,17 @@ WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what str.s
 CLAUSE_MARKS = "，。、；：！？"
 PUNCTUATION = ',.;:!?"-'
 
-Ranges = Sequence[tuple[int, int]]
+Ranges = tuple[tuple[int, int], ...]  # ascending
 P = ParamSpec("P")
 
 _TILE_BYTES, _MARGIN = 1 << 18, 8
 
-_WIDE_BLANKS = [(0x85, 0x85), (0xA0, 0xA0), (0x1680, 0x1680), (0x2000, 0x200A), (0x2028, 0x2029),
-                (0x202F, 0x202F), (0x205F, 0x205F), (0x3000, 0x3000)]  # fmt: skip
+_WIDE_BLANKS = ((0x85, 0x85), (0xA0, 0xA0), (0x1680, 0x1680), (0x2000, 0x200A), (0x2028, 0x2029),
+                (0x202F, 0x202F), (0x205F, 0x205F), (0x3000, 0x3000))  # fmt: skip
 # The characters that BERT's normalizer sets apart as words of their own.
-HAN = [(0x3400, 0x4DBF), (0x4E00, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x2A6DF), (0x2A700, 0x2B81F),
-       (0x2B920, 0x2CEAF), (0x2F800, 0x2FA1F)]  # fmt: skip
+HAN = ((0x3400, 0x4DBF), (0x4E00, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x2A6DF), (0x2A700, 0x2B81F),
+       (0x2B920, 0x2CEAF), (0x2F800, 0x2FA1F))  # fmt: skip
+_CLAUSE_RANGES = tuple((ord(mark), ord(mark)) for mark in sorted(CLAUSE_MARKS))
 
 
 def _tiled(mask: Callable[Concatenate[Array, P], Array]) -> Callable[Concatenate[Array, P], Array]:
@@ -46,19 +47,37 @@ def _tiled(mask: Callable[Concatenate[Array, P], Array]) -> Callable[Concatenate
 @_tiled
 def is_character(text: Array, ranges: Ranges) -> Array:
     """True at the first byte of each character in the inclusive ranges of non-ASCII code points."""
-    # UTF-8 keeps the order of code points, so four bytes read as one big-endian number can be compared.
-    bounds = [(chr(low).encode().ljust(4, b"\0"), chr(high).encode().ljust(4, b"\xff")) for low, high in ranges]
     found = np.zeros(len(text), bool)
-    for low, high in bounds:
-        if (inner_leads := high[0] - low[0] - 1) > 0:  # these need no look at the bytes that follow
-            found |= text - np.uint8(low[0] + 1) < inner_leads
-    starts = np.flatnonzero(reduce(ior, (text == lead for lead in {edge[0] for pair in bounds for edge in pair})))
-    if len(starts):
-        padded = np.concatenate([text, np.zeros(3, np.uint8)])
-        heads = np.ndarray(len(text), ">u4", padded, strides=1)[starts].astype(np.uint32)
-        inside = ((heads >= int.from_bytes(low)) & (heads <= int.from_bytes(high)) for low, high in bounds)
-        found[starts[reduce(ior, inside)]] = True
+    for first, last in (map(_lead, ends) for ends in ranges):
+        if last - first > 1:  # the first bytes between these need no look at those that follow
+            found |= text - (first + 1) < last - first - 1
+    found[_find_characters(text, ranges)] = True
     return found
+
+
+def _find_characters(text: Array, ranges: Ranges) -> Array:
+    """Only those that have the first byte of a range's end. In narrow ranges, that is all of them."""
+    leads, bounds = _in_utf8(ranges)
+    starts = np.flatnonzero(reduce(ior, (text - low <= span if span else text == low for low, span in leads)))
+    heads = np.ndarray(len(text), ">u4", np.append(text, np.zeros(4, np.uint8)), strides=1)[starts]
+    found: Array = starts[np.searchsorted(bounds, heads, "right") & 1 == 1]
+    return found
+
+
+@cache
+def _in_utf8(ranges: Ranges) -> tuple[list[tuple[int, int]], Array]:
+    """The runs of first bytes, as start and span, and where each range begins and is over.
+
+    UTF-8 keeps the order of code points, so four bytes read as one big-endian number can be compared.
+    """
+    bounds = [int.from_bytes(chr(code).encode().ljust(4, b"\0")) for low, high in ranges for code in (low, high + 1)]
+    leads = {_lead(end) for ends in ranges for end in ends}
+    starts, ends = ([lead for lead in sorted(leads) if lead + step not in leads] for step in (-1, 1))
+    return [(start, end - start) for start, end in zip(starts, ends, strict=True)], np.array(bounds, np.uint32)
+
+
+def _lead(code: int) -> int:
+    return chr(code).encode()[0]
 
 
 def after_han(text: Array, is_han: Array) -> Array:
@@ -74,7 +93,7 @@ def after_han(text: Array, is_han: Array) -> Array:
 def blank_bytes(text: Array) -> Array:
     """True for every byte of a white-space or control character."""
     blank = text <= SPACE
-    starts = np.flatnonzero(is_character(text, _WIDE_BLANKS))
+    starts = _find_characters(text, _WIDE_BLANKS)
     blank[starts] = blank[starts + 1] = blank[starts[text[starts] >= 0xE0] + 2] = True
     return blank
 
@@ -99,7 +118,7 @@ def is_seam(text: Array, kind: Seams, also: str = "") -> Array:
         is_han = is_character(text, HAN)
         seam |= is_han | (after_han(text, is_han)[:-1] & solid)
     elif kind == "clauses":
-        after = np.flatnonzero(is_character(text, [(ord(mark), ord(mark)) for mark in CLAUSE_MARKS]))
+        after = _find_characters(text, _CLAUSE_RANGES)
         after = after[after >= 3]
         seam[after[(text[after - 3] >= 0xE5) & (text[after - 3] <= 0xE9)]] = True  # U+5000 to U+9FFF
     seam[1:] &= solid[:-1]

@@ -16,18 +16,18 @@ from corpus_assets.stages.compact import (
 from corpus_assets.stages.cut import STRETCH, cut_long_records
 from corpus_assets.stages.profile import EngineName
 from corpus_assets.stages.ragged import Array, Ragged
-from corpus_assets.stages.tokenize import joined_text, record_lengths
+from corpus_assets.stages.tokenize import record_lengths
 from corpus_assets.steps.engines import load_engine
 from corpus_assets.steps.job import Output
 from corpus_assets.steps.plans import Shape, by_shard, save_plan
 from corpus_assets.steps.streams import Stream, mark_stream, text_stream, token_stream
-from corpus_assets.steps.tables import read_table, side_lengths, side_opens, side_records, write_table
+from corpus_assets.steps.tables import read_table, side_lengths, side_opens, side_text, write_table
 from corpus_assets.store.chunks import Facts, Store
 
 
 def cut_side(output: Output, side: Facts, shape: Shape) -> Facts:
     store, joiner = output.store, shape.branch.joiner
-    text, tokens = joined_text(side_records(store, side), joiner), read_table(store, side["key"])
+    text, tokens = side_text(store, side, joiner), read_table(store, side["key"])
     marks = mark_stream(store, [side], joiner).read(0, len(text.values)) if "words" in side else None
     engine = load_engine(store, shape.profile, side["engine"])
     write_table(output, cut_long_records(text, tokens, joiner, engine, shape.profile, shape.room, marks))

@@ -4,7 +4,7 @@ import json
 import threading
 from functools import lru_cache
 
-from corpus_assets.stages.engines import ENGINES, Engine
+from corpus_assets.stages.engines import Engine, Engines, engines_of
 from corpus_assets.stages.profile import EngineName, Profile
 from corpus_assets.stages.vocabulary import Vocabulary
 from corpus_assets.store.chunks import Store
@@ -15,15 +15,15 @@ class _Loaded(threading.local):
     """Engines have state, and a Dask worker may have several threads."""
 
     def __init__(self) -> None:
-        self.engine = lru_cache(2)(_load)  # a fast one and its reference; those of another branch make way
+        self.engines = lru_cache(1)(_load)  # those of another branch make way
 
 
 def load_engine(store: Store, profile: Profile, name: EngineName) -> Engine:
-    return _loaded.engine(store, profile, name)
+    return _loaded.engines(store, profile)(name)
 
 
-def _load(store: Store, profile: Profile, name: EngineName) -> Engine:
-    return ENGINES[name](Tokenizers(store).definition(profile), profile)
+def _load(store: Store, profile: Profile) -> Engines:
+    return engines_of(Tokenizers(store).definition(profile), profile)
 
 
 _loaded = _Loaded()

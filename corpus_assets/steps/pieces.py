@@ -20,12 +20,11 @@ def cut_file(stream: IO[bytes], reader: str, settings: Read, chunk_bytes: int) -
     waiting, line = b"", 0  # the start of a document that has not been seen to end
     while more := stream.read(min(max(chunk_bytes, len(waiting)), MAX_DOCUMENT_BYTES + 1 - len(waiting))):
         data = waiting + more
+        lines = _count_lines(data)
         if not data.endswith(b"\n"):
-            so_far = len(data) - data.rfind(b"\n") - 1
-            data += rest_of_line(stream, line + _count_lines(data) - 1, so_far)
-        cut = _last_document_start(data, reader, settings)
-        if cut:
-            lines = _count_lines(data[:cut])
+            data += rest_of_line(stream, line + lines - 1, len(data) - data.rfind(b"\n") - 1)
+        if cut := _last_document_start(data, reader, settings):
+            lines = lines if cut == len(data) else _count_lines(data[:cut])
             yield data[:cut], line, lines
             line += lines
         if len(waiting := data[cut:]) > MAX_DOCUMENT_BYTES:

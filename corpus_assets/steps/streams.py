@@ -7,8 +7,7 @@ import numpy as np
 from corpus_assets.stages.documents import document_lengths, document_tokens
 from corpus_assets.stages.profile import Profile
 from corpus_assets.stages.ragged import Array, Ragged, join_rows, offsets_of, repeat_row, slices
-from corpus_assets.stages.tokenize import joined_text
-from corpus_assets.steps.tables import read_table, side_opens, side_records
+from corpus_assets.steps.tables import read_table, side_opens, side_text
 from corpus_assets.store.chunks import Facts, Store
 
 
@@ -39,9 +38,7 @@ class Stream:
 
 
 def text_stream(store: Store, sides: list[Facts], joiner: str) -> Stream:
-    return Stream(
-        _text_lengths(sides, joiner), lambda index: joined_text(side_records(store, sides[index]), joiner).values
-    )
+    return Stream(_text_lengths(sides, joiner), lambda index: side_text(store, sides[index], joiner).values)
 
 
 def mark_stream(store: Store, sides: list[Facts], joiner: str) -> Stream:

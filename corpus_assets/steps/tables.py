@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.stages.ragged import Array, Ragged
+from corpus_assets.stages.ragged import Array, Ragged, joined_text
 from corpus_assets.steps.job import Output
 from corpus_assets.store.chunks import Facts, Store, chunk
 from corpus_assets.store.disk import Disk
@@ -50,8 +50,7 @@ def by_split(sides: list[Facts]) -> list[list[Facts]]:
 
 def side_rows(store: Store, side: Facts) -> Array:
     """A *side* is the train or the valid records of one chunk. These are its rows in the cleaned table."""
-    marks = read_table(store, side["split_table"])
-    return np.flatnonzero(marks["kept"].to_numpy() & (marks["valid"].to_numpy() == (side["split"] == "valid")))
+    return np.flatnonzero(_is_on_side(store, side))
 
 
 def side_lengths(store: Store, side: Facts) -> Array:
@@ -62,9 +61,20 @@ def side_records(store: Store, side: Facts) -> Ragged:
     return Ragged.from_arrow(read_table(store, side["clean"])["text"]).take(side_rows(store, side))
 
 
+def side_text(store: Store, side: Facts, joiner: str) -> Ragged:
+    """Its records, each with the joiner before it."""
+    return joined_text(Ragged.from_arrow(read_table(store, side["clean"])["text"]), joiner, _is_on_side(store, side))
+
+
 def side_opens(store: Store, side: Facts) -> Array:
     """Which of its records open a document."""
     return _side_column(store, side, "opens")
+
+
+def _is_on_side(store: Store, side: Facts) -> Array:
+    marks = read_table(store, side["split_table"])
+    found: Array = marks["kept"].to_numpy() & (marks["valid"].to_numpy() == (side["split"] == "valid"))
+    return found
 
 
 def _side_column(store: Store, side: Facts, name: str) -> Array:

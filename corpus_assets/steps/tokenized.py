@@ -10,7 +10,7 @@ from corpus_assets.stages.ragged import Ragged, offsets_of
 from corpus_assets.stages.tokenize import outline, record_lengths, tokenize_checked
 from corpus_assets.steps.engines import load_engine
 from corpus_assets.steps.job import Job, Output, Task, total
-from corpus_assets.steps.tables import side_opens, side_records, write_table
+from corpus_assets.steps.tables import side_opens, side_records, side_text, write_table
 from corpus_assets.store.chunks import Facts
 from corpus_assets.store.identity import digest
 from corpus_assets.store.manifests import Manifest
@@ -26,11 +26,11 @@ def run(job: Job) -> Manifest:
 
 
 def _tokenize(output: Output, side: Facts, joiner: str, profile: Profile) -> Facts:
-    records = side_records(output.store, side)
-    tokens, name = tokenize_checked(records, joiner, partial(load_engine, output.store, profile), profile)
+    text = side_text(output.store, side, joiner)
+    tokens, name = tokenize_checked(text, joiner, partial(load_engine, output.store, profile), profile)
     opens = side_opens(output.store, side)
     if not (profile.splits_at_joiner or opens.all()):  # then a document's tokens are not in the stream
-        texts = Ragged.from_arrow(document_texts(records.to_strings(), opens, joiner))
+        texts = Ragged.from_arrow(document_texts(side_records(output.store, side).to_strings(), opens, joiner))
         whole = load_engine(output.store, profile, name).encode(texts).astype(profile.id_type)
         at_first_records = Ragged(whole.offsets[offsets_of(opens)], whole.values)
         tokens = tokens.append_column("document", at_first_records.to_lists())

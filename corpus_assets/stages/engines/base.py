@@ -1,0 +1,46 @@
+"""What every engine does, and the plain one that the others must equal."""
+
+from abc import ABC, abstractmethod
+from array import array
+
+import numpy as np
+import tokenizers
+
+from corpus_assets.stages.ragged import Array, Ragged, offsets_of
+
+_BATCH_BYTES = 1 << 12  # an Encoding takes some 100 bytes a token, and a few stay in the processor's cache
+
+
+class Engine(ABC):
+    @abstractmethod
+    def encode(self, texts: Ragged) -> Ragged: ...
+
+    @abstractmethod
+    def encode_one(self, text: bytes) -> Array: ...
+
+    def encode_spans(self, spans: Ragged) -> Ragged:
+        """As `encode`, for the spans of one text, cut only where the tokenizer starts afresh."""
+        return self.encode(spans)
+
+
+class Transformers(Engine):
+    """The Rust tokenizer inside transformers, which defines the right answer."""
+
+    def __init__(self, definition: str) -> None:
+        self.tokenizer = tokenizers.Tokenizer.from_str(definition)
+
+    def encode(self, texts: Ragged) -> Ragged:
+        lengths, ids = list[int](), array("i")
+        for batch in texts.batches(_BATCH_BYTES):
+            for row in self.tokenizer.encode_batch_fast(batch.to_strings().to_pylist()):
+                ids.fromlist(row.ids)
+                lengths.append(len(row))
+        return Ragged(offsets_of(np.array(lengths, np.int64)), np.array(ids, np.int32))
+
+    def encode_one(self, text: bytes) -> Array:
+        return np.array(self.tokenizer.encode_batch_fast([text.decode()])[0].ids, np.int32)
+
+    def spell(self, ids: list[int]) -> list[str]:
+        """The text that each token adds. It is empty for a token that ends inside a character."""
+        stream = tokenizers.decoders.DecodeStream(skip_special_tokens=False)
+        return [stream.step(self.tokenizer, id_) or "" for id_ in ids]

@@ -1,0 +1,76 @@
+"""The engine for byte-level BPE: gigatoken, which is quickest on one long text."""
+
+import json
+import secrets
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.compute as pc
+import tokenizers
+
+from corpus_assets.stages.engines.base import Engine, Transformers
+from corpus_assets.stages.profile import Profile
+from corpus_assets.stages.ragged import Array, Ragged, joined_text
+
+_MOST_GROWTH, _TOKENS_BETWEEN_LOOKS = 300 << 20, 24 << 20
+
+
+class Gigatoken(Engine):
+    def __init__(self, plain: Transformers, profile: Profile) -> None:
+        if not isinstance(plain.tokenizer.model, tokenizers.models.BPE):
+            raise ValueError("this tokenizer is no BPE")
+        spec = json.loads(plain.tokenizer.to_str())
+        # Many texts go through one call, with a token between them that none of them can hold.
+        self._divider, self._divider_id = f"\x01{secrets.token_urlsafe(9)}", profile.vocabulary_size
+        flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], False)
+        spec["added_tokens"].append({"id": self._divider_id, "content": self._divider, **flags})
+        self._definition, self._tokens_left = json.dumps(spec), _TOKENS_BETWEEN_LOOKS
+        self._load()
+        self._token_bytes: pa.Array | None = None
+        if spec["normalizer"] is None:  # then the tokens spell the text
+            vocabulary, lengths = self._tokenizer.vocab, np.zeros(self._tokenizer.vocab_size, np.int32)
+            lengths[[*vocabulary]] = [*map(len, vocabulary.values())]
+            self._token_bytes = pa.array(lengths)
+        self._memory_limit = _memory() + _MOST_GROWTH
+
+    def encode(self, texts: Ragged) -> Ragged:
+        ids = self.encode_one(joined_text(texts, self._divider).values.tobytes())
+        is_divider = ids == self._divider_id
+        return Ragged(np.append(np.flatnonzero(is_divider), len(ids)) - np.arange(len(texts) + 1), ids[~is_divider])
+
+    def encode_one(self, text: bytes) -> Array:
+        ids = self._tokenizer.encode(text)
+        self._spend(len(ids))
+        return ids.view(np.int32)
+
+    def encode_spans(self, spans: Ragged) -> Ragged:
+        """The whole text is quicker than its spans, and the lengths of its tokens tell where they meet."""
+        if self._token_bytes is not None:
+            ids = self.encode_one(spans.values.tobytes())
+            ends = pc.array_take(self._token_bytes, pa.array(ids), boundscheck=False).to_numpy().cumsum(dtype=np.int32)
+            offsets = np.searchsorted(ends, spans.offsets.astype(np.int32), "right")
+            if offsets[-1] == len(ids) > 0 and np.array_equal(ends[offsets[1:] - 1], spans.offsets[1:]):
+                return Ragged(offsets, ids)
+            self._token_bytes = None  # it adds or drops some of the text
+        return self.encode(spans)
+
+    def _spend(self, tokens: int) -> None:
+        self._tokens_left -= tokens
+        if self._tokens_left < 0:
+            # gigatoken remembers every word that it has seen. That makes it quick, until it has to be replaced.
+            self._tokens_left = _TOKENS_BETWEEN_LOOKS
+            if _memory() > self._memory_limit:
+                del self._tokenizer
+                self._load()
+
+    def _load(self) -> None:
+        import gigatoken
+
+        self._tokenizer = gigatoken.Tokenizer.from_json(self._definition).backend
+
+
+def _memory() -> int:
+    """Of this process, without the files that it has mapped."""
+    used = psutil.Process().memory_info()
+    return int(used.rss - getattr(used, "shared", 0))
