@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 EngineName = Literal["gigatoken", "word cache", "transformers"]
+UNSPELLABLE = "\uffff\ufdd0"  # two non-characters, in the new name of a special token that text must not spell
 Seams = Literal["spaces", "han", "clauses"]  # see `words.is_seam`
 
 
