@@ -11,7 +11,9 @@ import loky
 from inputs import MOST_SENTENCES, read_corpora, shuffled, write_input
 from measure import PRODUCT, Measure, measure, warm_up
 
-CHUNK_MB = 8
+from corpus_assets.settings import Settings
+
+CHUNK_MB = Settings().compute.chunk_mb
 
 
 def copy_start(whole: Path, folder: Path, lines: int, files: int) -> None:

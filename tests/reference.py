@@ -63,10 +63,15 @@ def tokenizer(name):
 
 
 @cache
+def engines(name, **settings):
+    definition, profile = freeze(tokenizer(name), Branch(name=name, **settings))
+    return profile, engines_of(definition, profile)
+
+
 def frozen(name, **settings):
     """The profile, and the engine that it names."""
-    definition, profile = freeze(tokenizer(name), Branch(name=name, **settings))
-    return profile, engines_of(definition, profile)(profile.engine)
+    profile, load = engines(name, **settings)
+    return profile, load(profile.engine)
 
 
 def ids_of(name, text):

@@ -6,6 +6,7 @@ import json
 import random
 import re
 import sys
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ import pytest
 from reference import awkward_records
 
 from corpus_assets.stages import words
-from corpus_assets.stages.ragged import Ragged, join_rows, slices
+from corpus_assets.stages.ragged import Ragged, join_rows, joined_text, slices, stack
 from corpus_assets.stages.words import HAN, WHITESPACE, blank_bytes, is_character, is_seam, next_true
 from corpus_assets.stages.write import write_jsonl
 
@@ -33,6 +34,23 @@ def test_slices_and_join_rows(dtype):
         assert found.to_lists().to_pylist() == rows
         joined = join_rows(found, found.take(np.arange(count)[::-1]))
         assert joined.to_lists().to_pylist() == [a + b for a, b in zip(rows, rows[::-1], strict=True)]
+
+
+@pytest.mark.parametrize("joiner", ["", " ", "\n—"])
+def test_joined_text(joiner):
+    draw = np.random.default_rng(0)
+    for count in (0, 1, 2, 50):
+        texts, wanted = awkward_records(count, count), draw.random(count) < 0.5
+        joined = joined_text(Ragged.from_texts(texts), joiner, wanted).to_strings().to_pylist()
+        assert joined == [joiner + text for text in compress(texts, wanted)]
+
+
+@pytest.mark.parametrize("texts", [[], [""], ["", "abcdefghij", "", "a", "bc", "", "defg", ""]])
+@pytest.mark.parametrize("size", [1, 4, 100])
+def test_batches_hold_every_row_once(texts, size):
+    batches = [*Ragged.from_texts(texts).batches(size)]
+    assert stack(batches).to_strings().to_pylist() == texts
+    assert all(batch.offsets[-2] < size for batch in batches if len(batch) and batch.lengths[-1])
 
 
 def test_a_slice_of_an_arrow_array_is_viewed_from_its_start():

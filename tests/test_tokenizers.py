@@ -116,10 +116,20 @@ def test_spans_of_one_text_have_the_ids_that_they_have_alone(options, start):
     assert same_ids(engine.encode_spans(spans), engine.encode(spans))
 
 
-def test_a_large_batch_has_the_ids_of_small_ones():
-    engine, texts = frozen(GPT2)[1], awkward_records(5, 100)
-    rows = engine.encode(Ragged.from_texts(texts * 101)).to_lists().to_pylist()
-    assert rows == engine.encode(Ragged.from_texts(texts)).to_lists().to_pylist() * 101
+@pytest.mark.parametrize("name", [GPT2, BERT])
+@pytest.mark.parametrize("texts", [[], [""], ["", "", "a", ""], ["a ", " ", " b", "\x01", "c\n", "\n"]])
+def test_texts_in_one_call_stay_apart(name, texts):
+    engine = frozen(name)[1]
+    rows = engine.encode(Ragged.from_texts(texts)).to_lists().to_pylist()
+    assert rows == [engine.encode_one(text.encode()).tolist() for text in texts]
+
+
+def test_gigatoken_takes_a_tokenizer_with_added_tokens_and_a_prefix_space():
+    changed = type(tokenizer(GPT2)).from_pretrained(GPT2, add_prefix_space=True)
+    changed.add_tokens(["zzyzx"])
+    (profile, engine), texts = refrozen(changed), ["zzyzx", "", "a", "a zzyzx", " b"]
+    assert profile.engine == "gigatoken"
+    assert engine.encode(Ragged.from_texts(texts)).to_lists().to_pylist() == changed(texts)["input_ids"]
 
 
 def test_works_without_gigatoken(monkeypatch):

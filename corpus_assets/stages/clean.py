@@ -27,7 +27,7 @@ def clean(texts: pa.Array, settings: Clean) -> pa.Array:
 def clean_and_compare(texts: pa.Array, settings: Clean) -> tuple[pa.Array, list[Change]]:
     config, gate = _prepare(settings)
     trimmed = pc.utf8_trim(texts, WHITESPACE)
-    stripped, (gated, rows) = pl.Series(trimmed), gate.apply(trimmed)
+    stripped, (gated, rows) = pl.Series(trimmed), gate.screen(trimmed)
     fixed = gated.clone().scatter(rows, _fix_by_line(stripped.gather(rows), config, gate)) if len(rows) else gated
     changes = sample_changes(stripped, gated, fixed, rows, config)
     cleaned = fixed.scatter(rows, fixed.gather(rows).str.strip_chars(WHITESPACE))

@@ -89,19 +89,23 @@ def shifted(stretches: pa.Table, text_by: int, tokens_by: int) -> pa.Table:
 
 def _first_items(items: pa.Table, room: int, encode: Encode | None) -> Array:
     """The index of the first item of each block."""
-    starts, ends, token_ends = (items[name].to_numpy().data for name in ("start", "end", "token_end"))
-    lengths = stretch_lengths(items)
-    spare, used = (room - lengths).data, offsets_of(lengths).data
-    barriers = np.append(np.flatnonzero(items["opens"].to_numpy()), len(items)).data
+    starts, ends, token_ends = (
+        items["start"].to_numpy().data,
+        items["end"].to_numpy().data,
+        items["token_end"].to_numpy(),
+    )
+    lengths, opens = stretch_lengths(items), items["opens"].to_numpy()
+    limits = np.append(np.flatnonzero(opens), len(items))[np.cumsum(opens)]  # the next item that opens a block
+    fitting = np.searchsorted(token_ends, token_ends + room - lengths, "right")
+    following, used = np.clip(fitting, np.arange(len(items)) + 1, limits).data, offsets_of(lengths).data
     firsts, first = [], 0
     while first < len(items):
         firsts.append(first)
-        limit = barriers[bisect_right(barriers, first)]
         if encode is None:
-            first = bisect_right(token_ends, token_ends[first] + spare[first], first + 1, limit)
+            first = following[first]
         else:
             start, guess = starts[first], ends[max(first, bisect_right(used, used[first] + room) - 2)]
-            first += 2 + last_fit(start, ends[first + 1 : limit], partial(_count, encode, start), room, guess)
+            first += 2 + last_fit(start, ends[first + 1 : limits[first]], partial(_count, encode, start), room, guess)
     return np.array(firsts)
 
 

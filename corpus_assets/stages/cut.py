@@ -130,7 +130,7 @@ class _Cutter:
             if cut == start:
                 raise SettingsError(
                     f"A block has room for {self._room} tokens of text, and one character of the corpus needs more. "
-                    "Choose a larger block size; `build --prune` forgets this one."
+                    "Choose a larger block size. In a build, `--prune` then forgets this one."
                 )
             yield start, cut
             if cut == end:

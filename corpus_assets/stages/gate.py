@@ -25,28 +25,32 @@ class Gate:
     def __init__(self, config: TextFixerConfig) -> None:
         self._config = config
         self._replacements = _context_free_replacements(config)
-        # A replacement that begins with a space could leave a text in need of stripping.
-        spacing = [old for old, new in self._replacements.items() if new != new.strip() and not old.isspace()]
-        controls = _character_class([*chardata.CONTROL_CHARS, *map(ord, [*spacing, "\u2028", "\u2029"])])
+        controls = _character_class([*chardata.CONTROL_CHARS, *map(ord, "\u2028\u2029")])
         simple = [controls, chardata.HTML_ENTITY_RE.pattern, chardata.C1_CONTROL_RE.pattern]
         self._trouble = "|".join(simple + [_badness_pattern({})] * config.fix_encoding)
         self._unstable = _unstable_characters(config.normalization) if config.normalization else None
-        # One pass that finds all that the others might, whether before or after the replacements.
         quotes = {old: new for old, new in self._replacements.items() if new in "'\"" and old.encode()[:2] == _CURLY}
         self._straight = np.zeros(256, np.uint8)
         self._straight[[old.encode()[2] for old in quotes]] = [*map(ord, quotes.values())]
+        # One pass that finds all that the others might, whether before or after the replacements.
         doubts = [*simple, "\r"] + [_badness_pattern(quotes)] * config.fix_encoding + [*filter(None, [self._unstable])]
         if others := [ord(old[0]) for old in self._replacements.keys() - quotes.keys()]:
             doubts.append(_character_class(others))
         self._doubt = "|".join(doubts)
 
-    def apply(self, texts: pa.Array) -> tuple[pl.Series, Array]:
-        """The texts after the context-free fixes, and the rows where ftfy might do more."""
+    def screen(self, texts: pa.Array) -> tuple[pl.Series, Array]:
+        """The texts after the context-free fixes, and the rows that hold anything unusual."""
         series, longest = pl.Series(texts), self._config.max_decode_length
         rows = np.flatnonzero((series.str.contains(self._doubt) | (series.str.len_bytes() > longest)).to_numpy())
-        before = series.gather(rows)
-        after = before.str.replace_many(self._replacements) if self._replacements else before
-        fixed = pl.Series(_uncurl(Ragged.from_arrow(texts), self._straight).to_strings()).scatter(rows, after)
+        fixed = pl.Series(_uncurl(Ragged.from_arrow(texts), self._straight).to_strings())
+        if self._replacements:
+            fixed.scatter(rows, series.gather(rows).str.replace_many(self._replacements))
+        return fixed, rows
+
+    def apply(self, texts: pa.Array) -> tuple[pl.Series, Array]:
+        """As `screen`, but only the rows where ftfy might do more."""
+        (fixed, rows), longest = self.screen(texts), self._config.max_decode_length
+        before, after = pl.Series(texts).gather(rows), fixed.gather(rows)
         is_long = before.str.len_chars() > longest
         needs_ftfy = (is_long | after.str.contains(f"\r|{self._trouble}")).to_numpy(writable=True)
         # ftfy repeats its fixes until nothing changes, so it sees both forms.

@@ -1,0 +1,116 @@
+"""The word cache, its hash table and its two models against transformers."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+from reference import BERT, BERT_CHINESE, T5, XLMR, awkward_records, engines, frozen
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+from corpus_assets.stages.engines import Transformers, word_cache
+from corpus_assets.stages.engines.slots import KEY, Slots
+from corpus_assets.stages.engines.speller import Speller
+from corpus_assets.stages.engines.word_cache import WordCache
+from corpus_assets.stages.probing import same_ids
+from corpus_assets.stages.profile import UNSPELLABLE
+from corpus_assets.stages.ragged import Ragged
+
+SCRIPTS = [(0, 0x80), (0x80, 0x600), (0x600, 0x1200), (0x2000, 0x3400), (0x4E00, 0x5000), (0xE000, 0x110000)]
+
+
+def spelled(plain, texts):
+    """With the plain tokenizer's `encode` out of reach, so that the model itself must answer."""
+
+    class OnlyForNothing:
+        tokenizer = plain.tokenizer
+
+        def encode(self, words):
+            assert not len(words)
+            return plain.encode(words)
+
+    return Speller(OnlyForNothing()).encode(Ragged.from_texts(texts)).to_lists().to_pylist()
+
+
+def made_tokenizer(kind, draw):
+    pieces = sorted({"".join(draw.choices("abc▁", [4, 4, 1, 1], k=draw.randint(1, 4))) for _ in range(40)})
+    if kind == "WordPiece":
+        tokens = ["[UNK]", *(draw.choice(["", "##"]) + piece for piece in pieces), "##a"]
+        vocabulary = {token: id_ for id_, token in enumerate(dict.fromkeys(tokens))}
+        made = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]", max_input_chars_per_word=6))
+        made.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    else:  # few scores, so that paths tie, and tenths, so that rounding decides
+        scored = [(piece, -draw.choice([0.1, 0.2, 0.3, 0.6, 25])) for piece in pieces]
+        made = Tokenizer(models.Unigram([(UNSPELLABLE, 0), *scored], 0))
+        made.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()])
+    return made
+
+
+@pytest.mark.parametrize("name", [BERT, BERT_CHINESE, T5, XLMR])
+def test_the_models_equal_transformers(name):
+    draw, plain = random.Random(name), engines(name)[1]("transformers")
+    noise = [
+        "".join(chr(draw.randrange(*draw.choice(SCRIPTS[:count]))) for _ in range(draw.randrange(9)))
+        for count in draw.choices(range(1, len(SCRIPTS) + 1), k=4000)
+    ]
+    runs = [start + character * times for start in ("", " 1") for character in "0a哈.▁ " for times in range(1, 110, 3)]
+    texts = [*noise, *runs, *(word for text in awkward_records(0, 100) for word in text.split(" "))]
+    assert spelled(plain, texts) == plain.encode(Ragged.from_texts(texts)).to_lists().to_pylist()
+
+
+@pytest.mark.parametrize("kind", ["WordPiece", "Unigram"])
+@pytest.mark.parametrize("seed", range(8))
+def test_the_models_equal_transformers_on_made_vocabularies(kind, seed):
+    draw = random.Random(seed)
+    plain = Transformers(made_tokenizer(kind, draw).to_str())
+    texts = ["".join(draw.choices("abcx▁ #", [9, 9, 2, 1, 1, 2, 1], k=draw.randrange(20))) for _ in range(1000)]
+    assert spelled(plain, texts) == plain.encode(Ragged.from_texts(texts)).to_lists().to_pylist()
+
+
+@pytest.mark.parametrize("kind", ["WordPiece", "Unigram"])
+def test_blank_words_have_no_tokens(kind):
+    assert spelled(Transformers(made_tokenizer(kind, random.Random(0)).to_str()), [" \t"] * 2000) == [[]] * 2000
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda spec: spec["model"].update(byte_fallback=True),
+        lambda spec: spec["model"].update(unk_id=1),
+        lambda spec: spec["pre_tokenizer"]["pretokenizers"][1].update(prepend_scheme="first"),
+        lambda spec: spec.update(pre_tokenizer=None),
+    ],
+)
+def test_another_kind_of_tokenizer_is_left_to_transformers(change):
+    spec = json.loads(made_tokenizer("Unigram", random.Random(0)).to_str())
+    change(spec)
+    assert Speller(Transformers(json.dumps(spec))).model is None
+
+
+def test_a_very_long_word_keeps_its_place():
+    plain = engines(T5)[1]("transformers")
+    words = Ragged.from_texts(["red", "fox" * 9000, *map(str, range(2000))])
+    assert same_ids(Speller(plain).encode(words), plain.encode(words))
+
+
+@pytest.mark.parametrize("limits", [{}, {"_MOST_WORDS": 100, "_SLOT_BITS": 9}, {"_MOST_IDS": 700}])
+def test_the_cache_tells_words_apart_and_may_forget_them(monkeypatch, limits):
+    for name, value in (limits | {"_BATCH_BYTES": 600}).items():
+        monkeypatch.setattr(word_cache, name, value)
+    plain = engines(T5)[1]("transformers")
+    alike = [" " + "x" * length + end for length in range(12, 19) for end in ("", "\0", "a", "b", "é")]
+    texts = Ragged.from_texts([*awkward_records(6, 150), *alike, "x9" * 900, *alike])
+    assert same_ids(WordCache(plain, frozen(T5)[0]).encode(texts), plain.encode(texts))
+
+
+def test_slots_equal_a_dictionary():
+    draw, table, known = np.random.default_rng(0), Slots(8), {}
+    for size in (0, 1, 30, 400, 400):
+        pairs = draw.integers(1, 16, (size, 2))
+        keys = [*map(tuple, pairs.tolist())]
+        missing = table.find(pairs.view(KEY).ravel())[1]
+        assert sorted(missing.tolist()) == [row for row, key in enumerate(keys) if key not in known]
+        slots, new = table.add(pairs.view(KEY).ravel())
+        assert sorted(keys[row] for row in new) == sorted({*keys} - {*known})
+        assert slots.tolist() == [known.setdefault(key, slot) for key, slot in zip(keys, slots.tolist(), strict=True)]
+    assert len({*known.values()}) == len(known) > 200
