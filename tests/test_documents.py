@@ -29,7 +29,7 @@ from reference import (
 from corpus_assets.stages import pack
 from corpus_assets.stages.documents import document_lengths, document_tokens
 from corpus_assets.stages.export import bin_type, megatron_type
-from corpus_assets.stages.ragged import Ragged
+from corpus_assets.stages.ragged import Ragged, joined_text
 from corpus_assets.stages.tokenize import tokenize
 
 
@@ -45,7 +45,7 @@ from corpus_assets.stages.tokenize import tokenize
 )
 def test_a_documents_tokens(name, ids):
     profile, engine = frozen(name)
-    tokens = tokenize(Ragged.from_texts(["red fox", "red", "fox"]), " ", engine, profile)
+    tokens = tokenize(joined_text(Ragged.from_texts(["red fox", "red", "fox"]), " "), " ", engine, profile)
     opens = np.array([True, True, False])
     assert document_tokens(tokens, opens, profile).to_lists().to_pylist() == [ids, ids]
     assert document_lengths(tokens, opens, profile).tolist() == [len(ids)] * 2

@@ -1,9 +1,25 @@
 import copy
+import json
 import sys
 
 import pytest
-from reference import BERT, GPT2, PHRASES, ROBERTA, SMOLLM, T5, XLMR, awkward_records, frozen, ids_of, tokenizer
-from tokenizers import AddedToken
+from reference import (
+    BERT,
+    GPT2,
+    PHRASES,
+    ROBERTA,
+    SENTENCES,
+    SMOLLM,
+    T5,
+    XLMR,
+    awkward_records,
+    frozen,
+    ids_of,
+    tokenizer,
+)
+from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers
+from tokenizers.trainers import BpeTrainer
+from transformers import LlamaTokenizer
 
 from corpus_assets.errors import SettingsError
 from corpus_assets.settings import Branch
@@ -130,6 +146,18 @@ def test_gigatoken_takes_a_tokenizer_with_added_tokens_and_a_prefix_space():
     (profile, engine), texts = refrozen(changed), ["zzyzx", "", "a", "a zzyzx", " b"]
     assert profile.engine == "gigatoken"
     assert engine.encode(Ragged.from_texts(texts)).to_lists().to_pylist() == changed(texts)["input_ids"]
+
+
+def test_gigatoken_takes_a_tokenizer_like_llamas():
+    made, bytes_ = Tokenizer(models.BPE()), [f"<0x{byte:02X}>" for byte in range(256)]
+    made.pre_tokenizer = pre_tokenizers.Metaspace()
+    made.train_from_iterator(SENTENCES, BpeTrainer(vocab_size=1500, special_tokens=["<unk>", "<s>", "</s>", *bytes_]))
+    model = json.loads(made.to_str())["model"]
+    llama = LlamaTokenizer(vocab=model["vocab"], merges=[*map(tuple, model["merges"])])
+    (profile, engine), texts = refrozen(llama), awkward_records(7, 50)
+    assert profile.engine == "gigatoken"
+    rows = engine.encode(Ragged.from_texts(texts)).to_lists().to_pylist()
+    assert rows == llama(texts, add_special_tokens=False)["input_ids"]
 
 
 def test_works_without_gigatoken(monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import random
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from corpus_assets.stages.engines import Transformers, word_cache
 from corpus_assets.stages.engines.slots import KEY, Slots
-from corpus_assets.stages.engines.speller import Speller
+from corpus_assets.stages.engines.vectorized import Vectorized
 from corpus_assets.stages.engines.word_cache import WordCache
 from corpus_assets.stages.probing import same_ids
 from corpus_assets.stages.profile import UNSPELLABLE
@@ -19,7 +20,7 @@ from corpus_assets.stages.ragged import Ragged
 SCRIPTS = [(0, 0x80), (0x80, 0x600), (0x600, 0x1200), (0x2000, 0x3400), (0x4E00, 0x5000), (0xE000, 0x110000)]
 
 
-def spelled(plain, texts):
+def by_the_model(plain, texts):
     """With the plain tokenizer's `encode` out of reach, so that the model itself must answer."""
 
     class OnlyForNothing:
@@ -29,7 +30,7 @@ def spelled(plain, texts):
             assert not len(words)
             return plain.encode(words)
 
-    return Speller(OnlyForNothing()).encode(Ragged.from_texts(texts)).to_lists().to_pylist()
+    return Vectorized(OnlyForNothing()).encode(Ragged.from_texts(texts)).to_lists().to_pylist()
 
 
 def made_tokenizer(kind, draw):
@@ -55,7 +56,7 @@ def test_the_models_equal_transformers(name):
     ]
     runs = [start + character * times for start in ("", " 1") for character in "0a哈.▁ " for times in range(1, 110, 3)]
     texts = [*noise, *runs, *(word for text in awkward_records(0, 100) for word in text.split(" "))]
-    assert spelled(plain, texts) == plain.encode(Ragged.from_texts(texts)).to_lists().to_pylist()
+    assert by_the_model(plain, texts) == plain.encode(Ragged.from_texts(texts)).to_lists().to_pylist()
 
 
 @pytest.mark.parametrize("kind", ["WordPiece", "Unigram"])
@@ -64,12 +65,12 @@ def test_the_models_equal_transformers_on_made_vocabularies(kind, seed):
     draw = random.Random(seed)
     plain = Transformers(made_tokenizer(kind, draw).to_str())
     texts = ["".join(draw.choices("abcx▁ #", [9, 9, 2, 1, 1, 2, 1], k=draw.randrange(20))) for _ in range(1000)]
-    assert spelled(plain, texts) == plain.encode(Ragged.from_texts(texts)).to_lists().to_pylist()
+    assert by_the_model(plain, texts) == plain.encode(Ragged.from_texts(texts)).to_lists().to_pylist()
 
 
 @pytest.mark.parametrize("kind", ["WordPiece", "Unigram"])
 def test_blank_words_have_no_tokens(kind):
-    assert spelled(Transformers(made_tokenizer(kind, random.Random(0)).to_str()), [" \t"] * 2000) == [[]] * 2000
+    assert by_the_model(Transformers(made_tokenizer(kind, random.Random(0)).to_str()), [" \t"] * 2000) == [[]] * 2000
 
 
 @pytest.mark.parametrize(
@@ -84,13 +85,13 @@ def test_blank_words_have_no_tokens(kind):
 def test_another_kind_of_tokenizer_is_left_to_transformers(change):
     spec = json.loads(made_tokenizer("Unigram", random.Random(0)).to_str())
     change(spec)
-    assert Speller(Transformers(json.dumps(spec))).model is None
+    assert Vectorized(Transformers(json.dumps(spec))).model is None
 
 
 def test_a_very_long_word_keeps_its_place():
     plain = engines(T5)[1]("transformers")
     words = Ragged.from_texts(["red", "fox" * 9000, *map(str, range(2000))])
-    assert same_ids(Speller(plain).encode(words), plain.encode(words))
+    assert same_ids(Vectorized(plain).encode(words), plain.encode(words))
 
 
 @pytest.mark.parametrize("limits", [{}, {"_MOST_WORDS": 100, "_SLOT_BITS": 9}, {"_MOST_IDS": 700}])
@@ -101,6 +102,15 @@ def test_the_cache_tells_words_apart_and_may_forget_them(monkeypatch, limits):
     alike = [" " + "x" * length + end for length in range(12, 19) for end in ("", "\0", "a", "b", "é")]
     texts = Ragged.from_texts([*awkward_records(6, 150), *alike, "x9" * 900, *alike])
     assert same_ids(WordCache(plain, frozen(T5)[0]).encode(texts), plain.encode(texts))
+
+
+def test_the_cache_keeps_no_word_whose_ids_it_did_not_get(monkeypatch):
+    plain, texts = engines(T5)[1]("transformers"), Ragged.from_texts(["the red quokka"])
+    cache = WordCache(plain, frozen(T5)[0])
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(Vectorized, "encode", Mock(side_effect=MemoryError))
+        cache.encode(texts)
+    assert cache.encode(texts).values.tolist() == [8, 1131, 546, 1825, 1258]
 
 
 def test_slots_equal_a_dictionary():

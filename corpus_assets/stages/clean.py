@@ -26,11 +26,11 @@ def clean(texts: pa.Array, settings: Clean) -> pa.Array:
 
 def clean_and_compare(texts: pa.Array, settings: Clean) -> tuple[pa.Array, list[Change]]:
     config, gate = _prepare(settings)
-    trimmed = pc.utf8_trim(texts, WHITESPACE)
+    trimmed = pc.utf8_trim(texts.cast(pa.large_string()), WHITESPACE)
     stripped, (gated, rows) = pl.Series(trimmed), gate.screen(trimmed)
     fixed = gated.clone().scatter(rows, _fix_by_line(stripped.gather(rows), config, gate)) if len(rows) else gated
     changes = sample_changes(stripped, gated, fixed, rows, config)
-    cleaned = fixed.scatter(rows, fixed.gather(rows).str.strip_chars(WHITESPACE))
+    cleaned = fixed.scatter(rows, fixed.gather(rows).str.strip_chars(WHITESPACE))  # elsewhere only quotes changed
     if settings.replace:
         replaced = cleaned.str.replace_many(_longest_first(settings), leftmost=True)
         changes += sample_replacements(cleaned, replaced)

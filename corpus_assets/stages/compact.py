@@ -89,12 +89,9 @@ def shifted(stretches: pa.Table, text_by: int, tokens_by: int) -> pa.Table:
 
 def _first_items(items: pa.Table, room: int, encode: Encode | None) -> Array:
     """The index of the first item of each block."""
-    starts, ends, token_ends = (
-        items["start"].to_numpy().data,
-        items["end"].to_numpy().data,
-        items["token_end"].to_numpy(),
-    )
+    starts, ends = (items[name].to_numpy().data for name in ("start", "end"))
     lengths, opens = stretch_lengths(items), items["opens"].to_numpy()
+    token_ends = items["token_end"].to_numpy()  # they never go down
     limits = np.append(np.flatnonzero(opens), len(items))[np.cumsum(opens)]  # the next item that opens a block
     fitting = np.searchsorted(token_ends, token_ends + room - lengths, "right")
     following, used = np.clip(fitting, np.arange(len(items)) + 1, limits).data, offsets_of(lengths).data

@@ -39,7 +39,7 @@ class Gate:
         self._doubt = "|".join(doubts)
 
     def screen(self, texts: pa.Array) -> tuple[pl.Series, Array]:
-        """The texts after the context-free fixes, and the rows that hold anything unusual."""
+        """The texts after the context-free fixes, and the rows that hold more than plain text and curly quotes."""
         series, longest = pl.Series(texts), self._config.max_decode_length
         rows = np.flatnonzero((series.str.contains(self._doubt) | (series.str.len_bytes() > longest)).to_numpy())
         fixed = pl.Series(_uncurl(Ragged.from_arrow(texts), self._straight).to_strings())
@@ -48,7 +48,7 @@ class Gate:
         return fixed, rows
 
     def apply(self, texts: pa.Array) -> tuple[pl.Series, Array]:
-        """As `screen`, but only the rows where ftfy might do more."""
+        """As `screen`, with a closer look at its rows that leaves those where ftfy might do more."""
         (fixed, rows), longest = self.screen(texts), self._config.max_decode_length
         before, after = pl.Series(texts).gather(rows), fixed.gather(rows)
         is_long = before.str.len_chars() > longest

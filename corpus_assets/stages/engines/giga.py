@@ -1,4 +1,4 @@
-"""The engine for byte-level BPE: gigatoken, which is quickest on one long text."""
+"""The engine for BPE: gigatoken, which is quickest on one long text."""
 
 import json
 import secrets
@@ -6,12 +6,11 @@ import secrets
 import numpy as np
 import psutil
 import pyarrow as pa
-import pyarrow.compute as pc
 import tokenizers
 
 from corpus_assets.stages.engines.base import Engine, Transformers
 from corpus_assets.stages.profile import Profile
-from corpus_assets.stages.ragged import Array, Ragged, joined_text
+from corpus_assets.stages.ragged import Array, Ragged, joined_text, offsets_of
 
 _MOST_GROWTH, _TOKENS_BETWEEN_LOOKS = 300 << 20, 24 << 20
 
@@ -33,8 +32,13 @@ class Gigatoken(Engine):
             lengths[[*vocabulary]] = [*map(len, vocabulary.values())]
             self._token_bytes = pa.array(lengths)
         self._memory_limit = _memory() + _MOST_GROWTH
+        # Llama's kind puts a space before a text, but not after an added token.
+        self._divides = np.array_equal(self.encode_one(f"{self._divider}a".encode())[1:], self.encode_one(b"a"))
 
     def encode(self, texts: Ragged) -> Ragged:
+        if len(texts) and not self._divides:
+            rows = [*map(self.encode_one, texts.to_bytes().to_pylist())]
+            return Ragged(offsets_of(np.fromiter(map(len, rows), np.int64)), np.concatenate(rows))
         ids = self.encode_one(joined_text(texts, self._divider).values.tobytes())
         is_divider = ids == self._divider_id
         return Ragged(np.append(np.flatnonzero(is_divider), len(ids)) - np.arange(len(texts) + 1), ids[~is_divider])
@@ -48,7 +52,7 @@ class Gigatoken(Engine):
         """The whole text is quicker than its spans, and the lengths of its tokens tell where they meet."""
         if self._token_bytes is not None:
             ids = self.encode_one(spans.values.tobytes())
-            ends = pc.array_take(self._token_bytes, pa.array(ids), boundscheck=False).to_numpy().cumsum(dtype=np.int32)
+            ends = self._token_bytes.take(pa.array(ids)).to_numpy().cumsum(dtype=np.int32)
             offsets = np.searchsorted(ends, spans.offsets.astype(np.int32), "right")
             if offsets[-1] == len(ids) > 0 and np.array_equal(ends[offsets[1:] - 1], spans.offsets[1:]):
                 return Ragged(offsets, ids)

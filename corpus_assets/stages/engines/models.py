@@ -1,4 +1,4 @@
-"""WordPiece and Unigram as transformers runs them, but for many words in step.
+"""WordPiece and Unigram as transformers runs them, vectorized over many words.
 
 Each takes code points in which every word is followed by a `BREAK`. It gives the id of the token that starts at
 each position, or -1.
@@ -20,7 +20,7 @@ class WordPiece:
 
     def __init__(self, model: dict[str, Any]) -> None:
         self._trie, self._unknown = Trie(model["vocab"]), model["vocab"][model["unk_token"]]
-        self._inside = self._trie.node(model["continuing_subword_prefix"])
+        self._inside = self._trie.add_prefix(model["continuing_subword_prefix"])
         self._longest = model["max_input_chars_per_word"]
 
     def __call__(self, text: Array) -> Array:
@@ -34,8 +34,8 @@ class WordPiece:
         tokens, reached = np.full(len(text), -1, np.int32), firsts.copy()
         words = np.flatnonzero(ends - firsts <= self._longest)
         while len(words := words[lengths[reached[words]] > 0]):
-            tokens[at := reached[words]] = longest[reached[words]]
-            reached[words] = at + lengths[at]
+            at = reached[words]
+            tokens[at], reached[words] = longest[at], at + lengths[at]
         tokens[np.repeat(reached < ends, ends + 1 - firsts)] = -1
         tokens[firsts[reached < ends]] = self._unknown
         return tokens

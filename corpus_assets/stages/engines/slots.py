@@ -1,4 +1,4 @@
-"""A hash table in a NumPy array, which a whole batch of keys probes in step."""
+"""A hash table in a NumPy array, probed by a whole batch of keys at once."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _MIXERS = 0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F
 
 
 class Slots:
-    """Gives each key a slot of its own, by which the caller finds its values. The caller leaves some slots free.
+    """Gives each key a slot of its own, by which the caller finds its values.
 
     >>> slots, new = Slots(3).add(np.array([b"a" * 16, b"b" * 16, b"a" * 16], KEY))
     >>> bool(slots[0] == slots[2] != slots[1]), sorted(new.tolist())
@@ -17,7 +17,7 @@ class Slots:
     """
 
     def __init__(self, bits: int) -> None:
-        self._bits, self._keys = bits, np.zeros(1 << bits, KEY)
+        self._bits, self._keys, self.taken = bits, np.zeros(1 << bits, KEY), 0
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -25,14 +25,14 @@ class Slots:
     def find(self, keys: Array) -> tuple[Array, Array]:
         """The slot of each key, and the positions of those that have none, for which it is a free one."""
         low, high = _halves(keys)
-        slots = ((low * _MIXERS[0] ^ high) * _MIXERS[1] >> 64 - self._bits).view(np.int64)
+        slots = ((((low * _MIXERS[0]) ^ high) * _MIXERS[1]) >> (64 - self._bits)).view(np.int64)
         held, missing = self._keys.take(slots), [slots[:0]]
         waiting = others = _differences(held, keys)
         while len(waiting):
             is_free = _halves(held)[1][others] == 0
             missing.append(waiting[is_free])
             waiting = waiting[~is_free]
-            slots[waiting] = following = slots[waiting] + 1 & len(self) - 1
+            slots[waiting] = following = (slots[waiting] + 1) & (len(self) - 1)
             others = _differences(held := self._keys.take(following), keys.take(waiting))
             waiting = waiting[others]
         return slots, np.concatenate(missing)
@@ -43,6 +43,8 @@ class Slots:
         new = [missing[:0]]
         while len(missing):
             new.append(winners := missing[np.unique(slots[missing], return_index=True)[1]])
+            self.taken += len(winners)
+            assert self.taken < len(self), "a search ends only at a free slot"
             self._keys[slots[winners]] = keys[winners]
             slots[missing], losers = self.find(keys[missing])
             missing = missing[losers]

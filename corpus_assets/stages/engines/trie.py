@@ -27,7 +27,7 @@ class Trie:
 
     def __init__(self, ids: Mapping[str, int]) -> None:
         pieces = code_points([*ids])
-        self._nodes = Slots((len(pieces.values) + 1000).bit_length())
+        self._nodes = Slots((len(pieces.values) * 5 // 4 + 64).bit_length())
         nodes, rows, lengths = np.full(len(pieces), ROOT), np.arange(len(pieces)), pieces.lengths
         for depth in range(lengths.max()):
             rows = rows[lengths[rows] > depth]
@@ -35,7 +35,8 @@ class Trie:
         self._ids = np.full(len(self._nodes), -1, np.int32)
         self._ids[nodes[lengths > 0]] = np.fromiter(ids.values(), np.int32)[lengths > 0]
 
-    def node(self, prefix: str) -> int:
+    def add_prefix(self, prefix: str) -> int:
+        """Its node, from which `matches` finds the rests of the pieces that begin with it."""
         node = np.array([ROOT])
         for character in prefix:
             node = self._nodes.add(_edges(node, np.array([ord(character)])))[0]

@@ -5,7 +5,7 @@ import xxhash
 
 from corpus_assets.stages.engines.base import Engine, Transformers
 from corpus_assets.stages.engines.slots import KEY, Slots
-from corpus_assets.stages.engines.speller import Speller
+from corpus_assets.stages.engines.vectorized import Vectorized
 from corpus_assets.stages.profile import Profile
 from corpus_assets.stages.ragged import Array, Ragged, slices, stack
 from corpus_assets.stages.words import is_seam
@@ -20,7 +20,7 @@ class WordCache(Engine):
     def __init__(self, plain: Transformers, profile: Profile) -> None:
         if not profile.splits_at_seams:
             raise ValueError("this tokenizer looks across spaces")
-        self._plain, self._profile, self._speller = plain, profile, Speller(plain)
+        self._plain, self._profile, self._vectorized = plain, profile, Vectorized(plain)
         self._forget()
 
     def encode(self, texts: Ragged) -> Ragged:
@@ -39,14 +39,18 @@ class WordCache(Engine):
     def _forget(self) -> None:
         self._slots = Slots(_SLOT_BITS)
         self._places = np.zeros((len(self._slots), 2), np.int32)  # where a word's ids start and end
-        self._ids, self._word_count, self._id_count = np.empty(_MOST_IDS, np.int32), 0, 0
+        self._ids, self._id_count = np.empty(_MOST_IDS, np.int32), 0
 
     def _look_up(self, words: Ragged) -> Ragged:
-        if self._word_count > _MOST_WORDS or self._id_count > _MOST_IDS - _BATCH_BYTES:
+        if self._slots.taken > _MOST_WORDS or self._id_count > _MOST_IDS - _BATCH_BYTES:
             self._forget()
         slots, new = self._slots.add(_keys_of(words))
-        if len(new):
-            self._learn(slots[new], self._speller.encode(words.take(new)))
+        try:
+            if len(new):
+                self._learn(slots[new], self._vectorized.encode(words.take(new)))
+        except BaseException:  # or the worker's later tasks would find these words with no ids
+            self._forget()
+            raise
         return slices(self._ids, *self._places.take(slots, axis=0).T)
 
     def _learn(self, slots: Array, ids: Ragged) -> None:
@@ -55,7 +59,7 @@ class WordCache(Engine):
             self._ids = np.resize(self._ids, edges[-1])
         self._ids[edges[0] : edges[-1]] = ids.values
         self._places[slots, 0], self._places[slots, 1] = edges[:-1], edges[1:]
-        self._word_count, self._id_count = self._word_count + len(slots), edges[-1]
+        self._id_count = edges[-1]
 
 
 def _keys_of(words: Ragged) -> Array:

@@ -13,8 +13,7 @@ from corpus_assets.stages.profile import UNSPELLABLE
 from corpus_assets.stages.ragged import Array, Ragged, stack
 
 _BATCH_BYTES = 1 << 18
-# A batch takes as long to set up as transformers takes for so many bytes, and for so many more for each byte of its
-# longest word.
+# What the arrays cost, in bytes that transformers would tokenize meanwhile: once, and for each byte of the longest word.
 _SET_UP_BYTES, _BYTES_A_STEP = 3000, 8
 _MARK = "▁"
 _PRE_TOKENIZERS = {
@@ -30,7 +29,7 @@ _PRE_TOKENIZERS = {
 _BLANK, _APART = 2, 3  # into how many words a character cuts two letters around it
 
 
-class Speller:
+class Vectorized:
     """For tokenizers like BERT's and XLM-R's. For others, and where it is quicker, it asks transformers."""
 
     def __init__(self, plain: Transformers) -> None:
@@ -43,8 +42,8 @@ class Speller:
     @cached_property
     def model(self) -> WordPiece | Unigram | None:
         tokenizer = self._tokenizer
-        words = tokenizer.pre_tokenizer and json.loads(tokenizer.pre_tokenizer.__getstate__())
-        if not words or words != _PRE_TOKENIZERS.get(type(tokenizer.model)):
+        pre_tokenizer = tokenizer.pre_tokenizer and json.loads(tokenizer.pre_tokenizer.__getstate__())
+        if not pre_tokenizer or pre_tokenizer != _PRE_TOKENIZERS.get(type(tokenizer.model)):
             return None
         if not all(UNSPELLABLE in token.content for token in tokenizer.get_added_tokens_decoder().values()):
             return None
@@ -55,14 +54,15 @@ class Speller:
         return Unigram(model) if has_unknown and not model["byte_fallback"] else None
 
     def _encode_batch(self, words: Ragged) -> Ragged:
-        is_quicker = words.lengths * _BYTES_A_STEP + _SET_UP_BYTES < min(len(words.values), _BATCH_BYTES)
+        costs = _SET_UP_BYTES + words.lengths * _BYTES_A_STEP  # if this word is the longest
+        is_quicker = costs < min(len(words.values), _BATCH_BYTES)
         if not is_quicker.any() or self.model is None:
             return self._plain.encode(words)
         ours, others = np.flatnonzero(is_quicker), np.flatnonzero(~is_quicker)
-        ids = stack([self._spell(words.take(ours), self.model), self._plain.encode(words.take(others))])
+        ids = stack([self._by_model(words.take(ours), self.model), self._plain.encode(words.take(others))])
         return ids.take(np.argsort(np.concatenate([ours, others]), kind="stable"))
 
-    def _spell(self, words: Ragged, model: WordPiece | Unigram) -> Ragged:
+    def _by_model(self, words: Ragged, model: WordPiece | Unigram) -> Ragged:
         normalize = self._tokenizer.normalizer.normalize_str if self._tokenizer.normalizer else str
         texts = code_points([" " + normalize(word) for word in words.to_strings().to_pylist()])
         text, kinds = texts.values, self._kinds_of(texts.values)
@@ -74,7 +74,8 @@ class Speller:
         if not len(kept := np.flatnonzero(is_kept)):
             return Ragged(np.zeros_like(texts.offsets), text[:0])
         breaks = np.append(np.flatnonzero(opens[kept])[1:], len(kept))
-        tokens = np.delete(model(np.insert(text[kept], breaks, BREAK)), breaks + np.arange(len(breaks)))
+        broken = np.insert(text[kept], breaks, BREAK)
+        tokens = model(broken)[broken != BREAK]
         starts = np.flatnonzero(tokens >= 0)
         return Ragged(np.searchsorted(kept[starts], texts.offsets), tokens[starts])
 
