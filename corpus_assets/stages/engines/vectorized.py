@@ -13,7 +13,7 @@ from corpus_assets.stages.profile import UNSPELLABLE
 from corpus_assets.stages.ragged import Array, Ragged, stack
 
 _BATCH_BYTES = 1 << 18
-# What the arrays cost, in bytes that transformers would tokenize meanwhile: once, and for each byte of the longest word.
+# What the arrays cost, in bytes that transformers tokenizes meanwhile: once, and for each byte of the longest word.
 _SET_UP_BYTES, _BYTES_A_STEP = 3000, 8
 _MARK = "▁"
 _PRE_TOKENIZERS = {
