@@ -108,6 +108,7 @@ def test_a_source_is_built_again_only_if_its_duplicates_change(project):
     project.assert_as_fresh()
 
 
+@pytest.mark.slow
 def test_filters_decontamination_and_dedup_take_whole_documents(project):
     passages = [
         "The red fox ran.\nIt was late.",

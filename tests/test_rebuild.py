@@ -82,6 +82,7 @@ def test_a_setting_reruns_what_depends_on_it(two_sources):
         assert two_sources.would_run() == {(asset, source) for asset in assets for source in "ab"}, setting
 
 
+@pytest.mark.slow
 def test_shrinking_and_deleting(two_sources):
     project = two_sources
     mine = project.write("out/datasets/text/data/a/notes/mine.txt", "keep me")
@@ -158,6 +159,7 @@ def test_a_size_for_one_source_or_one_that_fails_leaves_the_others_alone(project
     assert "up to date" in project.run("build").out
 
 
+@pytest.mark.slow
 def test_a_dry_run_tells_all_and_changes_nothing(project):
     project.write("raw/a/1.txt", "red fox")
     project.write("raw/b/2.txt", "blue")

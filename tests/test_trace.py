@@ -63,6 +63,7 @@ def test_every_row_of_every_packing(project, lines, document):
                 assert 0 < len(found) <= len(expected) + bare
 
 
+@pytest.mark.slow
 def test_equal_files_renames_and_mistakes(project):
     for name in "ab":
         project.write(f"raw/{name}.txt", "red fox\n\nblue\n")

@@ -32,6 +32,7 @@ def branches(name, prefix="", **settings):
     return "".join(f"tokenizers.{prefix}{form} = {{ name = '{name}', wwm = '{form}'{extra} }}\n" for form in FORMS)
 
 
+@pytest.mark.slow
 def test_cases_in_all_forms_with_and_without_chinese_pieces(project):
     bare = without_chinese_pieces()
     bare.save_pretrained(project.root / "bare")
@@ -135,7 +136,10 @@ def test_own_words_another_segmenter_and_what_they_rerun(project):
     assert "Check `name` under [segmenter]" in project.run("build", code=2).err
 
 
-@pytest.mark.parametrize("flags", [["--tokenizer", GPT2], ["--tokenizer", XLMR], ["--packing", "concat"]])
+@pytest.mark.parametrize(
+    "flags",
+    [["--tokenizer", GPT2], pytest.param(["--tokenizer", XLMR], marks=pytest.mark.slow), ["--packing", "concat"]],
+)
 def test_refused_before_any_work(project, flags):
     project.write("raw/a.txt", "美丽中国")
     assert "wwm" in project.run("build", "--wwm", "sidecar", *flags, code=2).err

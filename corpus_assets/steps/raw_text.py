@@ -65,7 +65,7 @@ def _groups(items: list[T], target: int, name_and_size: Callable[[T], tuple[str,
     held = 0
     for item in items:
         name, size = name_and_size(item)
-        if group and (size >= target or held + size > 2 * target):
+        if group and (size >= target or held + size > 1.5 * target):
             yield group
             group, held = [], 0
         group.append(item)

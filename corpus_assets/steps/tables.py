@@ -28,12 +28,10 @@ def write_table(output: Output, table: pa.Table, key: str | None = None) -> None
 
 def read_table(store: Store, key: str) -> pa.Table:
     name = chunk(f"{key}.arrow")
-    with (
-        pa.memory_map(str(store.out / name))
-        if isinstance(store, Disk)
-        else pa.BufferReader(_fetch(store, name)) as file
-    ):
-        return pa.ipc.open_file(file).read_all()
+    if not isinstance(store, Disk):
+        return pa.ipc.open_file(_fetch(store, name)).read_all()
+    with pa.memory_map(str(store.out / name)) as file:
+        return pa.ipc.open_file(file.read_buffer()).read_all()  # a file would be read by way of another thread
 
 
 @lru_cache(6)  # a task comes back to the few tables of its chunk
