@@ -44,8 +44,8 @@ class WordCache(Engine):
     def _look_up(self, words: Ragged) -> Ragged:
         if self._slots.taken > _MOST_WORDS or self._id_count > _MOST_IDS - _BATCH_BYTES:
             self._forget()
-        slots, new = self._slots.add(_keys_of(words))
         try:
+            slots, new = self._slots.add(_keys_of(words))
             if len(new):
                 self._learn(slots[new], self._vectorized.encode(words.take(new)))
         except BaseException:  # or the worker's later tasks would find these words with no ids
