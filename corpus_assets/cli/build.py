@@ -76,23 +76,25 @@ def _prepare_branches(corpus: Corpus) -> None:
 
 
 def _freeze_tokenizers(corpus: Corpus, branches: list[Branch]) -> None:
-    """transformers and Dagster each take seconds to start, so a worker has one while this process has the other."""
+    """transformers and Dagster each take seconds to start, so another process has one while this has the other.
+
+    That process then ends, and its memory with it.
+    """
     from corpus_resources.pool import Pool
 
-    pool = Pool(1 if corpus.settings.compute.scheduler else corpus.settings.compute.workers)
+    pool = Pool(1)
     loaders = [partial(load_pretrained, branch.name, branch.revision, branch.options) for branch in branches]
     try:
         frozen = pool.map(partial(freeze_tokenizer, corpus.tokenizers), branches, loaders)
-        _warm_up(corpus)
         from corpus_assets.graph.instance import open_instance
 
         open_instance(corpus).dispose()
+        _warm_up(corpus)
         for module in ("cli.progress", "graph.update", "steps.runner"):  # needed next
             import_module(f"corpus_assets.{module}")
         list(frozen)
-    except BaseException:
+    finally:
         pool.stop()
-        raise
 
 
 def _warm_up(corpus: Corpus) -> None:
