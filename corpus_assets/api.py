@@ -62,7 +62,7 @@ def pack(records: Iterable[str], tokenizer: Any, block_size: int, joiner: str = 
         raise TypeError("Give a tokenizer, such as AutoTokenizer.from_pretrained(name) returns.")
     name, size = tokenizer.name_or_path or "The tokenizer", operator.index(block_size)
     branch = Branch.check({"name": name, "joiner": joiner, "block_sizes": [size]})
-    definition, profile = freeze(deepcopy(tokenizer), branch)
+    definition, profile = freeze(_copy(tokenizer), branch)
     if (room := size - profile.template_length) < 1:
         raise SettingsError(f"A block of {block_size} has no room beside the tokenizer's special tokens.")
     rows = Ragged.from_texts([*filter(None, map(str.strip, _listed(records)))])
@@ -71,6 +71,14 @@ def pack(records: Iterable[str], tokenizer: Any, block_size: int, joiner: str = 
     if not len(rows):
         return pa.table({"input_ids": pa.array([], pa.list_(pa.int32())), "text": pa.array([], pa.large_string())})
     return pack_records(rows, joiner, engines_of(definition, profile), profile, room)
+
+
+def _copy(tokenizer: Any) -> Any:
+    """Freezing switches truncation off. The model is shared, since a copy's Unigram scores would be a little off."""
+    copy = deepcopy(tokenizer)
+    if hasattr(copy, "backend_tokenizer"):
+        copy.backend_tokenizer.model = tokenizer.backend_tokenizer.model
+    return copy
 
 
 def _listed(texts: Iterable[str]) -> list[str]:

@@ -1,7 +1,7 @@
 import polars as pl
 import pyarrow as pa
 import pytest
-from reference import BERT, GPT2, PHRASES, awkward_records, check_compact, jsonl, tokenizer
+from reference import BERT, GPT2, PHRASES, T5, awkward_records, check_compact, jsonl, tokenizer
 
 import corpus_assets
 from corpus_assets import CorpusError, clean, pack, split
@@ -22,6 +22,10 @@ def test_it_gives_what_a_build_gives(project):
 def test_pack_with_other_tokenizers(name, joiner):
     records = awkward_records(1, 50)
     check_compact(pack(records, tokenizer(name), 40, joiner).to_pylist(), records, name, 40, joiner)
+
+
+def test_pack_keeps_every_bit_of_a_unigram_score():
+    assert pack(["-------"], tokenizer(T5), 8)["input_ids"].to_pylist() == [[3, 18, 14817, 14817, 1]]
 
 
 @pytest.mark.parametrize("kind", [tuple, iter, pl.Series, pa.array, lambda texts: pa.chunked_array([texts])])

@@ -61,6 +61,7 @@ def test_the_chosen_engine_equals_transformers(name):
     ("name", "text", "ids"),
     [
         (XLMR, "red fox", [4842, 6, 147797]),
+        (T5, "-------", [3, 18, 14817, 14817]),  # the last bit of a score decides where the single dash goes
         (GPT2, "a<|endoftext|>b", [64, 27, 91, 437, 1659, 5239, 91, 29, 65]),
         (BERT, "a [SEP] b", [1037, 1031, 19802, 1033, 1038]),
     ],

@@ -6,10 +6,11 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from reference import BERT, BERT_CHINESE, T5, XLMR, awkward_records, engines, frozen
+from reference import BERT, BERT_CHINESE, T5, XLMR, awkward_records, engines, frozen, tokenizer
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from corpus_assets.stages.engines import Transformers, word_cache
+from corpus_assets.stages.engines.abridged import Abridged
 from corpus_assets.stages.engines.slots import KEY, Slots
 from corpus_assets.stages.engines.vectorized import Vectorized
 from corpus_assets.stages.engines.word_cache import WordCache
@@ -24,7 +25,7 @@ def by_the_model(plain, texts):
     """With the plain tokenizer's `encode` out of reach, so that the model itself must answer."""
 
     class OnlyForNothing:
-        tokenizer = plain.tokenizer
+        tokenizer, model_spec = plain.tokenizer, plain.model_spec
 
         def encode(self, words):
             assert not len(words)
@@ -47,6 +48,10 @@ def made_tokenizer(kind, draw):
     return made
 
 
+def made_texts(draw):
+    return ["".join(draw.choices("abcx▁ #", [9, 9, 2, 1, 1, 2, 1], k=draw.randrange(20))) for _ in range(1000)]
+
+
 @pytest.mark.parametrize("name", [BERT, BERT_CHINESE, T5, XLMR])
 def test_the_models_equal_transformers(name):
     draw, plain = random.Random(name), engines(name)[1]("transformers")
@@ -54,18 +59,36 @@ def test_the_models_equal_transformers(name):
         "".join(chr(draw.randrange(*draw.choice(SCRIPTS[:count]))) for _ in range(draw.randrange(9)))
         for count in draw.choices(range(1, len(SCRIPTS) + 1), k=4000)
     ]
-    runs = [start + character * times for start in ("", " 1") for character in "0a哈.▁ " for times in range(1, 110, 3)]
+    runs = [start + character * times for start in ("", " 1") for character in "0a哈.-▁ " for times in range(1, 110, 3)]
     texts = [*noise, *runs, *(word for text in awkward_records(0, 100) for word in text.split(" "))]
-    assert by_the_model(plain, texts) == plain.encode(Ragged.from_texts(texts)).to_lists().to_pylist()
+    expected = tokenizer(name)(texts, add_special_tokens=False, split_special_tokens=True)["input_ids"]
+    assert by_the_model(plain, texts) == plain.encode(Ragged.from_texts(texts)).to_lists().to_pylist() == expected
 
 
 @pytest.mark.parametrize("kind", ["WordPiece", "Unigram"])
 @pytest.mark.parametrize("seed", range(8))
 def test_the_models_equal_transformers_on_made_vocabularies(kind, seed):
-    draw = random.Random(seed)
-    plain = Transformers(made_tokenizer(kind, draw).to_str())
-    texts = ["".join(draw.choices("abcx▁ #", [9, 9, 2, 1, 1, 2, 1], k=draw.randrange(20))) for _ in range(1000)]
-    assert by_the_model(plain, texts) == plain.encode(Ragged.from_texts(texts)).to_lists().to_pylist()
+    made, texts = made_tokenizer(kind, draw := random.Random(seed)), made_texts(draw)
+    assert by_the_model(Transformers(made.to_str()), texts) == [row.ids for row in made.encode_batch(texts)]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_abridged_vocabulary_gives_the_ids_of_the_whole(seed):
+    made, texts = made_tokenizer("Unigram", draw := random.Random(seed)), made_texts(draw)
+    abridged = Abridged(json.loads(made.to_str()))
+    assert [abridged.encode_one(text.encode()).tolist() for text in texts] == [made.encode(text).ids for text in texts]
+
+
+def test_only_a_large_vocabulary_with_no_token_to_spell_is_abridged():
+    assert [type(engines(name)[1]("transformers")) for name in (XLMR, T5)] == [Abridged, Transformers]
+    spec = json.loads(made_tokenizer("Unigram", random.Random(0)).to_str())
+    spec["model"]["vocab"] += [[str(number), -9] for number in range(100_000)]
+    assert Abridged.suits(spec)
+    assert not Abridged.suits(spec | {"added_tokens": [{"id": 1, "content": "<br>"}]})
+
+
+def test_an_abridged_vocabulary_spells_its_ids():
+    assert engines(XLMR)[1]("transformers").spell([4842, 6, 147797, 4842]) == ["red", " ", "fox", " red"]
 
 
 @pytest.mark.parametrize("kind", ["WordPiece", "Unigram"])

@@ -213,6 +213,7 @@ _IN_ORDER = [
     ),
     Box(
         name="tokenized",
+        revision=2,
         description="The tokens of every record, in a form that serves all block sizes.",
         scope="branch",
         upstream=("split_corpus",),

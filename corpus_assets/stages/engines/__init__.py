@@ -1,8 +1,10 @@
 """Engines: interchangeable ways to get a tokenizer's ids, without its template."""
 
+import json
 from collections.abc import Callable
 from functools import cache
 
+from corpus_assets.stages.engines.abridged import Abridged
 from corpus_assets.stages.engines.base import Engine, Transformers
 from corpus_assets.stages.engines.giga import Gigatoken
 from corpus_assets.stages.engines.word_cache import WordCache
@@ -21,6 +23,7 @@ ENGINES: dict[EngineName, Callable[[Transformers, Profile], Engine]] = {
 
 
 def engines_of(definition: str, profile: Profile) -> Engines:
-    """Each is made on first use. They share one Rust tokenizer, which can take hundreds of MB."""
-    plain = Transformers(definition)
+    """Each is made on first use. They share one Rust tokenizer."""
+    is_abridged = profile.engine == "word cache" and Abridged.suits(spec := json.loads(definition))
+    plain = Abridged(spec) if is_abridged else Transformers(definition)
     return cache(lambda name: ENGINES[name](plain, profile))

@@ -1,7 +1,9 @@
 """What every engine does, and the plain one that the others must equal."""
 
+import json
 from abc import ABC, abstractmethod
 from array import array
+from typing import Any
 
 import numpy as np
 import tokenizers
@@ -28,19 +30,32 @@ class Transformers(Engine):
 
     def __init__(self, definition: str) -> None:
         self.tokenizer = tokenizers.Tokenizer.from_str(definition)
+        if isinstance(self.tokenizer.model, tokenizers.models.Unigram):
+            # Rust reads some scores wrong in the last bit, which decides between "-", "---" and "---", "-".
+            self.tokenizer.model = tokenizers.models.Unigram()  # so that there are not two at once
+            model = json.loads(definition)["model"]
+            pieces = [*map(tuple, model["vocab"])]
+            self.tokenizer.model = tokenizers.models.Unigram(pieces, model["unk_id"], model["byte_fallback"])
+
+    def model_spec(self) -> dict[str, Any]:
+        spec: dict[str, Any] = json.loads(self.tokenizer.model.__getstate__())
+        return spec
 
     def encode(self, texts: Ragged) -> Ragged:
         lengths, ids = list[int](), array("i")
         for batch in texts.batches(_BATCH_BYTES):
-            for row in self.tokenizer.encode_batch_fast(batch.to_strings().to_pylist()):
-                ids.fromlist(row.ids)
+            for row in self._ids_of(batch.to_strings().to_pylist()):
+                ids.fromlist(row)
                 lengths.append(len(row))
         return Ragged(offsets_of(np.array(lengths, np.int64)), np.array(ids, np.int32))
 
     def encode_one(self, text: bytes) -> Array:
-        return np.array(self.tokenizer.encode_batch_fast([text.decode()])[0].ids, np.int32)
+        return np.array(self._ids_of([text.decode()])[0], np.int32)
 
     def spell(self, ids: list[int]) -> list[str]:
         """The text that each token adds. It is empty for a token that ends inside a character."""
         stream = tokenizers.decoders.DecodeStream(skip_special_tokens=False)
         return [stream.step(self.tokenizer, id_) or "" for id_ in ids]
+
+    def _ids_of(self, texts: list[str]) -> list[list[int]]:
+        return [row.ids for row in self.tokenizer.encode_batch_fast(texts)]

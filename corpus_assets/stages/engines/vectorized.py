@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import tokenizers
 
+from corpus_assets.stages.engines.abridged import has_only_pieces
 from corpus_assets.stages.engines.base import Transformers
 from corpus_assets.stages.engines.models import Unigram, WordPiece
 from corpus_assets.stages.engines.trie import BREAK, code_points
@@ -47,11 +48,10 @@ class Vectorized:
             return None
         if not all(UNSPELLABLE in token.content for token in tokenizer.get_added_tokens_decoder().values()):
             return None
-        model = json.loads(tokenizer.model.__getstate__())
+        model = self._plain.model_spec()
         if model["type"] == "WordPiece":
             return WordPiece(model) if model["unk_token"] in model["vocab"] else None
-        has_unknown = model["unk_id"] is not None and UNSPELLABLE in model["vocab"][model["unk_id"]][0]
-        return Unigram(model) if has_unknown and not model["byte_fallback"] else None
+        return Unigram(model) if has_only_pieces(model) else None
 
     def _encode_batch(self, words: Ragged) -> Ragged:
         costs = _SET_UP_BYTES + words.lengths * _BYTES_A_STEP  # if this word is the longest

@@ -1,0 +1,74 @@
+"""The plain engine for a large Unigram vocabulary, of which Rust would keep 1 kB a piece in every worker."""
+
+import json
+from typing import Any
+
+import numpy as np
+from tokenizers.models import Unigram
+
+from corpus_assets.stages.engines.base import Transformers
+from corpus_assets.stages.profile import UNSPELLABLE
+
+_LEAST_PIECES = 100_000
+
+
+class Abridged(Transformers):
+    """The same Rust tokenizer, whose model is given only the pieces that occur in the texts at hand."""
+
+    def __init__(self, spec: dict[str, Any]) -> None:
+        self._model: dict[str, Any] = spec["model"] | {"vocab": [[UNSPELLABLE, 0]], "unk_id": 0}
+        super().__init__(json.dumps(spec | {"model": self._model, "added_tokens": []}))
+        self._unknown, self._pieces = spec["model"]["unk_id"], [piece for piece, _ in spec["model"]["vocab"]]
+        self._scores = np.array([score for _, score in spec["model"]["vocab"]])
+        self._ids = {piece: id_ for id_, piece in enumerate(self._pieces)}
+        self._longest = {piece[:2]: len(piece) for piece in sorted(self._pieces, key=len)}  # by how they begin
+        self._lowest_score = self._scores.min()
+
+    @staticmethod
+    def suits(spec: dict[str, Any]) -> bool:
+        """If it is large, and the model alone gives all its ids."""
+        model = spec["model"]
+        return (
+            model["type"] == "Unigram"
+            and len(model["vocab"]) >= _LEAST_PIECES
+            and has_only_pieces(model)
+            and spec["pre_tokenizer"] is not None
+            and all(
+                UNSPELLABLE in added["content"] and added["id"] < len(model["vocab"]) for added in spec["added_tokens"]
+            )
+        )
+
+    def model_spec(self) -> dict[str, Any]:
+        return self._model | {
+            "vocab": [*zip(self._pieces, self._scores.tolist(), strict=True)],
+            "unk_id": self._unknown,
+        }
+
+    def spell(self, ids: list[int]) -> list[str]:
+        held = self._hold({*ids})
+        return super().spell([*map(held.index, ids)])
+
+    def _ids_of(self, texts: list[str]) -> list[list[int]]:
+        normalize = self.tokenizer.normalizer.normalize_str if self.tokenizer.normalizer else str
+        split = self.tokenizer.pre_tokenizer.pre_tokenize_str
+        parts = (
+            word[start:end]
+            for word in {word for text in texts for word, _ in split(normalize(text))}
+            for start in range(len(word))
+            for end in range(start + 1, min(start + self._longest.get(word[start : start + 2], 1), len(word)) + 1)
+        )
+        held = self._hold({*map(self._ids.get, parts)} - {None})
+        return [[held[number] for number in row] for row in super()._ids_of(texts)]
+
+    def _hold(self, ids: set[Any]) -> list[int]:
+        """The true ids of the new model. It keeps the lowest score, on which an unknown character's rests."""
+        held = [self._unknown, *ids - {self._unknown}]
+        scores = [self._lowest_score, *self._scores[held[1:]].tolist()]
+        self.tokenizer.model = Unigram([*zip(map(self._pieces.__getitem__, held), scores, strict=True)], 0, False)
+        return held
+
+
+def has_only_pieces(unigram: dict[str, Any]) -> bool:
+    """Whether what is no piece is unknown, and no text spells the unknown token."""
+    unknown = unigram["unk_id"]
+    return unknown is not None and UNSPELLABLE in unigram["vocab"][unknown][0] and not unigram["byte_fallback"]
