@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from corpus_assets.settings import Clean
 from corpus_assets.stages.changes import Change, sample_changes, sample_replacements
 from corpus_assets.stages.gate import Gate
-from corpus_assets.stages.ragged import Array, offsets_of
+from corpus_assets.stages.ragged import Ragged, offsets_of
 from corpus_assets.stages.words import WHITESPACE
 
 _gate = cache(Gate)
@@ -27,10 +27,11 @@ def clean(texts: pa.Array, settings: Clean) -> pa.Array:
 def clean_and_compare(texts: pa.Array, settings: Clean) -> tuple[pa.Array, list[Change]]:
     config, gate = _prepare(settings)
     trimmed = pc.utf8_trim(texts.cast(pa.large_string()), WHITESPACE)
-    stripped, (gated, rows) = pl.Series(trimmed), gate.screen(trimmed)
-    fixed = gated.clone().scatter(rows, _fix_by_line(stripped.gather(rows), config, gate)) if len(rows) else gated
-    changes = sample_changes(stripped, gated, fixed, rows, config)
-    cleaned = fixed.scatter(rows, fixed.gather(rows).str.strip_chars(WHITESPACE))  # elsewhere only quotes changed
+    cleaned, rows = gate.screen(trimmed)
+    gated, fixed = _fix_by_line(Ragged.from_arrow(trimmed).take(rows), config, gate)
+    gated, final = (cleaned.clone().scatter(rows, pl.Series(texts)) for texts in (gated, fixed))
+    changes = sample_changes(pl.Series(trimmed), gated, final, rows, config)
+    cleaned.scatter(rows, pl.Series(pc.utf8_trim(fixed, WHITESPACE)))  # elsewhere only quotes changed
     if settings.replace:
         replaced = cleaned.str.replace_many(_longest_first(settings), leftmost=True)
         changes += sample_replacements(cleaned, replaced)
@@ -59,22 +60,26 @@ def _prepare(settings: Clean) -> tuple[ftfy.TextFixerConfig, Gate]:
     return config, _gate(config)
 
 
-def _fix_by_line(texts: pl.Series, config: ftfy.TextFixerConfig, gate: Gate) -> pl.Series:
-    """ftfy works line by line, so one bad line need not send it a whole document."""
-    lines, counts = _segments(texts, config.max_decode_length)
-    fixed, rows = gate.apply(_to_arrow(lines))
+def _fix_by_line(texts: Ragged, config: ftfy.TextFixerConfig, gate: Gate) -> tuple[pa.Array, pa.Array]:
+    """The texts after the gate, and after ftfy. That works line by line, so it need not see a whole document."""
+    segments = _segments(texts, config.max_decode_length)
+    lines, first_lines = pl.Series(segments.to_strings()), np.searchsorted(segments.offsets, texts.offsets)
+    gated, rows = gate.apply(segments.to_strings())
     # Under "auto", a "<" switches unescaping off for its line and the rest of its text.
     tags_before = offsets_of(lines.str.contains("<", literal=True).to_numpy())
-    first_lines = np.repeat(offsets_of(counts)[:-1], counts)
-    in_tagged_text = tags_before[rows + 1] > tags_before[first_lines[rows]]
+    in_tagged_text = tags_before[rows + 1] > np.repeat(tags_before[first_lines[:-1]], np.diff(first_lines))[rows]
     in_html = config._replace(unescape_html=False) if config.unescape_html == "auto" else config
     suspects = [
         (line, in_html if tagged else config) for line, tagged in zip(lines.gather(rows), in_tagged_text, strict=True)
     ]
     repaired, hard = gate.apply(pa.array(starmap(_first_steps, suspects), pa.large_string()))
     repaired = repaired.scatter(hard, pl.Series([_fix(*suspects[row]) for row in hard], dtype=pl.String))
-    fixed = fixed.scatter(rows, repaired)
-    return pl.Series(pa.LargeListArray.from_arrays(offsets_of(counts), fixed.rechunk().to_arrow())).list.join("")
+
+    def as_texts(lines: pl.Series) -> pa.Array:
+        flat = Ragged.from_arrow(_to_arrow(lines))
+        return Ragged(flat.offsets[first_lines], flat.values).to_strings()
+
+    return as_texts(gated), as_texts(gated.scatter(rows, repaired))
 
 
 def _first_steps(line: str, config: ftfy.TextFixerConfig) -> str:
@@ -91,17 +96,14 @@ def _first_steps(line: str, config: ftfy.TextFixerConfig) -> str:
     return line
 
 
-def _segments(texts: pl.Series, longest: int) -> tuple[pl.Series, Array]:
-    """The lines of all texts, long ones cut as ftfy cuts them, and how many each text has."""
-    split = texts.str.split("\n", inclusive=True)
-    if (texts.str.len_chars() > longest).any():
-        split = pl.Series(
-            [
-                [line[at : at + longest] for line in text for at in range(0, len(line), longest)]
-                for text in split.to_list()
-            ]
-        )
-    return split.explode(), split.list.len().to_numpy()
+def _segments(texts: Ragged, longest: int) -> Ragged:
+    """The lines of all texts, long ones cut as ftfy cuts them."""
+    lines = Ragged(np.union1d(texts.offsets, np.flatnonzero(texts.values == ord("\n")) + 1), texts.values)
+    cuts = [
+        lines.offsets[row] + np.flatnonzero(lines[row] & 0xC0 != 0x80)[::longest]
+        for row in np.flatnonzero(lines.lengths > longest).tolist()
+    ]
+    return Ragged(np.union1d(lines.offsets, np.concatenate(cuts)), texts.values) if cuts else lines
 
 
 def _fix(text: str, config: ftfy.TextFixerConfig) -> str:

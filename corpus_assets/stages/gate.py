@@ -39,18 +39,16 @@ class Gate:
         self._doubt = "|".join(doubts)
 
     def screen(self, texts: pa.Array) -> tuple[pl.Series, Array]:
-        """The texts after the context-free fixes, and the rows that hold more than plain text and curly quotes."""
+        """The texts with their curly quotes fixed, and the rows that hold more than plain text and those."""
         series, longest = pl.Series(texts), self._config.max_decode_length
         rows = np.flatnonzero((series.str.contains(self._doubt) | (series.str.len_bytes() > longest)).to_numpy())
-        fixed = pl.Series(_uncurl(Ragged.from_arrow(texts), self._straight).to_strings())
-        if self._replacements:
-            fixed.scatter(rows, series.gather(rows).str.replace_many(self._replacements))
-        return fixed, rows
+        return pl.Series(_uncurl(Ragged.from_arrow(texts), self._straight).to_strings()), rows
 
     def apply(self, texts: pa.Array) -> tuple[pl.Series, Array]:
-        """As `screen`, with a closer look at its rows that leaves those where ftfy might do more."""
+        """The texts after all context-free fixes, and the rows where ftfy might do more."""
         (fixed, rows), longest = self.screen(texts), self._config.max_decode_length
-        before, after = pl.Series(texts).gather(rows), fixed.gather(rows)
+        before = pl.Series(texts).gather(rows)
+        after = before.str.replace_many(self._replacements) if self._replacements else before
         is_long = before.str.len_chars() > longest
         needs_ftfy = (is_long | after.str.contains(f"\r|{self._trouble}")).to_numpy(writable=True)
         # ftfy repeats its fixes until nothing changes, so it sees both forms.
@@ -60,7 +58,7 @@ class Gate:
             rest = np.flatnonzero(~needs_ftfy)
             rest = rest[after.gather(rest).str.contains(self._unstable).to_numpy()]
             needs_ftfy[rest] = [not unicodedata.is_normalized(form, text) for text in after.gather(rest)]
-        return fixed, rows[needs_ftfy]
+        return fixed.scatter(rows, after), rows[needs_ftfy]
 
 
 def _uncurl(texts: Ragged, straight: Array) -> Ragged:

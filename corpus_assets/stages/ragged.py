@@ -89,10 +89,12 @@ def slices(values: Array, starts: Array, ends: Array) -> Ragged:
     # Every second row of this array is wanted. The rows between may run backwards, and are never read.
     # Arrow does not promise to allow that; tests/test_buffers.py checks it.
     edges = np.stack([starts, ends], axis=1).ravel().astype(np.int64) * values.itemsize
-    buffers = [None, pa.py_buffer(np.append(edges, values.nbytes)), pa.py_buffer(values)]
     if not len(edges) or not len(values):
         return Ragged(np.zeros(len(starts) + 1, np.int64), values[:0])
-    rows = pa.Array.from_buffers(pa.large_binary(), len(edges), buffers)
+    # `take` reserves memory by the mean length of a row, so the last one ends where that comes out right.
+    end = edges[0] + 2 * (edges[1::2] - edges[::2] + 1).sum()
+    buffers = [None, pa.py_buffer(np.append(edges, [end, values.nbytes])), pa.py_buffer(values)]
+    rows = pa.Array.from_buffers(pa.large_binary(), len(edges) + 1, buffers)[:-1]
     taken = Ragged.from_arrow(rows.take(np.arange(0, len(edges), 2)))
     return Ragged(taken.offsets // values.itemsize, taken.values.view(values.dtype))
 

@@ -48,7 +48,7 @@ def by_split(sides: list[Facts]) -> list[list[Facts]]:
 
 def side_rows(store: Store, side: Facts) -> Array:
     """A *side* is the train or the valid records of one chunk. These are its rows in the cleaned table."""
-    return np.flatnonzero(_is_on_side(store, side))
+    return np.flatnonzero(_is_on_side(read_table(store, side["split_table"]), side))
 
 
 def side_lengths(store: Store, side: Facts) -> Array:
@@ -61,7 +61,8 @@ def side_records(store: Store, side: Facts) -> Ragged:
 
 def side_text(store: Store, side: Facts, joiner: str) -> Ragged:
     """Its records, each with the joiner before it."""
-    return joined_text(Ragged.from_arrow(read_table(store, side["clean"])["text"]), joiner, _is_on_side(store, side))
+    wanted = _is_on_side(read_table(store, side["split_table"]), side)
+    return joined_text(Ragged.from_arrow(read_table(store, side["clean"])["text"]), joiner, wanted)
 
 
 def side_opens(store: Store, side: Facts) -> Array:
@@ -69,13 +70,13 @@ def side_opens(store: Store, side: Facts) -> Array:
     return _side_column(store, side, "opens")
 
 
-def _is_on_side(store: Store, side: Facts) -> Array:
-    marks = read_table(store, side["split_table"])
+def _is_on_side(marks: pa.Table, side: Facts) -> Array:
     found: Array = marks["kept"].to_numpy() & (marks["valid"].to_numpy() == (side["split"] == "valid"))
     return found
 
 
 def _side_column(store: Store, side: Facts, name: str) -> Array:
     """These are in the split's table too, so that planning need not fetch the text."""
-    values: Array = read_table(store, side["split_table"])[name].to_numpy()[side_rows(store, side)]
+    marks = read_table(store, side["split_table"])
+    values: Array = marks[name].to_numpy()[_is_on_side(marks, side)]
     return values

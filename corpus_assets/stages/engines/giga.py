@@ -5,7 +5,6 @@ import secrets
 
 import numpy as np
 import psutil
-import pyarrow as pa
 import tokenizers
 
 from corpus_assets.stages.engines.base import Engine, Transformers
@@ -13,6 +12,7 @@ from corpus_assets.stages.profile import Profile
 from corpus_assets.stages.ragged import Array, Ragged, joined_text, offsets_of
 
 _MOST_GROWTH, _TOKENS_BETWEEN_LOOKS = 300 << 20, 24 << 20
+_TILE_TOKENS = 1 << 15  # so few that they stay in the processor's cache
 
 
 class Gigatoken(Engine):
@@ -26,11 +26,10 @@ class Gigatoken(Engine):
         spec["added_tokens"].append({"id": self._divider_id, "content": self._divider, **flags})
         self._definition, self._tokens_left = json.dumps(spec), _TOKENS_BETWEEN_LOOKS
         self._load()
-        self._token_bytes: pa.Array | None = None
+        self._token_bytes: Array | None = None
         if spec["normalizer"] is None:  # then the tokens spell the text
-            vocabulary, lengths = self._tokenizer.vocab, np.zeros(self._tokenizer.vocab_size, np.int32)
-            lengths[[*vocabulary]] = [*map(len, vocabulary.values())]
-            self._token_bytes = pa.array(lengths)
+            vocabulary, self._token_bytes = self._tokenizer.vocab, np.zeros(self._tokenizer.vocab_size, np.int64)
+            self._token_bytes[[*vocabulary]] = [*map(len, vocabulary.values())]
         self._memory_limit = _memory() + _MOST_GROWTH
         # Llama's kind puts a space before a text, but not after an added token.
         self._divides = np.array_equal(self.encode_one(f"{self._divider}a".encode())[1:], self.encode_one(b"a"))
@@ -52,9 +51,8 @@ class Gigatoken(Engine):
         """The whole text is quicker than its spans, and the lengths of its tokens tell where they meet."""
         if self._token_bytes is not None:
             ids = self.encode_one(spans.values.tobytes())
-            ends = self._token_bytes.take(pa.array(ids)).to_numpy().cumsum(dtype=np.int32)
-            offsets = np.searchsorted(ends, spans.offsets.astype(np.int32), "right")
-            if offsets[-1] == len(ids) > 0 and np.array_equal(ends[offsets[1:] - 1], spans.offsets[1:]):
+            offsets, length = _tokens_before(spans.offsets, ids, self._token_bytes)
+            if length == len(spans.values) and len(offsets) == len(spans.offsets):
                 return Ragged(offsets, ids)
             self._token_bytes = None  # it adds or drops some of the text
         return self.encode(spans)
@@ -72,6 +70,18 @@ class Gigatoken(Engine):
         import gigatoken
 
         self._tokenizer = gigatoken.Tokenizer.from_json(self._definition).backend
+
+
+def _tokens_before(edges: Array, ids: Array, token_bytes: Array) -> tuple[Array, int]:
+    """How many tokens come before each edge at which one ends, and how many bytes they all spell."""
+    is_edge, found, length = np.zeros(edges[-1] + 1, bool), [edges[:1]], 0
+    is_edge[edges] = True
+    for start in range(0, len(ids), _TILE_TOKENS):
+        ends = token_bytes.take(ids[start : start + _TILE_TOKENS])
+        ends[0] += length
+        length = ends.cumsum(out=ends)[-1]
+        found.append(is_edge.take(ends, mode="clip").nonzero()[0] + (start + 1))
+    return np.concatenate(found), length
 
 
 def _memory() -> int:
