@@ -89,9 +89,9 @@ def _freeze_tokenizers(corpus: Corpus, branches: list[Branch]) -> None:
         from corpus_assets.graph.instance import open_instance
 
         open_instance(corpus).dispose()
-        _warm_up(corpus)
         for module in ("cli.progress", "graph.update", "steps.runner"):  # needed next
             import_module(f"corpus_assets.{module}")
+        _warm_up(corpus)
         list(frozen)
     finally:
         pool.stop()

@@ -19,12 +19,13 @@ class Gigatoken(Engine):
     def __init__(self, plain: Transformers, profile: Profile) -> None:
         if not isinstance(plain.tokenizer.model, tokenizers.models.BPE):
             raise ValueError("this tokenizer is no BPE")
-        spec = json.loads(plain.tokenizer.to_str())
+        head, model = plain.tokenizer.to_str().split(',"model":', 1)  # the model comes last, and is long
+        spec = json.loads(head + "}")
         # Many texts go through one call, with a token between them that none of them can hold.
         self._divider, self._divider_id = f"\x01{secrets.token_urlsafe(9)}", profile.vocabulary_size
         flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], False)
         spec["added_tokens"].append({"id": self._divider_id, "content": self._divider, **flags})
-        self._definition, self._tokens_left = json.dumps(spec), _TOKENS_BETWEEN_LOOKS
+        self._definition, self._tokens_left = f'{json.dumps(spec)[:-1]},"model":{model}', _TOKENS_BETWEEN_LOOKS
         self._load()
         self._token_bytes: Array | None = None
         if spec["normalizer"] is None:  # then the tokens spell the text
