@@ -28,7 +28,7 @@ class Compute(Table):
 
     workers: int | None = Field(default=None, ge=1, le=1024)
     scheduler: str | None = None
-    chunk_mb: float = Field(default=8.0, ge=1e-6, le=256)
+    chunk_mb: float = Field(default=16.0, ge=1e-6, le=256)
 
     @field_validator("scheduler")
     @classmethod

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from corpus_assets.errors import CorpusError
 from corpus_assets.settings import Branch
 from corpus_assets.stages.profile import Profile
+from corpus_assets.steps.allocators import make_room_for
 from corpus_assets.store.boxes import Partition
 from corpus_assets.store.chunks import Facts, Store, chunk
 from corpus_assets.store.corpus import Corpus
@@ -109,6 +110,7 @@ def total(parts: Sequence[Facts], name: str) -> int:
 
 
 def _run(output: Output, task: Task) -> Facts:
+    make_room_for(task.function)
     facts = task.function(output, *task.arguments)
     output.store.write_receipt(output.key, facts, output.files)
     return facts

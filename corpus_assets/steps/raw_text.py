@@ -59,13 +59,13 @@ def read_piece(store: Store, piece: Facts) -> bytes:
     return data
 
 
-def _groups(items: list[T], target: int, name_and_size: Callable[[T], tuple[str, int]]) -> Iterator[list[T]]:
-    """Runs of about `target` bytes. An item's own hash says if a run ends with it, so a new item moves few."""
+def _groups(items: list[T], most: int, name_and_size: Callable[[T], tuple[str, int]]) -> Iterator[list[T]]:
+    """Runs of up to `most` bytes. An item's own hash says if a run ends with it, so a new item moves few."""
     group: list[T] = []
-    held = 0
+    held, target = 0, max(most * 2 // 3, 1)
     for item in items:
         name, size = name_and_size(item)
-        if group and (size >= target or held + size > 1.5 * target):
+        if group and held + size > most:
             yield group
             group, held = [], 0
         group.append(item)

@@ -12,6 +12,7 @@ from corpus_assets.stages.words import is_seam
 
 _WORTH_CACHING_BYTES = 300  # below this, setting up the arrays takes longer than transformers
 _BATCH_BYTES = 1 << 20  # so few that the new words of a batch always find free slots
+_RUN_BYTES = 1_000_000  # of texts, whose words are then mostly one batch
 _SLOT_BITS, _MOST_WORDS, _MOST_IDS = 21, 1_500_000, 10_000_000
 _KEY_MASKS = np.tri(KEY.itemsize + 1, KEY.itemsize, -1, np.uint8) * np.uint8(0xFF)  # by length
 
@@ -24,17 +25,20 @@ class WordCache(Engine):
         self._forget()
 
     def encode(self, texts: Ragged) -> Ragged:
+        return stack([*map(self._encode_run, texts.batches(_RUN_BYTES))])
+
+    def encode_one(self, text: bytes) -> Array:
+        if len(text) < _WORTH_CACHING_BYTES:
+            return self._plain.encode_one(text)
+        return self._encode_run(Ragged(np.array([0, len(text)]), np.frombuffer(text, np.uint8))).values
+
+    def _encode_run(self, texts: Ragged) -> Ragged:
         is_edge = np.append(is_seam(texts.values, self._profile.seams, self._profile.more_seams), True)
         is_edge[texts.offsets - 1] = False  # a text's last space is not followed by a word
         is_edge[texts.offsets] = True
         words = Ragged(np.flatnonzero(is_edge), texts.values)
         ids = stack([self._look_up(batch) for batch in words.batches(_BATCH_BYTES)])
         return Ragged(ids.offsets[np.searchsorted(words.offsets, texts.offsets)], ids.values)
-
-    def encode_one(self, text: bytes) -> Array:
-        if len(text) < _WORTH_CACHING_BYTES:
-            return self._plain.encode_one(text)
-        return self.encode(Ragged(np.array([0, len(text)]), np.frombuffer(text, np.uint8))).values
 
     def _forget(self) -> None:
         self._slots = Slots(_SLOT_BITS)
