@@ -18,6 +18,7 @@ import psutil
 HERE = Path(__file__).parent
 PRODUCT = [sys.executable, "-m", "corpus_assets"]
 SAMPLE_SECONDS = 0.25
+LEAST_SECONDS, MOST_REPEATS = 100, 3  # a short run sees one moment of a machine that drifts, so it is repeated
 
 
 @dataclass(frozen=True)
@@ -72,12 +73,16 @@ def compare(commands: dict[str, list[object]], raw: Path, out: Path, rounds: int
     measures = defaultdict(list)
     for _ in range(rounds):
         for name, command in commands.items():
-            warm_up(command, raw, out)
-            measures[name].append(measure(*command))
-            shutil.rmtree(out)
+            for _ in range(MOST_REPEATS):
+                warm_up(command, raw, out)
+                measures[name].append(run := measure(*command))
+                shutil.rmtree(out)
+                if run.seconds > LEAST_SECONDS:
+                    break
     medians = {name: sorted(runs, key=lambda run: run.seconds)[len(runs) // 2] for name, runs in measures.items()}
     ours = next(iter(medians.values()))
-    print(f"{'':16}{'seconds':>9}{'ratio':>8}{'peak MB':>9}")
+    print(f"{'':16}{'seconds':>9}{'ratio':>8}{'peak MB':>9}  all runs")
     for name, run in medians.items():
         peak = max(one.peak_mb for one in measures[name])
-        print(f"{name:16}{run.seconds:9.1f}{run.seconds / ours.seconds:8.2f}{peak:9.0f}")
+        times = " ".join(f"{one.seconds:.1f}" for one in measures[name])
+        print(f"{name:16}{run.seconds:9.1f}{run.seconds / ours.seconds:8.2f}{peak:9.0f}  {times}")
