@@ -9,7 +9,7 @@ import pyarrow as pa
 from corpus_assets.errors import SettingsError
 from corpus_assets.stages.engines import Engine
 from corpus_assets.stages.profile import Profile
-from corpus_assets.stages.ragged import Array, Ragged, slices
+from corpus_assets.stages.ragged import Array, Ragged, slices, stack
 from corpus_assets.stages.search import last_fit
 from corpus_assets.stages.tokenize import record_lengths
 from corpus_assets.stages.words import HAN, SPACE, after_han, blank_bytes, is_character
@@ -23,6 +23,7 @@ STRETCH = pa.schema(
     dict.fromkeys(["start", "end", "token_start", "token_end"], pa.int64())
     | dict.fromkeys(["head", "tail"], pa.list_(pa.int32()))
 )
+_Pieces = tuple[Array, Array, Ragged]  # starts, ends and heads
 
 
 def cut_long_records(
@@ -38,20 +39,16 @@ def cut_long_records(
     starts, ends = text.offsets[rows] + len(joiner.encode()), text.offsets[rows + 1]
     reaches = (ends - starts) * room // lengths[rows]  # the bytes of a full block
     few_pieces = (lengths[rows] < _MOST_ROUNDS * room) & profile.splits_at_seams
-    found, starts[few_pieces] = cutter.easy_pieces(starts[few_pieces], ends[few_pieces], engine)
+    found, starts[few_pieces] = cutter.easy_pieces(starts[few_pieces], ends[few_pieces])
     left = starts < ends
     rests = zip(starts[left].tolist(), ends[left].tolist(), reaches[left].tolist(), strict=True)
-    found.append(np.array([piece for rest in rests for piece in cutter.pieces(*rest)], np.int64).reshape(-1, 2))
-    starts, ends = np.sort(np.concatenate(found), axis=0).T.copy()
-
-    # The stream has the tokens between a piece's first and last stop; the text outside is tokenized again.
-    stops, stop_tokens = np.asarray(cutter.stops), np.asarray(cutter.stop_tokens)
-    first, last = np.searchsorted(stops, starts, "right"), np.searchsorted(stops, ends, "right") - 1
-    has_body = (first <= last) & profile.splits_at_seams
-    head = engine.encode(slices(text.values, starts, np.where(has_body, stops[first], ends)))
-    tail = engine.encode(slices(text.values, np.where(has_body, stops[last], ends), ends))
-    body = [stop_tokens[np.where(has_body, first, last)], stop_tokens[last]]
-    return pa.table([starts, ends, *body, head.to_lists(), tail.to_lists()], schema=STRETCH)
+    starts, ends = np.array([piece for rest in rests for piece in cutter.pieces(*rest)], np.int64).reshape(-1, 2).T
+    found.append((starts, ends, cutter.encode(starts, cutter.body(starts, ends)[0])))
+    all_starts, all_ends, heads = zip(*found, strict=True)
+    starts, ends = np.concatenate(all_starts), np.concatenate(all_ends)
+    _, body_ends, *body = cutter.body(starts, ends)
+    columns = [starts, ends, *body, stack(heads).to_lists(), cutter.encode(body_ends, ends).to_lists()]
+    return pa.table(columns, schema=STRETCH).sort_by("start")
 
 
 class _Cutter:
@@ -60,7 +57,7 @@ class _Cutter:
     def __init__(
         self, text: Ragged, tokens: pa.Table, engine: Engine, profile: Profile, room: int, marks: Array | None
     ) -> None:
-        self._data, self._encode, self._room = text.values.data, engine.encode_one, room
+        self._data, self._engine, self._room = text.values.data, engine, room
         self._exact_stops = profile.splits_at_seams
         blank = blank_bytes(text.values)
         follows_word = blank
@@ -72,45 +69,59 @@ class _Cutter:
         self._ends_word[text.offsets] = True
         inner = Ragged.from_arrow(tokens["stop_bytes"])
         inner_tokens = Ragged.from_arrow(tokens["stop_tokens"]).values.astype(np.int64)
-        self.stops = np.insert(inner.values.astype(np.int64), inner.offsets, text.offsets).data
-        self.stop_tokens = np.insert(inner_tokens, inner.offsets, Ragged.from_arrow(tokens["ids"]).offsets).data
+        self._stops = np.insert(inner.values.astype(np.int64), inner.offsets, text.offsets).data
+        self._tokens = np.insert(inner_tokens, inner.offsets, Ragged.from_arrow(tokens["ids"]).offsets).data
 
-    def easy_pieces(self, starts: Array, ends: Array, engine: Engine) -> tuple[list[Array], Array]:
+    def encode(self, starts: Array, ends: Array) -> Ragged:
+        return self._engine.encode(slices(np.asarray(self._data), starts, ends))
+
+    def body(self, starts: Array, ends: Array) -> tuple[Array, Array, Array, Array]:
+        """What the stream has of each piece, from its first stop to its last: in the text, and in the stream."""
+        stops, tokens = np.asarray(self._stops), np.asarray(self._tokens)
+        first, last = np.searchsorted(stops, starts, "right"), np.searchsorted(stops, ends, "right") - 1
+        has_body = (first <= last) & self._exact_stops
+        low, high = (np.where(has_body, stops[stop], ends) for stop in (first, last))
+        return low, high, tokens[np.where(has_body, first, last)], tokens[last]
+
+    def easy_pieces(self, starts: Array, ends: Array) -> tuple[list[_Pieces], Array]:
         """What `pieces` gives, for many records in step, until one meets a long word. Also where each has got to."""
-        data, blank = np.asarray(self._data), np.asarray(self._blank)
-        stops, tokens = np.asarray(self.stops), np.asarray(self.stop_tokens)
-
-        def count(start: Array, end: Array) -> Array:
-            return engine.encode(slices(data, start, end)).lengths
-
+        data, blank, stops = np.asarray(self._data), np.asarray(self._blank), np.asarray(self._stops)
         found, reached, rows = [], starts.copy(), np.arange(len(starts))
         while len(rows):
             first = np.searchsorted(stops, start := reached[rows], "right")
-            full = self._room - count(start, stops[first]) + tokens[first]  # in the stream
-            last, over = np.searchsorted(stops, ends[rows]), np.searchsorted(tokens, full, "right")
-            found.append(np.stack([start, ends[rows]], axis=1)[over > last])
-            reached[rows[over > last]] = ends[rows[over > last]]
-            rows, start, first, full, over = (
-                of[(first < over) & (over <= last)] for of in (rows, start, first, full, over)
-            )
-
-            # Between two stops, halving finds the last word that fits.
-            words = self._word_ends(
-                np.maximum(stops[over - 1] - _NEAR_BYTES, start), np.minimum(stops[over] + _NEAR_BYTES, ends[rows])
-            )
-            fits, overflows = np.searchsorted(words, stops[over - 1], "right") - 2, np.searchsorted(words, stops[over])
-            low = np.maximum(fits, np.searchsorted(words, stops[first]) - 1)
-            fits = low.copy()
-            while len(open_ := np.flatnonzero(overflows - fits > 1)):
-                middle = (fits[open_] + overflows[open_]) // 2
-                stop = np.searchsorted(stops, words[middle], "right") - 1
-                is_within = tokens[stop] + count(stops[stop], words[middle]) <= full[open_]
-                fits[open_[is_within]], overflows[open_[~is_within]] = middle[is_within], middle[~is_within]
-            is_easy = (fits > low) & (words[overflows] - words[fits] < self._room)
-            rows, cuts = rows[is_easy], words[fits[is_easy]]
-            found.append(np.stack([start[is_easy], cuts], axis=1))
-            reached[rows] = cuts + ((data[cuts] == SPACE) & ~blank[cuts - 1] & ~blank.take(cuts + 1, mode="clip"))
+            heads = self.encode(start, stops[first])
+            cuts = self._easy_cuts(start, ends[rows], first, self._room - heads.lengths)
+            easy = np.flatnonzero(cuts)
+            rows, cuts = rows[easy], cuts[easy]
+            found.append((start[easy], cuts, heads.take(easy)))
+            reached[rows] = cuts
+            rows, cuts = rows[goes_on := cuts < ends[rows]], cuts[goes_on]
+            reached[rows] += (data[cuts] == SPACE) & ~blank[cuts - 1] & ~blank[cuts + 1]
         return found, reached
+
+    def _easy_cuts(self, starts: Array, ends: Array, first: Array, room: Array) -> Array:
+        """Where each piece ends that has so much room from its first stop on, or 0 if that is by a long word."""
+        stops, tokens = np.asarray(self._stops), np.asarray(self._tokens)
+        full = tokens[first] + room
+        last, over = np.searchsorted(stops, ends), np.searchsorted(tokens, full, "right")
+        cuts, rows = np.where(over > last, ends, 0), np.flatnonzero((first < over) & (over <= last))
+        starts, ends, first, full, over = (of[rows] for of in (starts, ends, first, full, over))
+
+        # Between two stops, halving finds the last word that fits.
+        words = self._word_ends(
+            np.maximum(stops[over - 1] - _NEAR_BYTES, starts), np.minimum(stops[over] + _NEAR_BYTES, ends)
+        )
+        fits, overflows = np.searchsorted(words, stops[over - 1], "right") - 2, np.searchsorted(words, stops[over])
+        low = np.maximum(fits, np.searchsorted(words, stops[first]) - 1)
+        fits = low.copy()
+        while len(open_ := np.flatnonzero(overflows - fits > 1)):
+            middle = (fits[open_] + overflows[open_]) // 2
+            stop = np.searchsorted(stops, words[middle], "right") - 1
+            is_within = tokens[stop] + self.encode(stops[stop], words[middle]).lengths <= full[open_]
+            fits[open_[is_within]], overflows[open_[~is_within]] = middle[is_within], middle[~is_within]
+        is_easy = (fits > low) & (words[overflows] - words[fits] < self._room)
+        cuts[rows[is_easy]] = words[fits[is_easy]]
+        return cuts
 
     def pieces(self, start: int, end: int, reach: int) -> Iterator[tuple[int, int]]:
         word_ends, long_word_end = (start + np.flatnonzero(self._ends_word[start : end + 1])).data, 0
@@ -146,7 +157,7 @@ class _Cutter:
 
     def _ruler(self, start: int, end: int, reach: int) -> tuple[Callable[[int], int], int]:
         """A function that counts the tokens from `start`, and about where a block from there is full."""
-        data, encode, stops, tokens = self._data, self._encode, self.stops, self.stop_tokens
+        data, encode, stops, tokens = self._data, self._engine.encode_one, self._stops, self._tokens
 
         def count_plainly(position: int) -> int:
             return len(encode(bytes(data[start:position])))

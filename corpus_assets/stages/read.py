@@ -21,6 +21,7 @@ from corpus_assets.stages.ragged import Array, Ragged
 
 JSON_SPACE = " \t\r\n"
 _JSON_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
+_NO_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]{}")
 # int() refuses very long numbers.
 parse_json = json.JSONDecoder(parse_int=lambda digits: int(digits) if len(digits) < 100 else float(digits)).decode
 
@@ -48,7 +49,7 @@ def read_text(data: bytes, settings: Read) -> Records:
 def read_jsonl(data: bytes, settings: Read) -> Records:
     """One record for each line that is not blank."""
     raw, bad = _split_lines(data)
-    bad = dict.fromkeys(_too_deep(raw), TOO_DEEP) | bad
+    bad |= _too_deep(raw, bad)
     numbers = np.delete(np.arange(len(raw)), [*bad])
     lines = pc.ascii_trim(_strings(raw, numbers), JSON_SPACE)
     if not (filled := pc.binary_length(lines).to_numpy() > 0).all():
@@ -91,7 +92,7 @@ def read_every_string(data: bytes) -> list[list[bytes]]:
         return [value.encode(errors="replace")] if isinstance(value, str) else [*chain(*map(strings, inner))]
 
     lines, bad = _split_lines(data)
-    _skipped(dict.fromkeys(_too_deep(lines), TOO_DEEP) | bad, Read())
+    _skipped(bad | _too_deep(lines, bad), Read())
     records = []
     for number, line in enumerate(lines.to_strings().to_pylist()):
         try:
@@ -132,20 +133,17 @@ def _is_utf8(texts: pa.Array) -> bool:
     return True
 
 
-def _too_deep(lines: Ragged) -> list[int]:
+def _too_deep(lines: Ragged, bad: dict[int, str]) -> dict[int, str]:
     """Python's parser and Arrow's would each give up at a depth of their own."""
 
-    def opens(values: Array, bracket: str = "{") -> Array:
-        found: Array = (values | 0x20) == ord(bracket)  # square brackets differ from braces in this bit
-        return found
-
     def depth(number: int) -> int:
-        values = np.frombuffer(_JSON_STRING.sub(b" ", lines[number].tobytes()), np.uint8)
-        brackets = values[opens(values) | opens(values, "}")]
-        return int(np.cumsum(opens(brackets) * np.int8(2) - np.int8(1), dtype=np.int32).max(initial=0))
+        brackets = _JSON_STRING.sub(b"", lines[number].tobytes()).translate(None, _NO_BRACKETS)
+        opens = np.isin(np.frombuffer(brackets, np.uint8), [*b"[{"])
+        return int(np.cumsum(opens * np.int8(2) - np.int8(1), dtype=np.int32).max(initial=0))
 
-    counts = np.diff(np.searchsorted(np.flatnonzero(opens(lines.values)), lines.offsets))
-    return [number for number in np.flatnonzero(counts > MAX_NESTING).tolist() if depth(number) > MAX_NESTING]
+    numbers = np.delete(np.arange(len(lines)), [*bad])
+    counts = pl.Series(_strings(lines, numbers)).str.count_matches(r"[\[{]").to_numpy()
+    return {number: TOO_DEEP for number in numbers[counts > MAX_NESTING].tolist() if depth(number) > MAX_NESTING}
 
 
 def _parse_in_bulk(data: bytes, lines: pa.Array, settings: Read) -> pa.Table | None:

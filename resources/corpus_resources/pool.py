@@ -72,7 +72,7 @@ def _serve(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
-    gc.set_threshold(200_000)  # imports are quicker so, and the exit without a last collection
-    atexit.register(gc.freeze)
+    gc.set_threshold(200_000)  # imports are quicker so
+    atexit.register(os._exit, 0)  # after all later handlers; the parent need not wait for each object to be freed
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

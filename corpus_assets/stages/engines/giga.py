@@ -39,9 +39,10 @@ class Gigatoken(Engine):
         if len(texts) and not self._divides:
             rows = [*map(self.encode_one, texts.to_bytes().to_pylist())]
             return Ragged(offsets_of(np.fromiter(map(len, rows), np.int64)), np.concatenate(rows))
-        ids = self.encode_one(joined_text(texts, self._divider).values.tobytes())
-        is_divider = ids == self._divider_id
-        return Ragged(np.append(np.flatnonzero(is_divider), len(ids)) - np.arange(len(texts) + 1), ids[~is_divider])
+        is_filled = texts.lengths > 0
+        ids = self.encode_one(joined_text(texts, self._divider, is_filled).values.tobytes())
+        is_divider, filled_before = ids == self._divider_id, offsets_of(is_filled)
+        return Ragged(np.append(np.flatnonzero(is_divider), len(ids))[filled_before] - filled_before, ids[~is_divider])
 
     def encode_one(self, text: bytes) -> Array:
         ids = self._tokenizer.encode(text)
