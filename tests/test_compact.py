@@ -46,6 +46,14 @@ def test_a_long_record_opens_a_block_and_is_cut_between_words():
     assert [block["text"] for block in blocks] == ["a", "one two three", "antidisestablishmentarianism", "\nfour"]
 
 
+@pytest.mark.parametrize("name", [GPT2, BERT, XLMR])
+@pytest.mark.parametrize("ending", ["\x01", ".", " a", "\na", "中", " 中."])
+def test_the_last_record_may_overflow_by_its_last_character(name, ending):
+    for words in range(12, 19):
+        records = [" ".join(["word"] * words) + ending]
+        check_compact(pack(records, name, 16), records, name, 16)
+
+
 def test_a_word_that_fits_nowhere_fills_the_block_before():
     blocks = pack(["a 我们喜欢音乐"], BERT_CHINESE, 6)
     assert [block["text"] for block in blocks] == ["a 我们喜", "欢音乐"]

@@ -96,7 +96,7 @@ class _Cutter:
             found.append((start[easy], cuts, heads.take(easy)))
             reached[rows] = cuts
             rows, cuts = rows[goes_on := cuts < ends[rows]], cuts[goes_on]
-            reached[rows] += (data[cuts] == SPACE) & ~blank[cuts - 1] & ~blank[cuts + 1]
+            reached[rows] += (data[cuts] == SPACE) & ~blank[cuts - 1] & ~blank.take(cuts + 1, mode="clip")
         return found, reached
 
     def _easy_cuts(self, starts: Array, ends: Array, first: Array, room: Array) -> Array:
