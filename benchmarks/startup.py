@@ -9,7 +9,7 @@ from pathlib import Path
 
 from measure import HERE, PRODUCT, measure
 
-ROUNDS = 5
+ROUNDS = 11
 
 
 def main() -> None:
