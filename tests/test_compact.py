@@ -49,9 +49,9 @@ def test_a_long_record_opens_a_block_and_is_cut_between_words():
 @pytest.mark.parametrize("name", [GPT2, BERT, XLMR])
 @pytest.mark.parametrize("ending", ["\x01", ".", " a", "\na", "中", " 中."])
 def test_the_last_record_may_overflow_by_its_last_character(name, ending):
-    for words in range(12, 19):
+    for words in range(124, 130):
         records = [" ".join(["word"] * words) + ending]
-        check_compact(pack(records, name, 16), records, name, 16)
+        check_compact(pack(records, name, 128), records, name, 128)
 
 
 def test_a_word_that_fits_nowhere_fills_the_block_before():

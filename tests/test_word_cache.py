@@ -6,10 +6,11 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from reference import BERT, BERT_CHINESE, T5, XLMR, awkward_records, engines, frozen, tokenizer
+from reference import BERT, BERT_CHINESE, T5, XLMR, awkward_records, check_compact, engines, frozen, tokenizer
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from corpus_assets.stages.engines import Transformers, word_cache
+from corpus_assets.stages.compact import pack_records
+from corpus_assets.stages.engines import ENGINES, Transformers, word_cache
 from corpus_assets.stages.engines.abridged import Abridged
 from corpus_assets.stages.engines.slots import KEY, Slots
 from corpus_assets.stages.engines.vectorized import Vectorized
@@ -76,7 +77,23 @@ def test_the_models_equal_transformers_on_made_vocabularies(kind, seed):
 def test_an_abridged_vocabulary_gives_the_ids_of_the_whole(seed):
     made, texts = made_tokenizer("Unigram", draw := random.Random(seed)), made_texts(draw)
     abridged = Abridged(json.loads(made.to_str()))
-    assert [abridged.encode_one(text.encode()).tolist() for text in texts] == [made.encode(text).ids for text in texts]
+    expected = [made.encode(text).ids for text in texts]
+    assert [abridged.encode_one(text.encode()).tolist() for text in texts] == expected
+    abridged.expect_many_calls()
+    assert [abridged.encode_one(text.encode()).tolist() for text in texts] == expected
+
+
+def test_the_vocabulary_is_whole_again_for_cutting_many_long_records(monkeypatch):
+    monkeypatch.setattr("corpus_assets.stages.cut._MANY_BYTES", 1000)
+    profile, shared = engines(XLMR)
+    plain = shared("transformers")
+    own = Abridged(json.loads(plain.tokenizer.to_str()) | {"model": plain.model_spec()})
+    for words, is_whole in [(200, False), (2000, True)]:
+        records = [" ".join(["fox"] * words)]
+        blocks = pack_records(Ragged.from_texts(records), " ", lambda name: ENGINES[name](own, profile), profile, 14)
+        check_compact(blocks.to_pylist(), records, XLMR, 16)
+        assert (own.tokenizer.get_vocab_size() > 100_000) == is_whole
+    assert own.spell([4842, 6, 147797]) == ["red", " ", "fox"]
 
 
 def test_only_a_large_vocabulary_with_no_token_to_spell_is_abridged():

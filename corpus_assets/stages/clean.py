@@ -29,8 +29,8 @@ def clean_and_compare(texts: pa.Array, settings: Clean) -> tuple[pa.Array, list[
     trimmed = pc.utf8_trim(texts.cast(pa.large_string()), WHITESPACE)
     cleaned, rows = gate.screen(trimmed)
     gated, fixed = _fix_by_line(Ragged.from_arrow(trimmed).take(rows), config, gate)
-    gated, final = (cleaned.clone().scatter(rows, pl.Series(texts)) for texts in (gated, fixed))
-    changes = sample_changes(pl.Series(trimmed), gated, final, rows, config)
+    all_gated, all_fixed = (cleaned.clone().scatter(rows, pl.Series(some)) for some in (gated, fixed))
+    changes = sample_changes(pl.Series(trimmed), all_gated, all_fixed, rows, config)
     cleaned.scatter(rows, pl.Series(pc.utf8_trim(fixed, WHITESPACE)))  # elsewhere only quotes changed
     if settings.replace:
         replaced = cleaned.str.replace_many(_longest_first(settings), leftmost=True)

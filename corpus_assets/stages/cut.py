@@ -16,6 +16,7 @@ from corpus_assets.stages.words import HAN, SPACE, after_han, blank_bytes, is_ch
 
 _MOST_ROUNDS = 12  # a record of more pieces is quicker to cut on its own
 _NEAR_BYTES = 256  # a cut by a longer word is left to the search that takes one record at a time
+_MANY_BYTES = 1 << 20  # for that search, which tokenizes several short texts for each piece
 
 # A stretch of the joined text, from `start` to `end`, whose ids are
 # `head`, then the stream from `token_start` to `token_end`, then `tail`.
@@ -41,6 +42,8 @@ def cut_long_records(
     few_pieces = (lengths[rows] < _MOST_ROUNDS * room) & profile.splits_at_seams
     found, starts[few_pieces] = cutter.easy_pieces(starts[few_pieces], ends[few_pieces])
     left = starts < ends
+    if (ends - starts).sum() > _MANY_BYTES:
+        engine.expect_many_calls()
     rests = zip(starts[left].tolist(), ends[left].tolist(), reaches[left].tolist(), strict=True)
     starts, ends = np.array([piece for rest in rests for piece in cutter.pieces(*rest)], np.int64).reshape(-1, 2).T
     found.append((starts, ends, cutter.encode(starts, cutter.body(starts, ends)[0])))

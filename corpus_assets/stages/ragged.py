@@ -91,7 +91,7 @@ def slices(values: Array, starts: Array, ends: Array) -> Ragged:
     edges = np.stack([starts, ends], axis=1).ravel().astype(np.int64) * values.itemsize
     if not len(edges) or not len(values):
         return Ragged(np.zeros(len(starts) + 1, np.int64), values[:0])
-    # `take` reserves memory by the mean length of a row, so the last one ends where that comes out right.
+    # `take` reserves memory by the mean length of a row, so the last one, never read, ends where that is right.
     end = edges[0] + 2 * (edges[1::2] - edges[::2] + 1).sum()
     buffers = [None, pa.py_buffer(np.append(edges, [end, values.nbytes])), pa.py_buffer(values)]
     rows = pa.Array.from_buffers(pa.large_binary(), len(edges) + 1, buffers)[:-1]

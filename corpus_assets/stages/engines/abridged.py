@@ -7,6 +7,7 @@ import numpy as np
 from tokenizers.models import Unigram
 
 from corpus_assets.stages.engines.base import Transformers
+from corpus_assets.stages.engines.models import has_only_pieces
 from corpus_assets.stages.profile import UNSPELLABLE
 
 _LEAST_PIECES = 100_000
@@ -22,7 +23,7 @@ class Abridged(Transformers):
         self._scores = np.array([score for _, score in spec["model"]["vocab"]])
         self._ids = {piece: id_ for id_, piece in enumerate(self._pieces)}
         self._longest = {piece[:2]: len(piece) for piece in sorted(self._pieces, key=len)}  # by how they begin
-        self._lowest_score = self._scores.min()
+        self._lowest_score, self._is_whole = self._scores.min(), False
 
     @staticmethod
     def suits(spec: dict[str, Any]) -> bool:
@@ -44,11 +45,21 @@ class Abridged(Transformers):
             "unk_id": self._unknown,
         }
 
+    def expect_many_calls(self) -> None:
+        """A model for each call takes several times as long as the call."""
+        if not self._is_whole:
+            self._set_unigram(self.model_spec())
+            self._is_whole = True
+
     def spell(self, ids: list[int]) -> list[str]:
+        if self._is_whole:
+            return super().spell(ids)
         held = self._hold({*ids})
         return super().spell([*map(held.index, ids)])
 
     def _ids_of(self, texts: list[str]) -> list[list[int]]:
+        if self._is_whole:
+            return super()._ids_of(texts)
         normalize = self.tokenizer.normalizer.normalize_str if self.tokenizer.normalizer else str
         split = self.tokenizer.pre_tokenizer.pre_tokenize_str
         parts = (
@@ -66,9 +77,3 @@ class Abridged(Transformers):
         scores = [self._lowest_score, *self._scores[held[1:]].tolist()]
         self.tokenizer.model = Unigram([*zip(map(self._pieces.__getitem__, held), scores, strict=True)], 0, False)
         return held
-
-
-def has_only_pieces(unigram: dict[str, Any]) -> bool:
-    """Whether what is no piece is unknown, and no text spells the unknown token."""
-    unknown = unigram["unk_id"]
-    return unknown is not None and UNSPELLABLE in unigram["vocab"][unknown][0] and not unigram["byte_fallback"]

@@ -24,6 +24,9 @@ class Engine(ABC):
         """As `encode`, for the spans of one text, cut only where the tokenizer starts afresh."""
         return self.encode(spans)
 
+    def expect_many_calls(self) -> None:  # noqa: B027
+        """`encode_one` will be called so often that memory is worth spending on it."""
+
 
 class Transformers(Engine):
     """The Rust tokenizer inside transformers, which defines the right answer."""
@@ -33,9 +36,7 @@ class Transformers(Engine):
         if isinstance(self.tokenizer.model, tokenizers.models.Unigram):
             # Rust reads some scores wrong in the last bit, which decides between "-", "---" and "---", "-".
             self.tokenizer.model = tokenizers.models.Unigram()  # so that there are not two at once
-            model = json.loads(definition)["model"]
-            pieces = [*map(tuple, model["vocab"])]
-            self.tokenizer.model = tokenizers.models.Unigram(pieces, model["unk_id"], model["byte_fallback"])
+            self._set_unigram(json.loads(definition)["model"])
 
     def model_spec(self) -> dict[str, Any]:
         spec: dict[str, Any] = json.loads(self.tokenizer.model.__getstate__())
@@ -59,3 +60,7 @@ class Transformers(Engine):
 
     def _ids_of(self, texts: list[str]) -> list[list[int]]:
         return [row.ids for row in self.tokenizer.encode_batch_fast(texts)]
+
+    def _set_unigram(self, model: dict[str, Any]) -> None:
+        pieces = [*map(tuple, model["vocab"])]
+        self.tokenizer.model = tokenizers.models.Unigram(pieces, model["unk_id"], model["byte_fallback"])

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from corpus_assets.stages.engines.trie import BREAK, ROOT, Trie
+from corpus_assets.stages.profile import UNSPELLABLE
 from corpus_assets.stages.ragged import Array
 
 _UNKNOWN_PENALTY = 10.0
@@ -89,3 +90,9 @@ class Unigram:
 def _words(text: Array) -> tuple[Array, Array]:
     ends = np.flatnonzero(text == BREAK)
     return np.append(0, ends[:-1] + 1), ends
+
+
+def has_only_pieces(unigram: dict[str, Any]) -> bool:
+    """Whether what is no piece is unknown, and no text spells the unknown token."""
+    unknown = unigram["unk_id"]
+    return unknown is not None and UNSPELLABLE in unigram["vocab"][unknown][0] and not unigram["byte_fallback"]

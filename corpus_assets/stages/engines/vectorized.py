@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 import tokenizers
 
-from corpus_assets.stages.engines.abridged import has_only_pieces
 from corpus_assets.stages.engines.base import Transformers
-from corpus_assets.stages.engines.models import Unigram, WordPiece
+from corpus_assets.stages.engines.models import Unigram, WordPiece, has_only_pieces
 from corpus_assets.stages.engines.trie import BREAK, code_points
 from corpus_assets.stages.profile import UNSPELLABLE
 from corpus_assets.stages.ragged import Array, Ragged, stack

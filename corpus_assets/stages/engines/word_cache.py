@@ -32,6 +32,9 @@ class WordCache(Engine):
             return self._plain.encode_one(text)
         return self._encode_run(Ragged(np.array([0, len(text)]), np.frombuffer(text, np.uint8))).values
 
+    def expect_many_calls(self) -> None:
+        self._plain.expect_many_calls()
+
     def _encode_run(self, texts: Ragged) -> Ragged:
         is_edge = np.append(is_seam(texts.values, self._profile.seams, self._profile.more_seams), True)
         is_edge[texts.offsets - 1] = False  # a text's last space is not followed by a word
