@@ -144,6 +144,12 @@ def test_a_damaged_archive_is_never_taken_for_a_short_one(read, ending):
         ("a.tsv", 'n\ttext\n1\t"a\n2\tb"\n', {"on_bad_record": "skip"}, ({3: 'b"'}, {2: ANY})),
         ("a.json", '{\n "text": "a"\n}\n{\n "text": "b"\n}', {}, {1: "a", 4: "b"}),
         ("a.csv", "Text,text\na,b\n", {}, {2: "b"}),
+        ("a.csv", 'text,"date\n(UTC, local)"\na,1\n', {}, {3: "a"}),
+        ("a.csv", 'Text\n\n"n\n(id)",text\n1,a\n', {}, {5: "a"}),
+        ("a.csv", '"Our\ntext\nfiles",\nn,text\n1,a\n', {}, {5: "a"}),
+        ("a.csv", '"An open title\nn,text\n1,"a"\n', {}, {3: "a"}),
+        ("a.csv", 'text,"n;"\na,";"\n', {}, {2: "a"}),
+        ("a.tsv", 'text\t"n\na\t1"\n', {"quotes": False}, {2: "a"}),
         ("a.tsv", 'n\ttext\n1\t"Hi," she said\n', {"quotes": False}, {2: '"Hi," she said'}),
         ("a.json", '[\n\n {"text":\n"a"},\n {"text": "b"}, "c"]', {}, {3: "a", 5: "b", 6: "c"}),
         ("a.dat", '{"text": "a"}', {"format": "jsonl"}, {1: "a"}),
@@ -152,6 +158,19 @@ def test_a_damaged_archive_is_never_taken_for_a_short_one(read, ending):
 )
 def test_records_and_their_lines(read, name, content, options, expected):
     assert read(name, content, **options) == expected
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_headings_may_be_wrapped(read, separator):
+    draw = random.Random(separator)
+    for _ in range(40):
+        wrapped = ["\n".join(draw.choices(["a", "", "b, c, d, e", 'd"', "e;f", "text"], k=3)) + "x" for _ in range(3)]
+        header = draw.sample([*wrapped[: draw.randint(1, 3)], "n"], 2)
+        header.insert(draw.randint(0, 2), "text")
+        file = io.StringIO()
+        rows = [[text if name == "text" else "1" for name in header] for text in TEXTS]
+        csv.writer(file, delimiter=separator).writerows([header, *rows])
+        assert [*read("a.csv", file.getvalue()).values()] == TEXTS, header
 
 
 @pytest.mark.parametrize(

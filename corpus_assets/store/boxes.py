@@ -133,6 +133,7 @@ _IN_ORDER = [
             settings.read.model_dump(exclude={"sources", "include", "exclude", "on_bad_record"}),
             settings.compute.chunk_bytes,
         ],
+        revision=2,
     ),
     Box(
         name="clean_corpus",

@@ -1,28 +1,15 @@
-"""CSV and TSV. Every cell is text. The header is the first line that names the text column, and shows the separator."""
+"""The rows of CSV and TSV. Every cell is text."""
 
 import csv
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain, islice
 from typing import IO, Any
 
-from corpus_assets.errors import BadRecordError
 from corpus_assets.settings import Read
-from corpus_assets.stages.convert.rows import (
-    EVERY_COLUMN,
-    Rows,
-    as_json,
-    find_columns,
-    no_column,
-    text_lines,
-    undecoded_row,
-)
-from corpus_assets.stages.faults import MAX_RECORD_BYTES, fault, fault_in, too_long
+from corpus_assets.stages.convert.header import Lines, filled, find_header
+from corpus_assets.stages.convert.rows import EVERY_COLUMN, Rows, as_json, find_columns, text_lines, undecoded_row
+from corpus_assets.stages.faults import MAX_RECORD_BYTES, fault, too_long
 
-Lines = Iterator[tuple[int, str]]
-
-_HEADER_LINES = 50
 _NO_SEPARATOR, _RETURN = "\ud800", "\ud801"  # no decoded text has these; `csv` would end a row at a lone \r
 _QUOTES_ADVICE = "If its quotation marks are part of the text, set `quotes = false` under [read]."
 
@@ -41,7 +28,7 @@ def _rows(lines: Lines, settings: Read, separators: str) -> Rows:
         for line, cells in _parse(lines, separators[0], settings):
             yield line, cells if isinstance(cells, bytes) else as_json({"cells": cells})
         return
-    if not (found := _find_header(lines, settings, separators)):
+    if not (found := find_header(lines, settings, separators)):
         return
     (number, separator, header), lines = found
     places, width = (
@@ -51,9 +38,9 @@ def _rows(lines: Lines, settings: Read, separators: str) -> Rows:
     for line, cells in _parse(lines, separator if len(header) > 1 else _NO_SEPARATOR, settings):
         if isinstance(cells, bytes):
             yield line, cells
-        elif not _filled(cells) or (cells == header and width > 1):
+        elif not filled(cells) or (cells == header and width > 1):
             continue
-        elif len(cells) < width or _filled(cells[len(header) :]):
+        elif len(cells) < width or filled(cells[len(header) :]):
             advice = f"Quote a cell that holds {separator!r}." if len(cells) > width else "Mend it, or remove it."
             yield (
                 line,
@@ -61,45 +48,6 @@ def _rows(lines: Lines, settings: Read, separators: str) -> Rows:
             )
         else:
             yield line, as_json({name: cells[at] for name, at in places.items()})
-
-
-def _find_header(lines: Lines, settings: Read, separators: str) -> tuple[tuple[int, str, list[str]], Lines] | None:
-    """Its line, separator and cells, and the lines after it. None for an empty file."""
-
-    def readings(line: str) -> list[tuple[str, list[str]]]:
-        return sorted(((one, _cells(line, one)) for one in separators), key=lambda reading: -len(reading[1]))
-
-    def names_text(cells: list[str]) -> bool:
-        return settings.text_column.casefold() in (name.strip().casefold() for name in cells)
-
-    above: list[tuple[int, str]] = []
-    for number, line in islice((line for line in lines if not line[1].isspace()), _HEADER_LINES):
-        for separator, header in (reading for reading in readings(line) if names_text(reading[1])):
-            # Below a row as wide and as full, it is data that happens to hold the word.
-            rows = (_cells(earlier, separator) for _, earlier in above)
-            if any(len(row) == len(header) and _filled(row) >= max(_filled(header), 2) for row in rows):
-                continue
-            below = list(islice(lines, 1))
-            if _filled(header) == 1 and below and _filled(wide := readings(below[0][1])[0][1]) > 1 and names_text(wide):
-                return _find_header(chain(below, lines), settings, separators)  # it was a title
-            return (number, separator, header), chain(below, lines)
-        if bad := undecoded_row(number, line):
-            raise BadRecordError(number, fault_in(bad[1]))
-        above.append((number, line[:10_000]))
-    if above:  # the first line that has several cells is most likely the header
-        number, names = max(((at, readings(line)[0][1]) for at, line in above), key=lambda row: _filled(row[1]) > 1)
-        raise no_column(number, settings.text_column, names, "text_column")
-    return None
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    with suppress(csv.Error):
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return []
-
-
-def _filled(cells: list[str]) -> int:
-    return sum(not cell.isspace() for cell in cells if cell)
 
 
 def _parse(lines: Lines, separator: str, settings: Read) -> Iterator[tuple[int, list[str] | bytes]]:
