@@ -106,6 +106,14 @@ def test_marks_equal_an_alignment_by_offsets(project):
 
 
 @pytest.mark.slow
+def test_the_last_record_may_overflow_by_a_full_stop(project):
+    project.write("raw/a.txt", (text := "我们喜欢音乐" * 85) + ".")
+    project.write("corpus.toml", f"split.valid_fraction = 0\ntokenizers.en = {{ name = '{BERT}', wwm = 'sidecar' }}")
+    project.run("build")
+    assert project.load("en-512")["train"]["input_ids"] == [ids_of(BERT, text), ids_of(BERT, ".")]
+
+
+@pytest.mark.slow
 def test_own_words_another_segmenter_and_what_they_rerun(project):
     project.write("raw/a.txt", "我们喜欢音乐\n")
     settings = f"tokenizers.zh = {{ name = '{BERT_CHINESE}', wwm = 'chinese_ref', block_sizes = [5, 8] }}\n"
