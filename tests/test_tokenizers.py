@@ -2,6 +2,7 @@ import copy
 import json
 import sys
 
+import ftfy
 import pytest
 from reference import (
     BERT,
@@ -75,6 +76,15 @@ def test_literal_special_tokens_stay_text(name):
     specials = set(tokenizer(name).all_special_ids) - {tokenizer(name).unk_token_id if name == T5 else None}
     for token in tokenizer(name).all_special_tokens:
         assert not specials & set(encode(name, f"{token} a {token}b"))
+
+
+@pytest.mark.parametrize("name", [T5, XLMR])
+def test_cleaned_text_cannot_spell_the_new_name_of_a_special_token(name):
+    definition, _ = freeze(tokenizer(name), Branch(name=name))
+    for token in json.loads(definition)["added_tokens"]:
+        for spelled in (token["content"], "".join(f"&#{ord(character)};" for character in token["content"])):
+            text = ftfy.fix_text(f"a {spelled} b")
+            assert encode(name, text) == tokenizer(name)(text, add_special_tokens=False)["input_ids"]
 
 
 def test_special_tokens_can_be_parsed():

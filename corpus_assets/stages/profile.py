@@ -5,7 +5,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 EngineName = Literal["gigatoken", "word cache", "transformers"]
-UNSPELLABLE = "\uffff\ufdd0"  # two non-characters, in the new name of a special token that text must not spell
+# In the new name of a special token that text must not spell: two non-characters, and one that ftfy removes.
+UNSPELLABLE = "\uffff\ufdd0\ufffc"
 Seams = Literal["spaces", "han", "clauses"]  # see `words.is_seam`
 
 
