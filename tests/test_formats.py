@@ -148,6 +148,8 @@ def test_a_damaged_archive_is_never_taken_for_a_short_one(read, ending):
         ("a.csv", 'Text\n\n"n\n(id)",text\n1,a\n', {}, {5: "a"}),
         ("a.csv", '"Our\ntext\nfiles",\nn,text\n1,a\n', {}, {5: "a"}),
         ("a.csv", '"An open title\nn,text\n1,"a"\n', {}, {3: "a"}),
+        ("a.tsv", 'text\t"size\na\t12"\nb\t7"\n', {}, {2: "a", 3: "b"}),
+        ("a.tsv", '"\ttext\n1\ta\n', {"quotes": False}, {2: "a"}),
         ("a.csv", 'text,"n;"\na,";"\n', {}, {2: "a"}),
         ("a.tsv", 'text\t"n\na\t1"\n', {"quotes": False}, {2: "a"}),
         ("a.tsv", 'n\ttext\n1\t"Hi," she said\n', {"quotes": False}, {2: '"Hi," she said'}),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from corpus_assets.settings import Read
-from corpus_assets.stages.convert.header import Lines, filled, find_header
+from corpus_assets.stages.convert.header import Lines, filled, find_header, looks_like_rows
 from corpus_assets.stages.convert.rows import EVERY_COLUMN, Rows, as_json, find_columns, text_lines, undecoded_row
 from corpus_assets.stages.faults import MAX_RECORD_BYTES, fault, too_long
 
@@ -76,7 +76,7 @@ def _parse(lines: Lines, separator: str, settings: Read) -> Iterator[tuple[int, 
                     iter(next_line, None), delimiter=separator, quoting=quoting, strict=True, skipinitialspace=True
                 )
             )
-            if separator == "\t" and len(held) > 1 and all(text.count("\t") == len(cells) - 1 for _, text in held):
+            if looks_like_rows(held, cells, separator):
                 raise csv.Error("a quoted cell holds lines that look like rows")
         except StopIteration:
             return
