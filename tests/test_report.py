@@ -6,7 +6,7 @@ from html import unescape
 import pyarrow as pa
 import pytest
 from project import SAMPLE
-from reference import BERT_CHINESE
+from reference import BERT_CHINESE, T5
 
 from corpus_assets.settings import Clean
 from corpus_assets.stages.clean import clean_and_compare
@@ -62,3 +62,11 @@ def test_every_asset_has_sample_rows_in_its_own_columns(project):
         ((_, metadata),) = project.materializations(spec.key.to_user_string())
         columns = [column.name for column in spec.metadata["dagster/column_schema"].columns]
         assert metadata["sample"].records[0].data.keys() == {*columns}
+
+
+@pytest.mark.slow
+def test_the_report_shows_a_renamed_special_token_by_its_id(project):
+    project.write("raw/a.txt", "hello 中\n")
+    project.write("corpus.toml", f"split.valid_fraction = 0\ntokenizers.t5.name = '{T5}'")
+    project.run("build")
+    assert "<span>⟨2⟩</span>" in (project.root / "out/report.html").read_text("utf-8")
