@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from corpus_assets.settings import Read
-from corpus_assets.stages.convert.header import Lines, filled, find_header, looks_like_rows
+from corpus_assets.stages.convert.header import Line, Lines, filled, find_header, joined, looks_like_rows
 from corpus_assets.stages.convert.rows import EVERY_COLUMN, Rows, as_json, find_columns, text_lines, undecoded_row
 from corpus_assets.stages.faults import MAX_RECORD_BYTES, fault, too_long
 
@@ -52,8 +52,8 @@ def _rows(lines: Lines, settings: Read, separators: str) -> Rows:
 
 def _parse(lines: Lines, separator: str, settings: Read) -> Iterator[tuple[int, list[str] | bytes]]:
     """The cells of each row, or a fault. The lines that a stray quotation mark swallowed are read again."""
-    held: list[tuple[int, str]] = []  # the lines of the row that is being read
-    again: deque[tuple[int, str]] = deque()
+    held: list[Line] = []  # the lines of the row that is being read
+    again: deque[Line] = deque()
     size = reread = 0
 
     def next_line() -> str | None:
@@ -87,5 +87,5 @@ def _parse(lines: Lines, separator: str, settings: Read) -> Iterator[tuple[int, 
                 again.extendleft(reversed(held[1:]))
             yield undecoded_row(*held[0]) or (held[0][0], problem)
         else:
-            first, text = held[0][0], "".join(text for _, text in held)
+            first, text = held[0][0], joined(held)
             yield undecoded_row(first, text) or (first, [cell.replace(_RETURN, "\r") for cell in cells])

@@ -29,15 +29,14 @@ def find_header(lines: Lines, settings: Read, separators: str) -> tuple[tuple[in
         row, lines = splitter.next_row(lines)
         if not row:
             break
-        number, text = row[0][0], _joined(row)
+        number, text = row[0][0], joined(row)
         for separator, header in (reading for reading in splitter.readings(text) if names_text(reading[1])):
             # Below a row as wide and as full, it is data that happens to hold the word.
             rows = (splitter.cells(earlier, separator) for _, earlier in above)
             if any(len(cells) == len(header) and filled(cells) >= max(filled(header), 2) for cells in rows):
                 continue
             below, lines = splitter.next_row(lines)
-            wide = splitter.widest(_joined(below))
-            if filled(header) == 1 and filled(wide) > 1 and names_text(wide):
+            if filled(header) == 1 and filled(wide := splitter.widest(joined(below))) > 1 and names_text(wide):
                 return find_header(chain(below, lines), settings, separators)  # it was a title
             return (number, separator, header), chain(below, lines)
         if bad := undecoded_row(number, text):
@@ -58,7 +57,7 @@ def looks_like_rows(lines: list[Line], cells: list[str], separator: str) -> bool
     return separator == "\t" and len(lines) > 1 and all(text.count("\t") == len(cells) - 1 for _, text in lines)
 
 
-def _joined(lines: list[Line]) -> str:
+def joined(lines: list[Line]) -> str:
     return "".join(text for _, text in lines)
 
 
@@ -72,7 +71,7 @@ class _Splitter:
     def next_row(self, lines: Lines) -> tuple[list[Line], Lines]:
         """The lines of the next row that is not blank, and those after it. A quoted heading may be wrapped."""
         held = list(islice((line for line in lines if not line[1].isspace()), 1))
-        if self.quotes and _joined(held).count('"') % 2:
+        if self.quotes and joined(held).count('"') % 2:
             held += islice(lines, _LINES_IN_A_ROW - 1)
         end = next((end for end in range(2, len(held) + 1) if self._is_wrapped_row(held[:end])), 1)
         return held[:end], chain(held[end:], lines)
@@ -90,5 +89,5 @@ class _Splitter:
         return []
 
     def _is_wrapped_row(self, lines: list[Line]) -> bool:
-        readings = ((one, self.cells(_joined(lines), one, strict=True)) for one in self.separators)
+        readings = ((one, self.cells(joined(lines), one, strict=True)) for one in self.separators)
         return any("\n" in "".join(cells) and not looks_like_rows(lines, cells, one) for one, cells in readings)
