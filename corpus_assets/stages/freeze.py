@@ -10,7 +10,7 @@ from corpus_assets.errors import SettingsError
 from corpus_assets.settings import Branch
 from corpus_assets.stages.engines import Transformers
 from corpus_assets.stages.probing import probes, with_shortcuts
-from corpus_assets.stages.profile import UNSPELLABLE, Profile
+from corpus_assets.stages.profile import Profile, unspellable_name
 from corpus_assets.stages.ragged import Ragged
 from corpus_assets.stages.vocabulary import PIECE
 
@@ -82,7 +82,7 @@ def _disable_special_tokens(spec: dict[str, Any]) -> None:
             continue
         # The others are renamed, not removed, since added tokens take their ids from their order.
         if token["special"]:
-            token["content"] = f"{UNSPELLABLE}{token['id']}{UNSPELLABLE[::-1]}"
+            token["content"] = unspellable_name(str(token["id"]))
             token["normalized"] = False
             if model["type"] == "Unigram" and token["id"] < len(model["vocab"]):
                 model["vocab"][token["id"]][0] = token["content"]

@@ -10,6 +10,10 @@ UNSPELLABLE = "\uffff\ufdd0\ufffc"
 Seams = Literal["spaces", "han", "clauses"]  # see `words.is_seam`
 
 
+def unspellable_name(token_id: str) -> str:
+    return f"{UNSPELLABLE}{token_id}{UNSPELLABLE[::-1]}"
+
+
 class Profile(BaseModel, frozen=True):
     digest: str  # of the tokenizer.json
     engine: EngineName  # the fastest one that matched transformers

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from corpus_assets.stages.engines import Transformers
-from corpus_assets.stages.profile import UNSPELLABLE
+from corpus_assets.stages.profile import unspellable_name
 from corpus_assets.steps.engines import load_engine, load_vocabulary
 from corpus_assets.steps.job import Output
 from corpus_assets.steps.plans import Shape
@@ -19,7 +19,7 @@ from corpus_assets.store.manifests import Manifest
 _ROWS, _CELL_CHARACTERS, _CELL_NUMBERS = 5, 200, 16
 _BLOCKS, _BLOCK_TOKENS = 2, 160
 _TABLE_OF = {"split_corpus": "split_table", "packed_blocks": "plan"}  # where a part names its table
-_DISABLED = re.compile(rf"{UNSPELLABLE}(\d+){UNSPELLABLE[::-1]}")  # a special token, as `stages.freeze` renames it
+_DISABLED = re.compile(unspellable_name(r"(\d+)"))  # a special token, as `stages.freeze` renames it
 
 
 def sample_rows(store: Store, manifest: Manifest) -> list[dict[str, Any]]:
