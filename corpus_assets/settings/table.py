@@ -35,6 +35,8 @@ class BySource(Table):
     by_source: dict[str, dict[str, Any]] = {}
 
     def of(self, source: str) -> Self:
+        if not self.by_source:
+            return self
         return self.check(self.model_dump(exclude={"by_source"}) | self.by_source.get(source, {}))
 
     def variants(self) -> list[Self]:

@@ -4,8 +4,6 @@ import glob
 import re
 from typing import Any
 
-import yaml
-
 from corpus_assets.store.chunks import chunk
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.identity import digest
@@ -22,6 +20,8 @@ def read_card(corpus: Corpus, dataset: str) -> str:
 
 def folders_named(card: str) -> set[str]:
     """The folders under data/ that a card of ours describes."""
+    import yaml  # not at the top, so that `status` starts sooner
+
     return set(map(yaml.safe_load, re.findall(r'^- "config_name": (".*")$', card, re.MULTILINE))) - {"default"}
 
 
@@ -30,6 +30,8 @@ def missing_sources(corpus: Corpus, manifests: list[Manifest]) -> list[str]:
 
 
 def write_card(corpus: Corpus, dataset: str, manifests: list[Manifest]) -> None:
+    import yaml
+
     store, filled = corpus.store, [manifest for manifest in manifests if manifest.parts]
     card, id_map = (f"datasets/{dataset}/{name}" for name in (CARD, ID_MAP))
     if made := filled and filled[0].about.get("id_map"):

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from html import escape
-from importlib import resources
 from itertools import chain, islice, zip_longest
+from pathlib import Path
 from typing import Any
 
 from corpus_assets.store.corpus import Corpus
@@ -26,7 +26,7 @@ def write_report(corpus: Corpus) -> None:
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>Corpus report</title>',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
-        f"<style>{resources.files(__package__).joinpath('report.css').read_text('utf-8')}</style>",
+        f"<style>{Path(__file__).with_name('report.css').read_text('utf-8')}</style>",
         "<h1>Corpus report</h1>",
         *(f'<p class="note">{_text(note)}</p>' for note in [*lagging(report), *report["warnings"]]),
         *_records(report["sources"]),
