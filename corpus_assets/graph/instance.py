@@ -1,6 +1,9 @@
 """The Dagster instance that `build` and `ui` share."""
 
 import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import dagster as dg
@@ -60,6 +63,17 @@ def _set_up(home: Path, staged: Path) -> None:
     with dg.DagsterInstance.from_config(str(staged)) as instance:
         instance.get_asset_keys(), instance.get_runs(limit=1), instance.all_instigator_state()
     staged.rename(home)
+
+
+@contextmanager
+def event_log_held_open(instance: dg.DagsterInstance) -> Iterator[None]:
+    """Dagster connects for each query, and SQLite syncs and deletes its journal whenever the last connection closes."""
+    with ExitStack() as stack:
+        with suppress(sqlite3.Error):  # the log may be elsewhere, and the run itself will tell of one that fails
+            index = Path(instance.root_directory, "history/runs/index.db").absolute()
+            connection = stack.enter_context(closing(sqlite3.connect(f"{index.as_uri()}?mode=rw", uri=True)))
+            connection.execute("PRAGMA schema_version").fetchall()
+        yield
 
 
 def close_orphans(instance: dg.DagsterInstance, tags: dict[str, str] | None = None) -> None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import dagster as dg
 
+from corpus_assets.graph.instance import event_log_held_open
 from corpus_assets.graph.names import Names
 from corpus_assets.store.attempts import Failure, PartitionsError
 from corpus_assets.store.boxes import Partition
@@ -49,7 +50,7 @@ def run_partitions(
             continue
         batch, first, last = _next_run(names, instance, [p for p in waiting if phase(corpus, p) == now])
         try:
-            with _terminable(instance) as run_id:
+            with event_log_held_open(instance), _terminable(instance) as run_id:
                 definitions.resolve_job_def(names.job(waiting[0])).execute_in_process(
                     _QUIET,
                     instance,
