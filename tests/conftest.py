@@ -48,9 +48,6 @@ def hub(project, monkeypatch):
     """Processes that start from now on take it for the Hub."""
     from hub_server import TOKEN, Hub
 
-    from corpus_resources.pool import Pool
-
-    Pool().submit(int).result()  # this process keeps its workers for later tests, which need the real Hub
     with Hub() as server:
         environment = {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
         for name, value in (environment | {"HF_HOME": str(project.root / "hf-home")}).items():

@@ -3,15 +3,19 @@
 import gzip
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
+import dagster as dg
 import pytest
 import yaml
 from project import NO_TOKENIZERS, SAMPLE
 from reference import BERT, GPT2, PHRASES, XLMR, awkward_records, check_compact, jsonl, plain_clean, tokenizer
 
+from corpus_assets.graph.instance import event_log_held_open
 from corpus_assets.store.boxes import Partition
 from corpus_assets.store.cards import _data_files
 from corpus_assets.store.manifests import Manifest
+from corpus_resources import pool
 
 
 def test_the_main_job(project):
@@ -90,6 +94,34 @@ def test_the_same_bytes_with_any_workers_and_chunks(project):
         project.run("build", "-o", out, "--workers", workers, "--block-size", 100)
     assert len(project.published("one")) > 10
     assert project.published("one") == project.published("two")
+
+
+@pytest.mark.parametrize(
+    ("size", "compute", "workers"),
+    [(100, "", 1), (1_500_000, "", 2), (100, "chunk_mb = 0.00001", 3), (100, "workers = 4", 4)],
+)
+def test_no_more_workers_start_than_the_data_repays(project, monkeypatch, size, compute, workers):
+    monkeypatch.setattr(pool.loky, "cpu_count", lambda: 3)
+    monkeypatch.setattr(pool, "_running", {})
+    monkeypatch.setattr(pool, "new_workers", lambda size: ThreadPoolExecutor(1))
+    project.write("raw/a.txt", "red fox\n" * (size // 8))
+    project.write("corpus.toml", f"compute = {{ {compute} }}\n{NO_TOKENIZERS}")
+    project.run("build")
+    assert [*pool._running] == [workers]
+
+
+def test_the_journal_of_the_event_log_lasts_while_it_is_held_open(tmp_path):
+    home = tmp_path / "50% #1"
+    home.mkdir()
+    with dg.DagsterInstance.from_config(str(home)) as instance:
+        instance.add_dynamic_partitions("source", ["a"])
+        with event_log_held_open(instance):
+            instance.add_dynamic_partitions("source", ["b"])
+            assert [path.stat().st_size > 0 for path in home.rglob("*-wal")] == [True]
+        assert not [*home.rglob("*-wal")]
+        assert instance.get_dynamic_partitions("source") == ["a", "b"]
+    with dg.DagsterInstance.ephemeral(str(tmp_path)) as instance, event_log_held_open(instance):
+        assert [*tmp_path.iterdir()] == [home]
 
 
 def test_a_shard_closes_once_it_holds_its_size(project):

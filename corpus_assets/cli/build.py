@@ -80,12 +80,12 @@ def _freeze_tokenizers(corpus: Corpus, branches: list[Branch]) -> None:
 
     That process then ends, and its memory with it.
     """
-    from corpus_resources.pool import Pool
+    from corpus_resources.pool import new_workers
 
-    pool = Pool(1)
+    helper = new_workers(1)
     loaders = [partial(load_pretrained, branch.name, branch.revision, branch.options) for branch in branches]
     try:
-        frozen = pool.map(partial(freeze_tokenizer, corpus.tokenizers), branches, loaders)
+        frozen = helper.map(partial(freeze_tokenizer, corpus.tokenizers), branches, loaders)
         from corpus_assets.graph.instance import open_instance
 
         open_instance(corpus).dispose()
@@ -94,14 +94,14 @@ def _freeze_tokenizers(corpus: Corpus, branches: list[Branch]) -> None:
         _warm_up(corpus)
         list(frozen)
     finally:
-        pool.stop()
+        helper.shutdown(kill_workers=True)
 
 
 def _warm_up(corpus: Corpus) -> None:
     from corpus_resources.pool import Pool
 
     if not corpus.settings.compute.scheduler:
-        Pool(corpus.settings.compute.workers).warm_up(
+        Pool(corpus.settings.compute.workers, corpus.useful_workers).warm_up(
             "corpus_assets.steps.clean_corpus", "corpus_assets.steps.block_shards"
         )
 

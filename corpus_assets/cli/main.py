@@ -3,7 +3,6 @@
 import atexit
 import gc
 import sys
-from importlib import resources
 from pathlib import Path
 from typing import Annotated
 
@@ -42,7 +41,9 @@ def build(
     ] = None,
     wwm: Annotated[str | None, typer.Option(metavar="FORM", help="Mark words: sidecar, vocab or chinese_ref.")] = None,
     source: Sources = None,
-    workers: Annotated[int | None, typer.Option(metavar="N", min=1, help="Processes.  [default: all cores]")] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Processes.  [default: up to all cores]")
+    ] = None,
     scheduler: Scheduler = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would run, and why.")] = False,
     prune: Annotated[bool, typer.Option("--prune", help="Remove datasets that the settings do not name.")] = False,
@@ -135,7 +136,7 @@ def init() -> None:
     """Write a commented corpus.toml."""
     try:
         with Path("corpus.toml").open("xb") as file:
-            file.write(resources.files(__package__).joinpath("corpus.toml").read_bytes())
+            file.write(Path(__file__).with_name("corpus.toml").read_bytes())
     except FileExistsError:
         raise SettingsError("There is a corpus.toml here already. Edit it, or move it away first.") from None
     print("Wrote corpus.toml. Set `raw` in it, then run `corpus-assets build`.")

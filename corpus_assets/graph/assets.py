@@ -94,7 +94,7 @@ def _materialize(
     try:
         with (
             Attempts(corpus).making({p.source for p in partitions}),
-            Runner(corpus, resources["compute"].pool()) as runner,
+            Runner(corpus, resources["compute"].pool(corpus.useful_workers)) as runner,
         ):
             results = runner.collect(partitions)
     except PartitionsError:

@@ -85,7 +85,10 @@ def update(
 
     corpus.store.sweep()
     try:
-        with Attempts(corpus).making(work.sources), Runner(corpus, resources["compute"].pool(), progress) as runner:
+        with (
+            Attempts(corpus).making(work.sources),
+            Runner(corpus, resources["compute"].pool(corpus.useful_workers), progress) as runner,
+        ):
             if not runner.has_workers:
                 tell("The Dask cluster has no workers. The build waits for one.")
             # Dagster takes a second to start a run, and does one step at a time, so the work goes ahead of its steps.

@@ -27,6 +27,12 @@ class Corpus:
     def listing(self) -> Listing:
         return self._listing or list_raw(self.settings)
 
+    @property
+    def useful_workers(self) -> int:
+        """One for each MB of RAW, which plain ftfy gets through while a worker starts, or for each smaller chunk."""
+        size = sum(file.size for files in self.listing.sources.values() for file in files)
+        return size // min(10**6, self.settings.compute.chunk_bytes) + 1
+
     def partitions(self) -> list[Partition]:
         """All that the settings ask for, upstream first."""
         sources = list(self.listing.sources)

@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -32,13 +33,17 @@ _WORKER_ENVIRONMENT = {
 _running: dict[int, loky.ProcessPoolExecutor] = {}  # by size
 
 
+def new_workers(size: int) -> loky.ProcessPoolExecutor:
+    """For one caller alone, who shuts them down."""
+    return loky.ProcessPoolExecutor(size, initializer=_serve, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT)
+
+
 class Pool(Executor):
-    def __init__(self, size: int | None = None) -> None:
-        self.size: int = size or loky.cpu_count()
+    def __init__(self, size: int | None = None, most_useful: int = sys.maxsize) -> None:
+        """With no size there is a worker for each core, as far as they are useful."""
+        self.size: int = size or min(loky.cpu_count(), most_useful)
         if self.size not in _running:
-            _running[self.size] = loky.ProcessPoolExecutor(
-                self.size, initializer=_serve, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT
-            )
+            _running[self.size] = new_workers(self.size)
         self._executor = _running[self.size]
 
     def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
