@@ -18,7 +18,7 @@ PUNCTUATION = ',.;:!?"-'
 Ranges = tuple[tuple[int, int], ...]  # ascending
 P = ParamSpec("P")
 
-_TILE_BYTES, _MARGIN = 1 << 20, 8
+_TILE_BYTES, _MARGIN = 1 << 18, 8
 
 _WIDE_BLANKS = ((0x85, 0x85), (0xA0, 0xA0), (0x1680, 0x1680), (0x2000, 0x200A), (0x2028, 0x2029),
                 (0x202F, 0x202F), (0x205F, 0x205F), (0x3000, 0x3000))  # fmt: skip
