@@ -2,16 +2,20 @@
 
 import json
 import random
+import unicodedata
+from itertools import product
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from reference import BERT, BERT_CHINESE, T5, XLMR, awkward_records, check_compact, engines, frozen, tokenizer
 from tokenizers import Tokenizer, models, pre_tokenizers
+from tokenizers.normalizers import BertNormalizer
 
 from corpus_assets.stages.compact import pack_records
 from corpus_assets.stages.engines import ENGINES, Transformers, word_cache
 from corpus_assets.stages.engines.abridged import Abridged
+from corpus_assets.stages.engines.normalizing import quick_form
 from corpus_assets.stages.engines.slots import KEY, Slots
 from corpus_assets.stages.engines.vectorized import Vectorized
 from corpus_assets.stages.engines.word_cache import WordCache
@@ -164,3 +168,13 @@ def test_slots_equal_a_dictionary():
         assert sorted(keys[row] for row in new) == sorted({*keys} - {*known})
         assert slots.tolist() == [known.setdefault(key, slot) for key, slot in zip(keys, slots.tolist(), strict=True)]
     assert len({*known.values()}) == len(known) > 200
+
+
+@pytest.mark.parametrize("options", [*product([True, False], [True, False], [True, False, None], [True, False])])
+def test_normalizing_by_character_equals_berts_normalizer(options):
+    normalizer, draw = BertNormalizer(*options), random.Random(5)
+    marks = [character for character in map(chr, range(0x20000)) if unicodedata.combining(character)]
+    kept_marks = "\U0001d165\U0001d16d\u302e\u1b44"  # spacing ones, which stripping accents leaves and sorts
+    groups = ["aÉΣİǅß \t\0\ufffd\xad中\uf900한\u034f\U0001d15e", kept_marks, marks, [*map(chr, range(0xD800))]]
+    texts = ["".join(draw.choice(draw.choice(groups)) for _ in range(draw.randrange(7))) for _ in range(3000)]
+    assert [*map(quick_form(normalizer), texts)] == [*map(normalizer.normalize_str, texts)]

@@ -8,6 +8,7 @@ from tokenizers.models import Unigram
 
 from corpus_assets.stages.engines.base import Transformers
 from corpus_assets.stages.engines.models import has_only_pieces
+from corpus_assets.stages.engines.normalizing import quick_form
 from corpus_assets.stages.profile import UNSPELLABLE
 
 _LEAST_PIECES = 100_000
@@ -60,7 +61,7 @@ class Abridged(Transformers):
     def _ids_of(self, texts: list[str]) -> list[list[int]]:
         if self._is_whole:
             return super()._ids_of(texts)
-        normalize = self.tokenizer.normalizer.normalize_str if self.tokenizer.normalizer else str
+        normalize = quick_form(self.tokenizer.normalizer)
         split = self.tokenizer.pre_tokenizer.pre_tokenize_str
         parts = (
             word[start:end]

@@ -1,4 +1,4 @@
-"""Tokenizing many new words at once. Only the normalizer is transformers' own, since it is the quick part."""
+"""Tokenizing many new words at once."""
 
 import json
 from functools import cached_property
@@ -8,6 +8,7 @@ import tokenizers
 
 from corpus_assets.stages.engines.base import Transformers
 from corpus_assets.stages.engines.models import Unigram, WordPiece, has_only_pieces
+from corpus_assets.stages.engines.normalizing import quick_form
 from corpus_assets.stages.engines.trie import BREAK, code_points
 from corpus_assets.stages.profile import UNSPELLABLE
 from corpus_assets.stages.ragged import Array, Ragged, stack
@@ -34,7 +35,7 @@ class Vectorized:
 
     def __init__(self, plain: Transformers) -> None:
         self._plain, self._tokenizer = plain, plain.tokenizer
-        self._kinds = np.zeros(BREAK, np.int8)
+        self._normalize, self._kinds = quick_form(plain.tokenizer.normalizer), np.zeros(BREAK, np.int8)
 
     def encode(self, words: Ragged) -> Ragged:
         return stack([*map(self._encode_batch, words.batches(_BATCH_BYTES))])
@@ -62,8 +63,7 @@ class Vectorized:
         return ids.take(np.argsort(np.concatenate([ours, others]), kind="stable"))
 
     def _by_model(self, words: Ragged, model: WordPiece | Unigram) -> Ragged:
-        normalize = self._tokenizer.normalizer.normalize_str if self._tokenizer.normalizer else str
-        texts = code_points([" " + normalize(word) for word in words.to_strings().to_pylist()])
+        texts = code_points([" " + self._normalize(word) for word in words.to_strings().to_pylist()])
         text, kinds = texts.values, self._kinds_of(texts.values)
         if isinstance(model, WordPiece):  # words end at blanks, and around punctuation
             is_kept, opens = kinds != _BLANK, (kinds == _APART) | (np.roll(kinds, 1) >= _BLANK)
