@@ -97,14 +97,21 @@ def test_the_same_bytes_with_any_workers_and_chunks(project):
 
 
 @pytest.mark.parametrize(
-    ("size", "compute", "workers"),
-    [(100, "", 1), (1_500_000, "", 2), (100, "chunk_mb = 0.00001", 3), (100, "workers = 4", 4)],
+    ("name", "size", "compute", "workers"),
+    [
+        ("a.txt", 300_000, "", 1),
+        ("a.txt.gz", 300_000, "", 2),
+        ("a.txt", 1_500_000, "", 2),
+        ("a.txt", 100, "chunk_mb = 0.00001", 3),
+        ("a.txt", 100, "workers = 4", 4),
+    ],
 )
-def test_no_more_workers_start_than_the_data_repays(project, monkeypatch, size, compute, workers):
+def test_no_more_workers_start_than_the_data_repays(project, monkeypatch, name, size, compute, workers):
     monkeypatch.setattr(pool.loky, "cpu_count", lambda: 3)
     monkeypatch.setattr(pool, "_running", {})
     monkeypatch.setattr(pool, "new_workers", lambda size: ThreadPoolExecutor(1))
-    project.write("raw/a.txt", "red fox\n" * (size // 8))
+    text = b"red fox\n" * (size // 8)
+    project.write(f"raw/{name}", gzip.compress(text, compresslevel=0) if name.endswith(".gz") else text)
     project.write("corpus.toml", f"compute = {{ {compute} }}\n{NO_TOKENIZERS}")
     project.run("build")
     assert [*pool._running] == [workers]

@@ -67,7 +67,7 @@ def _set_up(home: Path, staged: Path) -> None:
 
 @contextmanager
 def event_log_held_open(instance: dg.DagsterInstance) -> Iterator[None]:
-    """Dagster connects for each query, and SQLite syncs and deletes its journal whenever the last connection closes."""
+    """Keep one idle connection. Without it, SQLite syncs and deletes its journal after each of Dagster's queries."""
     with ExitStack() as stack:
         with suppress(sqlite3.Error):  # the log may be elsewhere, and the run itself will tell of one that fails
             index = Path(instance.root_directory, "history/runs/index.db").absolute()

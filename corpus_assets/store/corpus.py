@@ -29,8 +29,8 @@ class Corpus:
 
     @property
     def useful_workers(self) -> int:
-        """One for each MB of RAW, which plain ftfy gets through while a worker starts, or for each smaller chunk."""
-        size = sum(file.size for files in self.listing.sources.values() for file in files)
+        """A worker repays its start with a MB of text, which plain ftfy cleans in that time, or a chunk if less."""
+        size = sum(file.likely_text_bytes for files in self.listing.sources.values() for file in files)
         return size // min(10**6, self.settings.compute.chunk_bytes) + 1
 
     def partitions(self) -> list[Partition]:

@@ -42,6 +42,10 @@ class RawFile:
     size: int
     signature: tuple[int | str, ...]
 
+    @property
+    def likely_text_bytes(self) -> int:
+        return self.size * (4 if self.compression or self.format == "parquet" else 1)
+
 
 @dataclass(frozen=True)
 class Listing:

@@ -25,6 +25,7 @@ class Abridged(Transformers):
         self._ids = {piece: id_ for id_, piece in enumerate(self._pieces)}
         self._longest = {piece[:2]: len(piece) for piece in sorted(self._pieces, key=len)}  # by how they begin
         self._lowest_score, self._is_whole = self._scores.min(), False
+        self._normalize = quick_form(self.tokenizer.normalizer)
 
     @staticmethod
     def suits(spec: dict[str, Any]) -> bool:
@@ -61,11 +62,10 @@ class Abridged(Transformers):
     def _ids_of(self, texts: list[str]) -> list[list[int]]:
         if self._is_whole:
             return super()._ids_of(texts)
-        normalize = quick_form(self.tokenizer.normalizer)
         split = self.tokenizer.pre_tokenizer.pre_tokenize_str
         parts = (
             word[start:end]
-            for word in {word for text in texts for word, _ in split(normalize(text))}
+            for word in {word for text in texts for word, _ in split(self._normalize(text))}
             for start in range(len(word))
             for end in range(start + 1, min(start + self._longest.get(word[start : start + 2], 1), len(word)) + 1)
         )
