@@ -74,7 +74,7 @@ def test_all_pass_on_the_sample_but_for_the_unknown_rate(project):
 @pytest.mark.parametrize("check", FAULTS)
 @pytest.mark.slow
 def test_a_fault_fails_its_check_and_is_not_published(project, monkeypatch, check):
-    monkeypatch.setattr(ComputeResource, "pool", lambda _: Threads(1))
+    monkeypatch.setattr(ComputeResource, "pool", lambda *_: Threads(1))
     FAULTS[check](monkeypatch)
     project.write("raw/a.txt", "The red fox ran far.\nIt was blue by night.\n" * 9)
     asset, name = check.split()
