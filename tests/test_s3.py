@@ -187,11 +187,11 @@ import sys, time
 from pathlib import Path
 from corpus_assets.store import lease
 from corpus_assets.store.places import open_store
-lease.LAPSE_SECONDS, lease.RENEW_SECONDS = 5, 0.5
+lease.LAPSE_SECONDS, lease.RENEW_SECONDS = 7, 1.5
 store = open_store(sys.argv[1])
 other = lease.Lease(sys.argv[1] + "/store/lock", Path("elsewhere"))
 with store.lock():
-    time.sleep(7)
+    time.sleep(9)
     store.write("renewed", b"")
     print(other.is_held_elsewhere())
     store._lease._ended.set()

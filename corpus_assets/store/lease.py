@@ -13,7 +13,7 @@ from corpus_assets.store.disk import Disk
 from corpus_resources.s3 import OUTAGE_SECONDS, s3
 
 LAPSE_SECONDS = OUTAGE_SECONDS + 60  # a holder that is cut off gives up before another takes over
-RENEW_SECONDS = 10
+RENEW_SECONDS = 10  # also the holder's margin, so more than the second to which the server rounds its times
 
 
 class Lease:
