@@ -190,6 +190,7 @@ from corpus_assets.store.places import open_store
 lease.LAPSE_SECONDS, lease.RENEW_SECONDS = 7, 1.5
 store = open_store(sys.argv[1])
 other = lease.Lease(sys.argv[1] + "/store/lock", Path("elsewhere"))
+assert not other.is_held_elsewhere()
 with store.lock():
     time.sleep(9)
     store.write("renewed", b"")
@@ -199,6 +200,7 @@ with store.lock():
         store.write("lost", b"")
 """
     (project.root / "elsewhere/store/scratch").mkdir(parents=True)
+    bucket.write("first", "x")  # the server's first write to a bucket can outlast so short a lease
     done = subprocess.run([sys.executable, "-c", script, f"{bucket.url}/out"], capture_output=True, text=True)
     assert (done.stdout, "lost its lock" in done.stderr) == ("True\n", True), done.stderr
     assert {"out/renewed", "out/lost"} & bucket.times().keys() == {"out/renewed"}
