@@ -14,8 +14,17 @@ import pytest
 from reference import awkward_records
 
 from corpus_assets.stages import words
-from corpus_assets.stages.ragged import Ragged, join_rows, joined_text, slices, stack
-from corpus_assets.stages.words import HAN, WHITESPACE, blank_bytes, is_character, is_seam, next_true
+from corpus_assets.stages.ragged import Ragged, join_rows, joined_text, offsets_of, slices, stack
+from corpus_assets.stages.words import (
+    HAN,
+    WHITESPACE,
+    blank_bytes,
+    is_character,
+    is_lone_space,
+    is_seam,
+    next_seams,
+    word_ends,
+)
 from corpus_assets.stages.write import write_jsonl
 
 
@@ -84,12 +93,32 @@ def test_tiles_change_no_seam(monkeypatch, kind):
     assert np.array_equal(is_seam(text, kind, ",\n"), whole)
 
 
-@pytest.mark.parametrize("size", [0, 1, 63, 64, 65, 1000])
-@pytest.mark.parametrize("share", [0, 0.01, 0.5])
-def test_next_true(size, share):
-    mask = np.random.default_rng(size).random(size) < share
-    expected = [[*mask, True].index(True, position) for position in range(size + 1)]
-    assert next_true(mask, np.arange(size + 1)).tolist() == expected
+@pytest.mark.parametrize("kind", ["spaces", "han", "clauses"])
+@pytest.mark.parametrize(
+    "text",
+    ["", "美", "a b", "美，𠮷 b\u3000 c\xa0 " * 9, "x" * 700 + " y,z\nw", " ".join(awkward_records(2, 30))],
+    ids=len,
+)
+def test_the_next_seam_is_that_of_the_whole_text(kind, text):
+    data = as_bytes(text)
+    seams, starts = [*is_seam(data, kind, ",\n"), True], np.arange(len(data) + 1)
+    ends = np.random.default_rng(0).integers(starts, len(data) + 1)
+    expected = [min(seams.index(True, start), end) for start, end in zip(starts, ends, strict=True)]
+    assert next_seams(data, starts, ends, kind, ",\n").tolist() == expected
+
+
+def test_one_position_is_a_lone_space_where_the_whole_text_has_a_seam():
+    data = as_bytes(" " + " ".join(awkward_records(3, 100)) + "\u3000 a \x85 𠮷 𠮷 \x01 b ")
+    assert [is_lone_space(data.data, at) for at in range(len(data))] == is_seam(data, "spaces").tolist()
+
+
+def test_words_end_in_a_range_as_they_do_in_the_whole_text():
+    text = "\u3000".join(awkward_records(4, 100))
+    edges = offsets_of(np.array([len(character.encode()) for character in text]))
+    whole = edges[[match.end() for match in re.finditer(r"[^\s\0- ]+", text)]]
+    starts, ends = np.sort(np.random.default_rng(0).choice(edges, (2, 50)), axis=0)
+    expected = [whole[(start < whole) & (whole < end)].tolist() for start, end in zip(starts, ends, strict=True)]
+    assert word_ends(as_bytes(text), starts, ends, None).to_lists().to_pylist() == expected
 
 
 def test_gzip_bytes_do_not_depend_on_batches():

@@ -12,10 +12,9 @@ from corpus_assets.stages.profile import Profile
 from corpus_assets.stages.ragged import Array, Ragged, slices, stack
 from corpus_assets.stages.search import last_fit
 from corpus_assets.stages.tokenize import record_lengths
-from corpus_assets.stages.words import HAN, SPACE, after_han, blank_bytes, is_character
+from corpus_assets.stages.words import is_lone_space, next_seams, word_ends
 
 _MOST_ROUNDS = 12  # a record of more pieces is quicker to cut on its own
-_NEAR_BYTES = 256  # a cut by a longer word is left to the search that takes one record at a time
 _MANY_BYTES = 1 << 20  # for that search, which tokenizes several short texts for each piece
 
 # A stretch of the joined text, from `start` to `end`, whose ids are
@@ -44,8 +43,7 @@ def cut_long_records(
     left = starts < ends
     if (ends - starts).sum() > _MANY_BYTES:
         engine.expect_many_calls()
-    rests = zip(starts[left].tolist(), ends[left].tolist(), reaches[left].tolist(), strict=True)
-    starts, ends = np.array([piece for rest in rests for piece in cutter.pieces(*rest)], np.int64).reshape(-1, 2).T
+    starts, ends = cutter.other_pieces(starts[left], ends[left], reaches[left])
     found.append((starts, ends, cutter.encode(starts, cutter.body(starts, ends)[0])))
     all_starts, all_ends, heads = zip(*found, strict=True)
     starts, ends = np.concatenate(all_starts), np.concatenate(all_ends)
@@ -61,15 +59,7 @@ class _Cutter:
         self, text: Ragged, tokens: pa.Table, engine: Engine, profile: Profile, room: int, marks: Array | None
     ) -> None:
         self._data, self._engine, self._room = text.values.data, engine, room
-        self._exact_stops = profile.splits_at_seams
-        blank = blank_bytes(text.values)
-        follows_word = blank
-        if marks is not None:
-            is_han = is_character(text.values, HAN)
-            follows_word = (blank | is_han | after_han(text.values, is_han)[:-1]) & ~marks
-        self._blank, self._ends_word = blank.data, np.empty(len(blank) + 1, bool)
-        np.greater(follows_word[1:], blank[:-1], out=self._ends_word[1:-1])
-        self._ends_word[text.offsets] = True
+        self._exact_stops, self._marks = profile.splits_at_seams, marks
         inner = Ragged.from_arrow(tokens["stop_bytes"])
         inner_tokens = Ragged.from_arrow(tokens["stop_tokens"]).values.astype(np.int64)
         self._stops = np.insert(inner.values.astype(np.int64), inner.offsets, text.offsets).data
@@ -87,8 +77,8 @@ class _Cutter:
         return low, high, tokens[np.where(has_body, first, last)], tokens[last]
 
     def easy_pieces(self, starts: Array, ends: Array) -> tuple[list[_Pieces], Array]:
-        """What `pieces` gives, for many records in step, until one meets a long word. Also where each has got to."""
-        data, blank, stops = np.asarray(self._data), np.asarray(self._blank), np.asarray(self._stops)
+        """As `other_pieces`, for many records in step, until one meets a long word. Also where each has got to."""
+        data, stops = np.asarray(self._data), np.asarray(self._stops)
         found, reached, rows = [], starts.copy(), np.arange(len(starts))
         while len(rows):
             first = np.searchsorted(stops, start := reached[rows], "right")
@@ -99,7 +89,7 @@ class _Cutter:
             found.append((start[easy], cuts, heads.take(easy)))
             reached[rows] = cuts
             rows, cuts = rows[goes_on := cuts < ends[rows]], cuts[goes_on]
-            reached[rows] += (data[cuts] == SPACE) & ~blank[cuts - 1] & ~blank.take(cuts + 1, mode="clip")
+            reached[rows] += next_seams(data, cuts, cuts + 1, "spaces") == cuts
         return found, reached
 
     def _easy_cuts(self, starts: Array, ends: Array, first: Array, room: Array) -> Array:
@@ -111,9 +101,8 @@ class _Cutter:
         starts, ends, first, full, over = (of[rows] for of in (starts, ends, first, full, over))
 
         # Between two stops, halving finds the last word that fits.
-        words = self._word_ends(
-            np.maximum(stops[over - 1] - _NEAR_BYTES, starts), np.minimum(stops[over] + _NEAR_BYTES, ends)
-        )
+        near = np.maximum(stops[over - 2], starts), np.minimum(stops.take(over + 1, mode="clip"), ends)
+        words = np.concatenate([[0], word_ends(np.asarray(self._data), *near, self._marks).values, [len(self._data)]])
         fits, overflows = np.searchsorted(words, stops[over - 1], "right") - 2, np.searchsorted(words, stops[over])
         low = np.maximum(fits, np.searchsorted(words, stops[first]) - 1)
         fits = low.copy()
@@ -126,8 +115,18 @@ class _Cutter:
         cuts[rows[is_easy]] = words[fits[is_easy]]
         return cuts
 
-    def pieces(self, start: int, end: int, reach: int) -> Iterator[tuple[int, int]]:
-        word_ends, long_word_end = (start + np.flatnonzero(self._ends_word[start : end + 1])).data, 0
+    def other_pieces(self, starts: Array, ends: Array, reaches: Array) -> Array:
+        """The starts and the ends of the pieces of these records, found one at a time."""
+        inner = word_ends(np.asarray(self._data), starts, ends, self._marks)
+        pieces = [
+            piece
+            for row, (start, end, reach) in enumerate(np.stack([starts, ends, reaches], axis=1).tolist())
+            for piece in self._pieces(start, end, np.append(inner[row], end).data, reach)
+        ]
+        return np.array(pieces, np.int64).reshape(-1, 2).T
+
+    def _pieces(self, start: int, end: int, all_words: memoryview, reach: int) -> Iterator[tuple[int, int]]:
+        long_word_end = 0
         while True:
             count, guess = self._ruler(start, end, reach)
             if guess == end and count(end) <= self._room:
@@ -135,7 +134,7 @@ class _Cutter:
                 return
             cut = self._last_character(start, start, long_word_end, count, guess) if start < long_word_end else start
             if cut >= long_word_end:
-                words = word_ends[bisect_right(word_ends, start) :]
+                words = all_words[bisect_right(all_words, start) :]
                 index = last_fit(start, words, count, self._room, guess)
                 cut = words[index] if index >= 0 else start
                 if cut < end and (cut == start or self._fits_nowhere(self._resume(cut), words[index + 1], reach)):
@@ -150,13 +149,6 @@ class _Cutter:
             if cut == end:
                 return
             start = self._resume(cut)
-
-    def _word_ends(self, after: Array, until: Array) -> Array:
-        """Those in these ranges, between the text's own two ends."""
-        near = slices(self._ends_word, after + 1, until + 1)
-        found = np.flatnonzero(near.values)
-        found += np.repeat(after + 1 - near.offsets[:-1], np.diff(np.searchsorted(found, near.offsets)))
-        return np.concatenate([[0], found, [len(self._data)]])
 
     def _ruler(self, start: int, end: int, reach: int) -> tuple[Callable[[int], int], int]:
         """A function that counts the tokens from `start`, and about where a block from there is full."""
@@ -202,4 +194,4 @@ class _Cutter:
 
     def _resume(self, cut: int) -> int:
         """Where the next piece starts: a lone space goes, as between blocks; other white space is kept."""
-        return cut + (self._data[cut] == SPACE and not self._blank[cut - 1] and not self._blank[cut + 1])
+        return cut + is_lone_space(self._data, cut)

@@ -18,7 +18,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.stages.engines import Engine, Engines
 from corpus_assets.stages.profile import EngineName, Profile
 from corpus_assets.stages.ragged import Array, Ragged, offsets_of, slices
-from corpus_assets.stages.words import is_seam, next_true
+from corpus_assets.stages.words import next_seams
 
 STOP_BYTES = 96  # cutting a long record tokenizes again only the text since the last stop
 _LONG_RECORD_BYTES = 384
@@ -27,30 +27,26 @@ _SAMPLES, _SAMPLE_BYTES = 6, 1024
 
 def tokenize(text: Ragged, joiner: str, engine: Engine, profile: Profile) -> pa.Table:
     """The table described above, from the joined text of records that are stripped and not empty."""
-    seams = is_seam(text.values, profile.seams)
-    starts = text.offsets[:-1] + len(joiner.encode())
-    first_word_ends = np.minimum(next_true(seams, starts + 1), text.offsets[1:])
-    first_word_ends = first_word_ends if profile.splits_at_seams else text.offsets[1:]
-    stops = _stops(starts, text.offsets[1:], seams)
+    starts, ends = text.offsets[:-1] + len(joiner.encode()), text.offsets[1:]
+    first_word_ends = next_seams(text.values, starts + 1, ends, profile.seams) if profile.splits_at_seams else ends
+    stops = _stops(text.values, starts, ends, profile)
 
-    edges = np.sort(np.concatenate([text.offsets, first_word_ends, stops.values]), kind="stable")
-    edges = edges[np.diff(edges, prepend=-1) > 0]
-    spans = (engine.encode_spans if profile.splits_at_joiner else engine.encode)(Ragged(edges, text.values))
+    edges = np.concatenate([text.offsets, first_word_ends, stops.values])
+    order, tokens_before = edges.argsort(kind="stable"), np.empty_like(edges)
+    spans = (engine.encode_spans if profile.splits_at_joiner else engine.encode)(Ragged(edges[order], text.values))
+    tokens_before[order] = spans.offsets
+    offsets, after_first_words, stop_tokens = np.split(tokens_before, [len(text) + 1, 2 * len(text) + 1])
 
-    def token_at(positions: Array) -> Array:
-        return spans.offsets[np.searchsorted(edges, positions)]
-
-    ids = Ragged(token_at(text.offsets), spans.values)
+    ids = Ragged(offsets, spans.values)
     opening = engine.encode(slices(text.values, starts, first_word_ends))
-    first_word = token_at(first_word_ends) - ids.offsets[:-1]
     return pa.table(
         {
             "ids": ids.astype(profile.id_type).to_lists(),
             "opening": opening.astype(profile.id_type).to_lists(),
-            "first_word": first_word.astype(np.int32),
+            "first_word": (after_first_words - offsets[:-1]).astype(np.int32),
             "count": ids.lengths.astype(np.int32),
             "stop_bytes": stops.astype(np.int32).to_lists(),
-            "stop_tokens": Ragged(stops.offsets, token_at(stops.values).astype(np.int32)).to_lists(),
+            "stop_tokens": Ragged(stops.offsets, stop_tokens.astype(np.int32)).to_lists(),
         }
     )
 
@@ -97,12 +93,13 @@ def sample_agrees(tokens: pa.Table, text: Ragged, joiner: str, reference: Engine
     return True
 
 
-def _stops(starts: Array, ends: Array, seams: Array) -> Ragged:
-    """In each long record, the seam after every STOP_BYTES. They do not depend on the records around it."""
+def _stops(text: Array, starts: Array, ends: Array, profile: Profile) -> Ragged:
+    """In each long record, the first seam of every STOP_BYTES. They do not depend on the records around it."""
     counts = np.where(ends - starts > _LONG_RECORD_BYTES, (ends - starts - 1) // STOP_BYTES, 0)
-    rows = np.repeat(np.arange(len(counts)), counts)
-    marks = starts[rows] + (np.arange(len(rows)) - offsets_of(counts)[rows] + 1) * STOP_BYTES
-    stops = next_true(seams, marks)
-    stops = stops[stops < ends[rows]]
-    stops = stops[np.diff(stops, prepend=-1) > 0]
+    marks = (
+        np.repeat(starts - (offsets_of(counts)[:-1] - 1) * STOP_BYTES, counts) + np.arange(counts.sum()) * STOP_BYTES
+    )
+    limits = np.minimum(marks + STOP_BYTES, np.repeat(ends, counts))
+    stops = next_seams(text, marks, limits, profile.seams)
+    stops = stops[stops < limits]
     return Ragged(np.searchsorted(stops, np.append(0, ends)), stops)

@@ -8,7 +8,7 @@ from typing import Concatenate, ParamSpec
 import numpy as np
 
 from corpus_assets.stages.profile import Seams
-from corpus_assets.stages.ragged import Array
+from corpus_assets.stages.ragged import Array, Ragged, slices
 
 SPACE = ord(" ")
 WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what str.strip() removes
@@ -19,6 +19,7 @@ Ranges = tuple[tuple[int, int], ...]  # ascending
 P = ParamSpec("P")
 
 _TILE_BYTES, _MARGIN = 1 << 18, 8
+_WIDEST, _FIRST_REACH = 4, 8  # bytes of a character, and of most words
 
 _WIDE_BLANKS = ((0x85, 0x85), (0xA0, 0xA0), (0x1680, 0x1680), (0x2000, 0x200A), (0x2028, 0x2029),
                 (0x202F, 0x202F), (0x205F, 0x205F), (0x3000, 0x3000))  # fmt: skip
@@ -126,19 +127,59 @@ def is_seam(text: Array, kind: Seams, also: str = "") -> Array:
     return seam
 
 
-def next_true(mask: Array, positions: Array) -> Array:
-    """The first true index at or after each position, or the length. Quicker than listing them all.
+def is_lone_space(text: memoryview, position: int) -> bool:
+    """Whether this one position is a seam of the kind "spaces"."""
+    if text[position] != SPACE:
+        return False
+    before, after = (
+        str(side, errors="ignore") for side in (text[:position][-_WIDEST:], text[position + 1 :][:_WIDEST])
+    )
+    return all(character > " " and not character.isspace() for character in (before[-1:], after[:1]))
 
-    >>> next_true(np.arange(200) % 150 == 3, np.array([0, 3, 4, 154])).tolist()
-    [3, 3, 153, 200]
+
+def word_ends(text: Array, starts: Array, ends: Array, marks: Array | None) -> Ragged:
+    """For each range of whole characters, where words end inside it. With a segmenter's `marks`, Chinese has words too.
+
+    >>> word_ends(np.frombuffer(b"a b  c d", np.uint8), np.array([0]), np.array([6]), None).values.tolist()
+    [1, 3]
     """
-    cells = np.zeros(len(mask) // 64 + 2, "<u8")
-    cells.view(np.uint8)[: (len(mask) + 7) // 8] = np.packbits(mask, bitorder="little")
-    cells[-1] = 1
-    filled, cell = np.flatnonzero(cells), positions >> 6
-    bits = cells[cell] & (~np.uint64(0) << (positions & 63).astype(np.uint64))
-    later = np.flatnonzero(bits == 0)
-    cell[later] = filled[np.searchsorted(filled, cell[later], "right")]
-    bits[later] = cells[cell[later]]
-    found: Array = np.minimum((cell << 6) + np.bitwise_count(~bits & (bits - np.uint64(1))), len(mask))
+    near = slices(text, starts, ends)
+    follows_word = blank = blank_bytes(near.values)
+    if marks is not None:
+        is_han = is_character(near.values, HAN)
+        follows_word = (blank | is_han | after_han(near.values, is_han)[:-1]) & ~slices(marks, starts, ends).values
+    is_end = np.empty(len(blank) + 1, bool)
+    np.greater(follows_word[1:], blank[:-1], out=is_end[1:-1])
+    is_end[near.offsets] = False
+    found = np.flatnonzero(is_end)
+    offsets = np.searchsorted(found, near.offsets)
+    return Ragged(offsets, found + np.repeat(starts - near.offsets[:-1], np.diff(offsets)))
+
+
+def next_seams(text: Array, starts: Array, ends: Array, kind: Seams, also: str = "") -> Array:
+    """The first seam from each start on, or its end. Most are near, so most of the text is never looked at.
+
+    >>> text = np.frombuffer(b"a b  c" + b"d" * 99 + b" e", np.uint8)
+    >>> next_seams(text, np.array([0, 1, 2, 2]), np.array([6, 6, 6, 107]), "spaces").tolist()
+    [1, 1, 6, 105]
+    """
+    found, rows, reach = ends.copy(), np.arange(len(starts)), _FIRST_REACH
+    while len(rows):
+        near = _windows(text, starts - _WIDEST, reach + 2 * _WIDEST)
+        is_stop = is_seam(near.ravel(), kind, also).reshape(near.shape)
+        is_stop[:, :_WIDEST], is_stop[:, -_WIDEST] = False, True
+        steps = is_stop.argmax(axis=1) - _WIDEST
+        found[rows] = starts = np.minimum(starts + steps, ends)
+        goes_on = np.flatnonzero((steps == reach) & (starts < ends))
+        rows, starts, ends, reach = rows[goes_on], starts[goes_on], ends[goes_on], reach * 4
     return found
+
+
+def _windows(text: Array, starts: Array, width: int) -> Array:
+    """A row of `width` bytes from each start. Outside the text they are 0."""
+    inside = starts.clip(0, max(len(text) - width, 0))
+    whole = text if len(text) >= width else np.pad(text, (0, width))
+    rows: Array = np.ndarray(len(whole) - width + 1, f"V{width}", whole, strides=1)[inside].view((np.uint8, width))
+    at = starts[outside := np.flatnonzero(inside != starts), None] + np.arange(width)
+    rows[outside] = whole.take(at, mode="clip") * ((at >= 0) & (at < len(text)))
+    return rows

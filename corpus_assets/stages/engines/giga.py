@@ -9,10 +9,11 @@ import tokenizers
 
 from corpus_assets.stages.engines.base import Engine, Transformers
 from corpus_assets.stages.profile import Profile
-from corpus_assets.stages.ragged import Array, Ragged, joined_text, offsets_of
+from corpus_assets.stages.ragged import Array, Ragged, joined_text, offsets_of, stack
 
 _MOST_GROWTH, _TOKENS_BETWEEN_LOOKS = 300 << 20, 24 << 20
-_TILE_TOKENS = 1 << 15  # so few that they stay in the processor's cache
+_WORTH_JOINING = 64  # texts
+_TILE_BYTES = 1 << 18  # so few that their tokens stay in the processor's cache
 
 
 class Gigatoken(Engine):
@@ -26,17 +27,18 @@ class Gigatoken(Engine):
         flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], False)
         spec["added_tokens"].append({"id": self._divider_id, "content": self._divider, **flags})
         self._definition, self._tokens_left = f'{json.dumps(spec)[:-1]},"model":{model}', _TOKENS_BETWEEN_LOOKS
+        self._id_type = profile.id_type
         self._load()
         self._token_bytes: Array | None = None
         if spec["normalizer"] is None:  # then the tokens spell the text
-            vocabulary, self._token_bytes = self._tokenizer.vocab, np.zeros(self._tokenizer.vocab_size, np.int64)
+            vocabulary, self._token_bytes = self._tokenizer.vocab, np.zeros(self._tokenizer.vocab_size, np.int32)
             self._token_bytes[[*vocabulary]] = [*map(len, vocabulary.values())]
         self._memory_limit = _memory() + _MOST_GROWTH
         # Llama's kind puts a space before a text, but not after an added token.
         self._divides = np.array_equal(self.encode_one(f"{self._divider}a".encode())[1:], self.encode_one(b"a"))
 
     def encode(self, texts: Ragged) -> Ragged:
-        if len(texts) and not self._divides:
+        if len(texts) and (len(texts) < _WORTH_JOINING or not self._divides):
             rows = [*map(self.encode_one, texts.to_bytes().to_pylist())]
             return Ragged(offsets_of(np.fromiter(map(len, rows), np.int64)), np.concatenate(rows))
         is_filled = texts.lengths > 0
@@ -50,11 +52,16 @@ class Gigatoken(Engine):
         return ids.view(np.int32)
 
     def encode_spans(self, spans: Ragged) -> Ragged:
-        """The whole text is quicker than its spans, and the lengths of its tokens tell where they meet."""
+        return stack([self._encode_tile(tile).astype(self._id_type) for tile in spans.batches(_TILE_BYTES)])
+
+    def _encode_tile(self, spans: Ragged) -> Ragged:
+        """One text is quicker than its spans, and the lengths of its tokens tell where they meet."""
         if self._token_bytes is not None:
             ids = self.encode_one(spans.values.tobytes())
-            offsets, length = _tokens_before(spans.offsets, ids, self._token_bytes)
-            if length == len(spans.values) and len(offsets) == len(spans.offsets):
+            edges = np.zeros(len(ids) + 1, np.int32)
+            self._token_bytes.take(ids).cumsum(dtype=np.int32, out=edges[1:])
+            offsets = edges.searchsorted(spans.offsets.astype(np.int32))
+            if offsets[-1] == len(ids) and np.array_equal(edges[offsets], spans.offsets):
                 return Ragged(offsets, ids)
             self._token_bytes = None  # it adds or drops some of the text
         return self.encode(spans)
@@ -72,18 +79,6 @@ class Gigatoken(Engine):
         import gigatoken
 
         self._tokenizer = gigatoken.Tokenizer.from_json(self._definition).backend
-
-
-def _tokens_before(edges: Array, ids: Array, token_bytes: Array) -> tuple[Array, int]:
-    """How many tokens come before each edge at which one ends, and how many bytes they all spell."""
-    is_edge, found, length = np.zeros(edges[-1] + 1, bool), [edges[:1]], 0
-    is_edge[edges] = True
-    for start in range(0, len(ids), _TILE_TOKENS):
-        ends = token_bytes.take(ids[start : start + _TILE_TOKENS])
-        ends[0] += length
-        length = ends.cumsum(out=ends)[-1]
-        found.append(is_edge.take(ends, mode="clip").nonzero()[0] + (start + 1))
-    return np.concatenate(found), length
 
 
 def _memory() -> int:
