@@ -89,7 +89,7 @@ def test_seams_are_lone_spaces():
 def test_tiles_change_no_seam(monkeypatch, kind):
     text = as_bytes(" ".join(awkward_records(1, 100)) + "a\u3000 美，𠮷 b,\nc" * 40)
     whole = is_seam(text, kind, ",\n")
-    monkeypatch.setattr(words, "_TILE_BYTES", 37)
+    monkeypatch.setattr(words, "TILE_BYTES", 37)
     assert np.array_equal(is_seam(text, kind, ",\n"), whole)
 
 

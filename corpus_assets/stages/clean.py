@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from corpus_assets.settings import Clean
 from corpus_assets.stages.changes import Change, sample_changes, sample_replacements
 from corpus_assets.stages.gate import Gate
-from corpus_assets.stages.ragged import Ragged, offsets_of
+from corpus_assets.stages.ragged import Ragged, offsets_of, positions_of
 from corpus_assets.stages.words import WHITESPACE
 
 _gate = cache(Gate)
@@ -98,7 +98,7 @@ def _first_steps(line: str, config: ftfy.TextFixerConfig) -> str:
 
 def _segments(texts: Ragged, longest: int) -> Ragged:
     """The lines of all texts, long ones cut as ftfy cuts them."""
-    lines = Ragged(np.union1d(texts.offsets, np.flatnonzero(texts.values == ord("\n")) + 1), texts.values)
+    lines = Ragged(np.union1d(texts.offsets, positions_of(ord("\n"), texts.values) + 1), texts.values)
     cuts = [
         lines.offsets[row] + np.flatnonzero(lines[row] & 0xC0 != 0x80)[::longest]
         for row in np.flatnonzero(lines.lengths > longest).tolist()

@@ -14,7 +14,7 @@ import polars as pl
 import pyarrow as pa
 from ftfy import TextFixerConfig, badness, chardata, fixes
 
-from corpus_assets.stages.ragged import Array, Ragged, slices
+from corpus_assets.stages.ragged import Array, Ragged, positions_of, slices
 
 _VERBOSE_TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]])*\]|#[^\n]*|.", re.DOTALL)
 _CURLY = b"\xe2\x80"  # the first two of the three bytes of a curly quote
@@ -64,7 +64,7 @@ class Gate:
 def _uncurl(texts: Ragged, straight: Array) -> Ragged:
     """Quotes are the only common fix, so they are made on the bytes. `straight` goes by a quote's last byte."""
     data = texts.values
-    starts = np.flatnonzero(data == _CURLY[0])
+    starts = positions_of(_CURLY[0], data)
     starts = starts[(data[starts + 1] == _CURLY[1]) & (straight[data[starts + 2]] > 0)]
     if not len(starts):
         return texts

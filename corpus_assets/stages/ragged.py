@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+TILE_BYTES = 1 << 18  # so few that what is made of them stays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,15 @@ def offsets_of(lengths: Array) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def positions_of(byte: int, data: Array) -> Array:
+    """
+    >>> positions_of(ord("a"), np.frombuffer(b"banana", np.uint8)).tolist()
+    [1, 3, 5]
+    """
+    tiles = range(0, len(data) + 1, TILE_BYTES)
+    return np.concatenate([(data[start : start + TILE_BYTES] == byte).nonzero()[0] + start for start in tiles])
 
 
 def slices(values: Array, starts: Array, ends: Array) -> Ragged:

@@ -17,7 +17,7 @@ from corpus_assets.errors import BadRecordError
 from corpus_assets.settings import Read
 from corpus_assets.stages.columns import ARROW_TYPES, kept_value
 from corpus_assets.stages.faults import MAX_NESTING, TOO_DEEP, fault_in
-from corpus_assets.stages.ragged import Array, Ragged
+from corpus_assets.stages.ragged import Array, Ragged, positions_of
 
 JSON_SPACE = " \t\r\n"
 _JSON_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
@@ -115,7 +115,7 @@ def _strings(lines: Ragged, numbers: Array) -> pa.Array:
 def _split_lines(data: bytes) -> tuple[Ragged, dict[int, str]]:
     """Only a line feed ends a line, and it stays on the line. Those that are not UTF-8 are named."""
     values = np.frombuffer(data, np.uint8)
-    ends = np.flatnonzero(values[:-1] == ord("\n")) + 1
+    ends = positions_of(ord("\n"), values[:-1]) + 1
     lines, bad = Ragged(np.concatenate([[0], ends, [len(data)]]) if data else np.zeros(1, int), values), {}
     if not _is_utf8(lines.to_bytes()):
         for number, line in enumerate(data.split(b"\n")):

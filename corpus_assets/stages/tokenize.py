@@ -96,9 +96,8 @@ def sample_agrees(tokens: pa.Table, text: Ragged, joiner: str, reference: Engine
 def _stops(text: Array, starts: Array, ends: Array, profile: Profile) -> Ragged:
     """In each long record, the first seam of every STOP_BYTES. They do not depend on the records around it."""
     counts = np.where(ends - starts > _LONG_RECORD_BYTES, (ends - starts - 1) // STOP_BYTES, 0)
-    marks = (
-        np.repeat(starts - (offsets_of(counts)[:-1] - 1) * STOP_BYTES, counts) + np.arange(counts.sum()) * STOP_BYTES
-    )
+    marks = np.repeat(starts - offsets_of(counts)[:-1] * STOP_BYTES, counts)
+    marks += np.arange(1, len(marks) + 1) * STOP_BYTES
     limits = np.minimum(marks + STOP_BYTES, np.repeat(ends, counts))
     stops = next_seams(text, marks, limits, profile.seams)
     stops = stops[stops < limits]

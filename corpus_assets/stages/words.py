@@ -8,7 +8,7 @@ from typing import Concatenate, ParamSpec
 import numpy as np
 
 from corpus_assets.stages.profile import Seams
-from corpus_assets.stages.ragged import Array, Ragged, slices
+from corpus_assets.stages.ragged import TILE_BYTES, Array, Ragged, slices
 
 SPACE = ord(" ")
 WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what str.strip() removes
@@ -18,7 +18,7 @@ PUNCTUATION = ',.;:!?"-'
 Ranges = tuple[tuple[int, int], ...]  # ascending
 P = ParamSpec("P")
 
-_TILE_BYTES, _MARGIN = 1 << 18, 8
+_MARGIN = 8
 _WIDEST, _FIRST_REACH = 4, 8  # bytes of a character, and of most words
 
 _WIDE_BLANKS = ((0x85, 0x85), (0xA0, 0xA0), (0x1680, 0x1680), (0x2000, 0x200A), (0x2028, 0x2029),
@@ -30,15 +30,15 @@ _CLAUSE_RANGES = tuple((ord(mark), ord(mark)) for mark in sorted(CLAUSE_MARKS))
 
 
 def _tiled(mask: Callable[Concatenate[Array, P], Array]) -> Callable[Concatenate[Array, P], Array]:
-    """A mask that looks no further than the neighbouring characters is made in tiles, which stay in the cache."""
+    """A mask that looks no further than the neighbouring characters is made in tiles."""
 
     @wraps(mask)
     def by_tiles(text: Array, /, *args: P.args, **kwargs: P.kwargs) -> Array:
-        if len(text) <= _TILE_BYTES + 2 * _MARGIN:
+        if len(text) <= TILE_BYTES + 2 * _MARGIN:
             return mask(text, *args, **kwargs)
         found = np.empty(len(text), bool)
-        for start in range(0, len(text), _TILE_BYTES):
-            low, end = max(start - _MARGIN, 0), start + _TILE_BYTES
+        for start in range(0, len(text), TILE_BYTES):
+            low, end = max(start - _MARGIN, 0), start + TILE_BYTES
             found[start:end] = mask(text[low : end + _MARGIN], *args, **kwargs)[start - low : end - low]
         return found
 
@@ -131,10 +131,9 @@ def is_lone_space(text: memoryview, position: int) -> bool:
     """Whether this one position is a seam of the kind "spaces"."""
     if text[position] != SPACE:
         return False
-    before, after = (
-        str(side, errors="ignore") for side in (text[:position][-_WIDEST:], text[position + 1 :][:_WIDEST])
-    )
-    return all(character > " " and not character.isspace() for character in (before[-1:], after[:1]))
+    before = str(text[:position][-_WIDEST:], errors="ignore")[-1:]
+    after = str(text[position + 1 :][:_WIDEST], errors="ignore")[:1]
+    return all(character > " " and not character.isspace() for character in (before, after))
 
 
 def word_ends(text: Array, starts: Array, ends: Array, marks: Array | None) -> Ragged:

@@ -27,6 +27,7 @@ _WORKER_ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # tokenizers' tables are read at random, which huge pages make quicker
+    "POLARS_THP": "1",  # polars gives large buffers back at once, and huge pages are quicker to get again
     "MIMALLOC_PURGE_DELAY": "2000",  # Arrow's allocator; in glibc's, its aligned buffers leave holes that only grow
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # loky would take a loaded tokenizer for a leak, and restart the worker
 }

@@ -9,11 +9,10 @@ import tokenizers
 
 from corpus_assets.stages.engines.base import Engine, Transformers
 from corpus_assets.stages.profile import Profile
-from corpus_assets.stages.ragged import Array, Ragged, joined_text, offsets_of, stack
+from corpus_assets.stages.ragged import TILE_BYTES, Array, Ragged, joined_text, offsets_of, stack
 
 _MOST_GROWTH, _TOKENS_BETWEEN_LOOKS = 300 << 20, 24 << 20
 _WORTH_JOINING = 64  # texts
-_TILE_BYTES = 1 << 18  # so few that their tokens stay in the processor's cache
 
 
 class Gigatoken(Engine):
@@ -52,7 +51,7 @@ class Gigatoken(Engine):
         return ids.view(np.int32)
 
     def encode_spans(self, spans: Ragged) -> Ragged:
-        return stack([self._encode_tile(tile).astype(self._id_type) for tile in spans.batches(_TILE_BYTES)])
+        return stack([self._encode_tile(tile).astype(self._id_type) for tile in spans.batches(TILE_BYTES)])
 
     def _encode_tile(self, spans: Ragged) -> Ragged:
         """One text is quicker than its spans, and the lengths of its tokens tell where they meet."""
