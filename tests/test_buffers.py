@@ -101,10 +101,10 @@ def test_tiles_change_no_seam(monkeypatch, kind):
 )
 def test_the_next_seam_is_that_of_the_whole_text(kind, text):
     data = as_bytes(text)
-    seams, starts = [*is_seam(data, kind, ",\n"), True], np.arange(len(data) + 1)
+    seams, starts = [*is_seam(data, kind), True], np.arange(len(data) + 1)
     ends = np.random.default_rng(0).integers(starts, len(data) + 1)
     expected = [min(seams.index(True, start), end) for start, end in zip(starts, ends, strict=True)]
-    assert next_seams(data, starts, ends, kind, ",\n").tolist() == expected
+    assert next_seams(data, starts, ends, kind).tolist() == expected
 
 
 def test_one_position_is_a_lone_space_where_the_whole_text_has_a_seam():

@@ -77,8 +77,8 @@ class _Cutter:
         return low, high, tokens[np.where(has_body, first, last)], tokens[last]
 
     def easy_pieces(self, starts: Array, ends: Array) -> tuple[list[_Pieces], Array]:
-        """As `other_pieces`, for many records in step, until one meets a long word. Also where each has got to."""
-        data, stops = np.asarray(self._data), np.asarray(self._stops)
+        """As `other_pieces`, for many records in step, until a word is too long. Also where each has got to."""
+        stops = np.asarray(self._stops)
         found, reached, rows = [], starts.copy(), np.arange(len(starts))
         while len(rows):
             first = np.searchsorted(stops, start := reached[rows], "right")
@@ -89,11 +89,11 @@ class _Cutter:
             found.append((start[easy], cuts, heads.take(easy)))
             reached[rows] = cuts
             rows, cuts = rows[goes_on := cuts < ends[rows]], cuts[goes_on]
-            reached[rows] += next_seams(data, cuts, cuts + 1, "spaces") == cuts
+            reached[rows] = self._resume_all(cuts)
         return found, reached
 
     def _easy_cuts(self, starts: Array, ends: Array, first: Array, room: Array) -> Array:
-        """Where each piece ends that has so much room from its first stop on, or 0 if that is by a long word."""
+        """Where each piece ends that has so much room from its first stop on, or 0 if a word may have to be cut."""
         stops, tokens = np.asarray(self._stops), np.asarray(self._tokens)
         full = tokens[first] + room
         last, over = np.searchsorted(stops, ends), np.searchsorted(tokens, full, "right")
@@ -111,8 +111,10 @@ class _Cutter:
             stop = np.searchsorted(stops, words[middle], "right") - 1
             is_within = tokens[stop] + self.encode(stops[stop], words[middle]).lengths <= full[open_]
             fits[open_[is_within]], overflows[open_[~is_within]] = middle[is_within], middle[~is_within]
-        is_easy = (fits > low) & (words[overflows] - words[fits] < self._room)
-        cuts[rows[is_easy]] = words[fits[is_easy]]
+        is_easy, found, next_ends = fits > low, words[fits], np.minimum(words[overflows], ends)
+        long = np.flatnonzero(is_easy & (next_ends - found >= self._room))
+        is_easy[long] = self.encode(self._resume_all(found[long]), next_ends[long]).lengths <= self._room
+        cuts[rows[is_easy]] = found[is_easy]
         return cuts
 
     def other_pieces(self, starts: Array, ends: Array, reaches: Array) -> Array:
@@ -195,3 +197,7 @@ class _Cutter:
     def _resume(self, cut: int) -> int:
         """Where the next piece starts: a lone space goes, as between blocks; other white space is kept."""
         return cut + is_lone_space(self._data, cut)
+
+    def _resume_all(self, cuts: Array) -> Array:
+        starts: Array = cuts + (next_seams(np.asarray(self._data), cuts, cuts + 1, "spaces") == cuts)
+        return starts

@@ -20,7 +20,9 @@ from corpus_assets.stages.profile import EngineName, Profile
 from corpus_assets.stages.ragged import Array, Ragged, offsets_of, slices
 from corpus_assets.stages.words import next_seams
 
-STOP_BYTES = 96  # cutting a long record tokenizes again only the text since the last stop
+# Cutting a long record tokenizes again only the text since the last stop. Its search also starts from them, and inside
+# a word a longer text may have fewer tokens, so other stops move a few cuts.
+STOP_BYTES = 96
 _LONG_RECORD_BYTES = 384
 _SAMPLES, _SAMPLE_BYTES = 6, 1024
 

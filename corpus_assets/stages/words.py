@@ -155,7 +155,7 @@ def word_ends(text: Array, starts: Array, ends: Array, marks: Array | None) -> R
     return Ragged(offsets, found + np.repeat(starts - near.offsets[:-1], np.diff(offsets)))
 
 
-def next_seams(text: Array, starts: Array, ends: Array, kind: Seams, also: str = "") -> Array:
+def next_seams(text: Array, starts: Array, ends: Array, kind: Seams) -> Array:
     """The first seam from each start on, or its end. Most are near, so most of the text is never looked at.
 
     >>> text = np.frombuffer(b"a b  c" + b"d" * 99 + b" e", np.uint8)
@@ -165,7 +165,7 @@ def next_seams(text: Array, starts: Array, ends: Array, kind: Seams, also: str =
     found, rows, reach = ends.copy(), np.arange(len(starts)), _FIRST_REACH
     while len(rows):
         near = _windows(text, starts - _WIDEST, reach + 2 * _WIDEST)
-        is_stop = is_seam(near.ravel(), kind, also).reshape(near.shape)
+        is_stop = is_seam(near.ravel(), kind).reshape(near.shape)
         is_stop[:, :_WIDEST], is_stop[:, -_WIDEST] = False, True
         steps = is_stop.argmax(axis=1) - _WIDEST
         found[rows] = starts = np.minimum(starts + steps, ends)

@@ -47,7 +47,9 @@ class Trie:
         length = 0
         while len(starts):
             nodes, missing = self._nodes.find(_edges(nodes, text[starts + length]))
-            starts, nodes, length = np.delete(starts, missing), np.delete(nodes, missing), length + 1
+            nodes[missing] = ROOT
+            going_on = np.flatnonzero(nodes != ROOT)
+            starts, nodes, length = starts[going_on], nodes[going_on], length + 1
             ids = self._ids[nodes]
             yield length, starts[found := np.flatnonzero(ids >= 0)], ids[found]
 
