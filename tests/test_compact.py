@@ -1,7 +1,10 @@
+import random
+
 import pytest
 from reference import BERT, BERT_CHINESE, GPT2, PHRASES, ROBERTA, T5, XLMR, awkward_records, check_compact, frozen
 
 from corpus_assets.errors import SettingsError
+from corpus_assets.stages import cut
 from corpus_assets.stages.compact import pack_records
 from corpus_assets.stages.ragged import Ragged
 
@@ -30,6 +33,16 @@ def test_blocks_are_exact_full_and_complete(name, joiner, size):
 def test_shortcuts_change_no_block(name, size):
     records = awkward_records(3, 80, longest=400)
     assert pack(records, name, size, batch=1000) == pack(records, name, size, engine="transformers")
+
+
+@pytest.mark.parametrize("name", [GPT2, BERT, XLMR])
+def test_records_cut_in_step_treat_long_words_as_the_search_does(name, monkeypatch):
+    rng = random.Random(7)
+    long_words = [f"{part * times}." * 2 for part in ("information", "我们,", "zq-") for times in (6, 9, 14, 30)]
+    records = [" ".join(rng.choices(["red", "foxes", *long_words], [200, 200] + [1] * 12, k=300)) for _ in range(40)]
+    in_step = pack(records, name, 100, batch=1000)
+    monkeypatch.setattr(cut, "_MOST_ROUNDS", 0)
+    assert in_step == pack(records, name, 100, batch=1000)
 
 
 def test_a_record_is_tokenized_in_its_place():
