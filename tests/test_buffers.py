@@ -5,6 +5,7 @@ import io
 import json
 import random
 import re
+import tracemalloc
 import sys
 from itertools import compress
 
@@ -105,6 +106,16 @@ def test_the_next_seam_is_that_of_the_whole_text(kind, text):
     ends = np.random.default_rng(0).integers(starts, len(data) + 1)
     expected = [min(seams.index(True, start), end) for start, end in zip(starts, ends, strict=True)]
     assert next_seams(data, starts, ends, kind).tolist() == expected
+
+
+def test_a_far_seam_is_found_without_a_copy_of_the_text():
+    data = as_bytes("ACGT" * 3_000_000 + " x")
+    tracemalloc.start()
+    found = next_seams(data, np.array([0]), np.array([len(data)]), "spaces")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.tolist() == [12_000_000]
+    assert peak < len(data)
 
 
 def test_one_position_is_a_lone_space_where_the_whole_text_has_a_seam():

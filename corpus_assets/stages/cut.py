@@ -77,7 +77,7 @@ class _Cutter:
         return low, high, tokens[np.where(has_body, first, last)], tokens[last]
 
     def easy_pieces(self, starts: Array, ends: Array) -> tuple[list[_Pieces], Array]:
-        """As `other_pieces`, for many records in step, until a word is too long. Also where each has got to."""
+        """The pieces of many records, found in step until a word is too long, and where each record has got to."""
         stops = np.asarray(self._stops)
         found, reached, rows = [], starts.copy(), np.arange(len(starts))
         while len(rows):

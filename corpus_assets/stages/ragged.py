@@ -82,11 +82,12 @@ def offsets_of(lengths: Array) -> Array:
 
 
 def positions_of(byte: int, data: Array) -> Array:
-    """
+    """As `np.flatnonzero(data == byte)`, with no mask as large as the data.
+
     >>> positions_of(ord("a"), np.frombuffer(b"banana", np.uint8)).tolist()
     [1, 3, 5]
     """
-    tiles = range(0, len(data) + 1, TILE_BYTES)
+    tiles = range(0, len(data) + 1, TILE_BYTES)  # one even of no data
     return np.concatenate([(data[start : start + TILE_BYTES] == byte).nonzero()[0] + start for start in tiles])
 
 

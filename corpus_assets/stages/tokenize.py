@@ -16,12 +16,12 @@ import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.stages.engines import Engine, Engines
-from corpus_assets.stages.profile import EngineName, Profile
+from corpus_assets.stages.profile import EngineName, Profile, Seams
 from corpus_assets.stages.ragged import Array, Ragged, offsets_of, slices
 from corpus_assets.stages.words import next_seams
 
-# Cutting a long record tokenizes again only the text since the last stop. Its search also starts from them, and inside
-# a word a longer text may have fewer tokens, so other stops move a few cuts.
+# Cutting a long record tokenizes again only the text since the last stop. Changing this moves a few cuts: their search
+# starts from the stops, and inside a word a longer text may have fewer tokens.
 STOP_BYTES = 96
 _LONG_RECORD_BYTES = 384
 _SAMPLES, _SAMPLE_BYTES = 6, 1024
@@ -31,7 +31,7 @@ def tokenize(text: Ragged, joiner: str, engine: Engine, profile: Profile) -> pa.
     """The table described above, from the joined text of records that are stripped and not empty."""
     starts, ends = text.offsets[:-1] + len(joiner.encode()), text.offsets[1:]
     first_word_ends = next_seams(text.values, starts + 1, ends, profile.seams) if profile.splits_at_seams else ends
-    stops = _stops(text.values, starts, ends, profile)
+    stops = _stops(text.values, starts, ends, profile.seams)
 
     edges = np.concatenate([text.offsets, first_word_ends, stops.values])
     order, tokens_before = edges.argsort(kind="stable"), np.empty_like(edges)
@@ -95,12 +95,12 @@ def sample_agrees(tokens: pa.Table, text: Ragged, joiner: str, reference: Engine
     return True
 
 
-def _stops(text: Array, starts: Array, ends: Array, profile: Profile) -> Ragged:
+def _stops(text: Array, starts: Array, ends: Array, kind: Seams) -> Ragged:
     """In each long record, the first seam of every STOP_BYTES. They do not depend on the records around it."""
     counts = np.where(ends - starts > _LONG_RECORD_BYTES, (ends - starts - 1) // STOP_BYTES, 0)
     marks = np.repeat(starts - offsets_of(counts)[:-1] * STOP_BYTES, counts)
     marks += np.arange(1, len(marks) + 1) * STOP_BYTES
     limits = np.minimum(marks + STOP_BYTES, np.repeat(ends, counts))
-    stops = next_seams(text, marks, limits, profile.seams)
+    stops = next_seams(text, marks, limits, kind)
     stops = stops[stops < limits]
     return Ragged(np.searchsorted(stops, np.append(0, ends)), stops)

@@ -19,7 +19,8 @@ Ranges = tuple[tuple[int, int], ...]  # ascending
 P = ParamSpec("P")
 
 _MARGIN = 8
-_WIDEST, _FIRST_REACH = 4, 8  # bytes of a character, and of most words
+_WIDEST = 4  # bytes of a character
+_FIRST_REACH = 8  # bytes of most words
 
 _WIDE_BLANKS = ((0x85, 0x85), (0xA0, 0xA0), (0x1680, 0x1680), (0x2000, 0x200A), (0x2028, 0x2029),
                 (0x202F, 0x202F), (0x205F, 0x205F), (0x3000, 0x3000))  # fmt: skip
@@ -166,11 +167,12 @@ def next_seams(text: Array, starts: Array, ends: Array, kind: Seams) -> Array:
     while len(rows):
         near = _windows(text, starts - _WIDEST, reach + 2 * _WIDEST)
         is_stop = is_seam(near.ravel(), kind).reshape(near.shape)
-        is_stop[:, :_WIDEST], is_stop[:, -_WIDEST] = False, True
+        is_stop[:, :_WIDEST] = False
+        is_stop[:, -_WIDEST] = True  # where a window without a seam ends
         steps = is_stop.argmax(axis=1) - _WIDEST
         found[rows] = starts = np.minimum(starts + steps, ends)
         goes_on = np.flatnonzero((steps == reach) & (starts < ends))
-        rows, starts, ends, reach = rows[goes_on], starts[goes_on], ends[goes_on], reach * 4
+        rows, starts, ends, reach = rows[goes_on], starts[goes_on], ends[goes_on], min(reach * 4, TILE_BYTES)
     return found
 
 

@@ -47,7 +47,7 @@ class Trie:
         length = 0
         while len(starts):
             nodes, missing = self._nodes.find(_edges(nodes, text[starts + length]))
-            nodes[missing] = ROOT
+            nodes[missing] = ROOT  # to which no edge leads
             going_on = np.flatnonzero(nodes != ROOT)
             starts, nodes, length = starts[going_on], nodes[going_on], length + 1
             ids = self._ids[nodes]
