@@ -5,8 +5,8 @@ import io
 import json
 import random
 import re
-import tracemalloc
 import sys
+import tracemalloc
 from itertools import compress
 
 import numpy as np
