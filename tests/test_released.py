@@ -1,0 +1,49 @@
+"""An OUT of format version 1 still opens.
+
+released/format-1.tar.xz holds a corpus.toml, its raw files and tokenizer, and the OUT that commit 2a99e37 built from
+them. Its answers.json has the hashes of the published files, and what `status`, `dropped` and `trace` said then.
+"""
+
+import hashlib
+import json
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def answers(project):
+    with tarfile.open(Path(__file__).parent / "released/format-1.tar.xz") as archive:
+        archive.extractall(project.root, filter="data")
+    # A float cannot hold the times that the receipts vouch for, so they are set from the receipts.
+    chunks = project.root / "out/store/chunks"
+    for receipt in chunks.glob("*.json"):
+        for name, (_, time) in json.loads(receipt.read_text())["files"].items():
+            os.utime(chunks / name, ns=(time, time))
+    request = project.root / "out/store/request.json"
+    request.write_text(json.dumps(json.loads(request.read_text()) | {"config": str(project.root / "corpus.toml")}))
+    return json.loads((project.root / "answers.json").read_text("utf-8"))
+
+
+def hashes(project):
+    return {name: hashlib.sha256(content).hexdigest() for name, content in project.published().items()}
+
+
+def test_every_command_reads_it_and_changes_nothing(project, answers):
+    status = project.status()
+    for source, counts in answers["sources"].items():
+        assert status["sources"][source].items() >= counts.items()
+    assert [*status["datasets"]] == ["text", "joined-64", "tiny-64"]
+    assert "joined-64" in project.run("status").out
+    assert project.dropped() == answers["dropped"]
+    for dataset, split, row, places in answers["traces"]:
+        assert json.loads(project.run("trace", dataset, split, row, "--json").out) == places
+    assert project.load("tiny-64")["train"].num_rows == 42
+    assert hashes(project) == answers["sha256"]
+
+
+def test_a_build_brings_it_to_the_bytes_of_a_fresh_one(project, answers):
+    project.run("build")
+    project.assert_as_fresh()
