@@ -5,12 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from corpus_assets.api import clean, pack, split
+    from corpus_assets.causal_collator import CausalCollator
     from corpus_assets.collator import WholeWordMaskCollator
     from corpus_assets.errors import CorpusError
     from corpus_assets.graph.definitions import definitions
 
-__all__ = ["CorpusError", "WholeWordMaskCollator", "clean", "definitions", "pack", "split"]
-_MODULES = {"CorpusError": "errors", "WholeWordMaskCollator": "collator", "definitions": "graph.definitions"}
+__all__ = ["CausalCollator", "CorpusError", "WholeWordMaskCollator", "clean", "definitions", "pack", "split"]
+_MODULES = {
+    "CausalCollator": "causal_collator",
+    "CorpusError": "errors",
+    "WholeWordMaskCollator": "collator",
+    "definitions": "graph.definitions",
+}
 
 
 def __getattr__(name: str) -> Any:

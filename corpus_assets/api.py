@@ -23,7 +23,7 @@ def clean(texts: Iterable[str], **options: Any) -> list[str]:
     """Each text as ftfy leaves it, stripped. The options are the keys of `[clean]`.
 
     >>> clean([" cafÃ© “noir” ", "真的？"])
-    ['café "noir"', '真的？']
+    ['café “noir”', '真的？']
     >>> clean(["真的？"], fix_character_width=True)
     ['真的?']
     """

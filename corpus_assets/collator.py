@@ -2,23 +2,19 @@
 
 import os
 import re
-import struct
 import sys
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from corpus_assets.batches import IGNORED, Array, ReturnTensors, as_tensors, numbers, padded, presence
 from corpus_assets.stages.vocabulary import PIECE, Vocabulary
 
 __all__ = ["WholeWordMaskCollator"]
 
-Array = NDArray[Any]
 Form = Literal["sidecar", "vocab", "chinese_ref"]
 
-_IGNORED = -100  # the label that transformers' losses skip
 _SPAN_WEIGHTS = [6 / 11, 3 / 11, 2 / 11]  # ERNIE's, for spans of 1, 2 and 3 words
 _CHINESE_PIECE = re.compile(PIECE + "[\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af]")
 _UNMARKED_LIMIT = 16  # pairs of adjacent Chinese characters
@@ -43,7 +39,7 @@ class WholeWordMaskCollator:
         seed: int | None = None,
         form: Form | None = None,
         pad_to_multiple_of: int = 1,
-        return_tensors: Literal["pt", "np"] = "pt",
+        return_tensors: ReturnTensors = "pt",
     ) -> None:
         ids = tokenizer.get_vocab()
         if None in (tokenizer.mask_token_id, tokenizer.pad_token_id) or not any(t.startswith(PIECE) for t in ids):
@@ -62,10 +58,8 @@ class WholeWordMaskCollator:
         self._random: tuple[int, np.random.Generator] | None = None
 
     def __call__(self, blocks: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-        lengths = np.array([len(block["input_ids"]) for block in blocks])
-        width = -(-lengths.max() // self.pad_to_multiple_of) * self.pad_to_multiple_of
-        present = np.arange(width) < lengths[:, None]
-        marked = _padded(blocks, "input_ids", present, self._pad_id)
+        present = presence(blocks, self.pad_to_multiple_of)
+        marked = padded(blocks, "input_ids", present, self._pad_id)
         if marked.max() >= len(self._vocabulary.plain):
             raise ValueError(f"Id {marked.max()} is not this tokenizer's. Use the one that the blocks were built with.")
         plain = self._vocabulary.plain[marked].astype(np.int64)
@@ -78,7 +72,7 @@ class WholeWordMaskCollator:
         random = self._generator()
         if self.spans:
             _merge_into_spans(starts, maskable, random)
-        units = np.cumsum(starts, axis=1) - 1 + np.arange(len(blocks))[:, None] * width
+        units = np.cumsum(starts, axis=1) - 1 + np.arange(len(blocks))[:, None] * present.shape[1]
         sizes = np.bincount(units[maskable], minlength=present.size).reshape(present.shape)
         chosen = maskable & _choose(sizes, self.probability, random).ravel()[units]
 
@@ -86,11 +80,9 @@ class WholeWordMaskCollator:
         others = self._replacements[random.integers(len(self._replacements), size=len(fates))]
         inputs = plain.copy()
         inputs[chosen] = np.select([fates < 0.8, fates < 0.9], [self._mask_id, others], plain[chosen])
-        labels = np.where(chosen, plain, _IGNORED)
+        labels = np.where(chosen, plain, IGNORED)
         batch = {"input_ids": inputs, "attention_mask": present.astype(np.int64), "labels": labels}
-        if self.return_tensors == "np":
-            return batch
-        return {name: import_module("torch").from_numpy(values) for name, values in batch.items()}
+        return as_tensors(batch, self.return_tensors)
 
     def _continuing(self, blocks: Sequence[Mapping[str, Any]], marked: Array, plain: Array, present: Array) -> Array:
         form = self.form or next((form for form, column in _COLUMNS.items() if column in blocks[0]), None)
@@ -104,10 +96,10 @@ class WholeWordMaskCollator:
         elif form != "vocab" and _COLUMNS[form] not in blocks[0]:
             raise _marks_are_missing(f"The blocks have no column {_COLUMNS[form]!r}")
         elif form == "sidecar":
-            continuing = _padded(blocks, "segment_info", present, -1) == 1
+            continuing = padded(blocks, "segment_info", present, -1) == 1
         elif form == "chinese_ref":
             for row, block in zip(continuing, blocks, strict=True):
-                row[_numbers(block["chinese_ref"])] = True
+                row[numbers(block["chinese_ref"])] = True
         return continuing
 
     def _generator(self) -> np.random.Generator:
@@ -118,19 +110,6 @@ class WholeWordMaskCollator:
             entropy = None if self.seed is None else [self.seed, place, int(os.environ.get("RANK", "0"))]
             self._random = place, np.random.default_rng(entropy)
         return self._random[1]
-
-
-def _padded(blocks: Sequence[Mapping[str, Any]], column: str, present: Array, filler: int) -> Array:
-    padded = np.full(present.shape, filler, np.int64)
-    for row, block in zip(padded, blocks, strict=True):
-        row[: len(block[column])] = _numbers(block[column])
-    return padded
-
-
-def _numbers(values: Any) -> Array:
-    if isinstance(values, list):  # struct reads a list in a third of NumPy's time
-        return np.frombuffer(struct.pack(f"{len(values)}q", *values), np.int64)
-    return np.asarray(values, np.int64)
 
 
 def _merge_into_spans(starts: Array, maskable: Array, random: np.random.Generator) -> None:

@@ -6,20 +6,25 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import dagster as dg
 import datasets
 import pyarrow.parquet as pq
 import pytest
+from reference import GPT2, documents_in, tokenizer
 
 from corpus_assets.cli.main import main
 from corpus_assets.graph.definitions import make_definitions
 from corpus_assets.graph.resources import Plan
 from corpus_assets.request import Request
+from corpus_assets.steps.branches import freeze_tokenizer
+from corpus_resources.pretrained import load_pretrained
 
 SAMPLE = Path(__file__).parents[1] / "corpus_assets" / "sample"
 NO_TOKENIZERS = "[tokenizers]\n"
+BY_LINE = "read.record = 'line'\n"
 
 
 @dataclass
@@ -29,9 +34,24 @@ class Outcome:
     err: str
 
 
+_frozen = {}
+
+
+def freeze_here(corpus, branches):
+    """`build` starts a process to import transformers, which takes seconds. `Project.spawn` tests that way."""
+    for branch in branches:
+        key = branch.model_dump_json(exclude={"block_sizes", "packing", "exports", "wwm"})
+        if key not in _frozen or Path(branch.name).is_dir():
+            load = partial(load_pretrained, branch.name, branch.revision, branch.options)
+            profile = freeze_tokenizer(corpus.tokenizers, branch, load)
+            _frozen[key] = corpus.tokenizers.definition(profile), profile
+        corpus.tokenizers.put(branch, *_frozen[key])
+
+
 class Project:
     def __init__(self, root, monkeypatch, capsys):
         self.root, self._monkeypatch, self._capsys = root, monkeypatch, capsys
+        monkeypatch.setattr("corpus_assets.cli.build._freeze_tokenizers", freeze_here)
 
     def write(self, name, content):
         path = self.root / name
@@ -79,6 +99,10 @@ class Project:
 
     def texts(self, *where, **options):
         return [row["text"] for row in self.rows("text", *where, **options)]
+
+    def decoded(self, dataset="gpt2-1024", *where, name=GPT2, **options):
+        """The text of each document in the blocks, without its end token."""
+        return [tokenizer(name).decode(ids[:-1]) for ids in documents_in(self.rows(dataset, *where, **options))]
 
     def load(self, dataset, *config):
         return datasets.load_dataset(str(self.root / "out/datasets" / dataset), *config, cache_dir=self.root / "cache")

@@ -2,6 +2,7 @@
 
 import json
 import random
+import textwrap
 from functools import cache
 from pathlib import Path
 
@@ -21,6 +22,8 @@ T5 = "google-t5/t5-small"
 SMOLLM = "HuggingFaceTB/SmolLM2-135M"
 XLMR = "FacebookAI/xlm-roberta-base"
 PHRASES = "a BPE whose tokens span spaces"
+LINE_ENDS = "a BPE that joins line feeds to the marks before them, as Qwen's and Llama 3's do"
+PREFIXED = "a BPE that puts a space before a text, as Llama 2's does"
 
 SENTENCES = [
     line
@@ -36,7 +39,7 @@ _GAPS = [" "] * 20 + ["", "  ", "\n", "\n\n", "\t", " \n", "\xa0", "\u3000", " \
 
 
 def plain_clean(text, **options):
-    return ftfy.fix_text(text.strip(), **{"fix_character_width": False} | options).strip()
+    return ftfy.fix_text(text.strip(), **{"fix_character_width": False, "uncurl_quotes": False} | options).strip()
 
 
 def awkward_records(seed, count, longest=120):
@@ -53,6 +56,8 @@ def awkward_records(seed, count, longest=120):
 
 @cache
 def tokenizer(name):
+    if name in (LINE_ENDS, PREFIXED):
+        return _trained_on_lines(name)
     if name != PHRASES:
         return AutoTokenizer.from_pretrained(name)
     model = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token="<unk>"))
@@ -60,6 +65,57 @@ def tokenizer(name):
         SENTENCES, tokenizers.trainers.BpeTrainer(vocab_size=900, special_tokens=["<unk>", "</s>"])
     )
     return PreTrainedTokenizerFast(tokenizer_object=model, unk_token="<unk>", eos_token="</s>")
+
+
+def _trained_on_lines(name):
+    model, pre = tokenizers.Tokenizer(tokenizers.models.BPE()), tokenizers.pre_tokenizers
+    if name == LINE_ENDS:
+        words = tokenizers.Regex(r"[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+")
+        model.pre_tokenizer = pre.Sequence([pre.Split(words, "isolated"), pre.ByteLevel(False, use_regex=False)])
+        model.decoder = tokenizers.decoders.ByteLevel()
+    else:
+        model.pre_tokenizer = pre.Metaspace(prepend_scheme="first")
+        model.decoder = tokenizers.decoders.Metaspace(prepend_scheme="first")
+    alphabet = pre.ByteLevel.alphabet() if name == LINE_ENDS else []
+    trainer = tokenizers.trainers.BpeTrainer(vocab_size=1500, special_tokens=["<s>", "</s>"], initial_alphabet=alphabet)
+    model.train_from_iterator([book(0, 30_000, layout) for layout in LAYOUTS], trainer)
+    model.post_processor = tokenizers.processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
+    return PreTrainedTokenizerFast(tokenizer_object=model, bos_token="<s>", eos_token="</s>")
+
+
+LAYOUTS = ("wrapped", "sentences", "play", "chinese")
+
+
+def book(seed, size, layout):
+    """A text of about `size` bytes that needs no cleaning, and in which no paragraph recurs."""
+    draw, parts = random.Random(seed), []
+    clean = [*map(plain_clean, SENTENCES)]
+    words = [*" ".join(filter(str.isascii, clean)).replace(".", "").split(), "știință", "„bună”", "It’s"]
+    clauses = "".join(line for line in clean if "。" in line).replace("。", "，").split("，")
+
+    def sentence():
+        if layout == "chinese":
+            return "，".join(draw.choices(clauses, k=3)) + "。"
+        return " ".join(draw.choices(words, k=draw.randint(3, 20))) + draw.choice("...?!")
+
+    while (size := size - len((parts[-1] if parts else "").encode())) > 0:
+        sentences = [sentence() for _ in range(draw.choice([1, 2, 5, 12]))]
+        parts.append(
+            {
+                "wrapped": textwrap.fill(" ".join(sentences), 72) + draw.choice(["\n\n", "\n\n", "\n\n\n"]),
+                "sentences": "\n".join(sentences) + "\n",
+                "play": f"  {draw.choice(['KING', 'GUARD'])}:\n\t" + "\n    ".join(sentences) + "\n\n",
+                "chinese": "\u3000\u3000" + "".join(sentences[:3]) + "\n",
+            }[layout]
+        )
+    return "".join(parts).rstrip()
+
+
+def documents_in(blocks):
+    """The ids of each document, from blocks that were packed by `concat`."""
+    ids = [id_ for block in blocks for id_ in block["input_ids"]]
+    ends = [at + 1 for at, id_ in enumerate(ids) if id_ == ids[-1]]
+    return [ids[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
 @cache

@@ -11,10 +11,10 @@ def test_it_gives_what_a_build_gives(project):
     records = [" cafÃ© ", "", *awkward_records(0, 300)]
     project.write("raw/a.jsonl", jsonl(records))
     project.write("corpus.toml", "split = { valid_fraction = 0.2, seed = 3 }")
-    project.run("build", "--block-size=64")
+    project.run("build", "--block-size=64", "--packing=compact")
     for name, texts in zip(("train", "valid"), split(filter(None, clean(records)), 0.2, seed=3), strict=True):
         assert project.texts(name) == texts
-        built = pa.Table.from_pylist(project.rows("gpt2-64", name)).drop_columns("id")
+        built = pa.Table.from_pylist(project.rows("gpt2-64", name)).drop_columns(["id", "source"])
         assert pack(texts, tokenizer(GPT2), 64).to_pylist() == built.to_pylist()
 
 

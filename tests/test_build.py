@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import dagster as dg
 import pytest
 import yaml
-from project import NO_TOKENIZERS, SAMPLE
+from project import BY_LINE, NO_TOKENIZERS, SAMPLE
 from reference import BERT, GPT2, PHRASES, XLMR, awkward_records, check_compact, jsonl, plain_clean, tokenizer
 
 from corpus_assets.graph.instance import event_log_held_open
@@ -18,7 +18,16 @@ from corpus_assets.store.manifests import Manifest
 from corpus_resources import pool
 
 
-def test_the_main_job(project):
+def test_the_readmes_command(project):
+    outcome = project.spawn("build", SAMPLE / "raw", "--block-size", 512, "--block-size", 1024)
+    assert "Warning" not in outcome.out
+    for split in ("train", "valid"):
+        assert project.decoded("gpt2-512", split) == project.decoded("gpt2-1024", split) == project.texts(split) != []
+    assert plain_clean((SAMPLE / "raw/english/harbour.txt").read_text("utf-8")) in project.texts()
+
+
+def test_lines_in_compact_blocks(project):
+    project.write("corpus.toml", BY_LINE + "clean.uncurl_quotes = true\ntokenizers.gpt2.packing = 'compact'")
     outcome = project.run("build", SAMPLE / "raw", "--block-size", 64, "--block-size", 1024)
     assert 'datasets.load_dataset("out/datasets/gpt2-1024")' in outcome.out
     assert "run by gigatoken" in outcome.out
@@ -31,7 +40,7 @@ def test_the_main_job(project):
         for path in sorted((SAMPLE / "raw" / source).iterdir()):
             lines = path.read_bytes().decode().split("\n")[:-1]
             records += [json.loads(line)["text"] for line in lines] if path.suffix == ".jsonl" else lines
-        kept = [cleaned for record in records if (cleaned := plain_clean(record))]
+        kept = [cleaned for record in records if (cleaned := plain_clean(record, uncurl_quotes=True))]
         assert (counts["records_read"], counts["records_kept"]) == (len(records), len(kept))
         assert counts["dropped"] == {"empty": len(records) - len(kept)}
         expected += kept
@@ -61,10 +70,14 @@ def test_tokenizers_side_by_side_across_chunks_and_shards(project):
         split.valid_fraction = 0.2
         shards.size_mb = 0.01
         compute.chunk_mb = 0.004
-        tokenizers.gpt2 = {{ block_sizes = [65], reserve_tokens = 1, joiner = "\\n", shard_format = "jsonl" }}
+        tokenizers.gpt2.packing = "compact"
+        tokenizers.gpt2.block_sizes = [65]
+        tokenizers.gpt2.reserve_tokens = 1
+        tokenizers.gpt2.joiner = "\\n"
+        tokenizers.gpt2.shard_format = "jsonl"
         tokenizers."bert-v1.0" = {{ name = "{BERT}" }}
         tokenizers.xlmr = {{ name = "{XLMR}", block_sizes = [64] }}
-        tokenizers.phrases = {{ name = "phrases", block_sizes = [64] }}
+        tokenizers.phrases = {{ packing = "compact", name = "phrases", block_sizes = [64] }}
         """,
     )
     project.run("build", "-c", "settings/mine.toml")
@@ -133,7 +146,7 @@ def test_the_journal_of_the_event_log_lasts_while_it_is_held_open(tmp_path):
 
 def test_a_shard_closes_once_it_holds_its_size(project):
     project.write("raw/a.txt", "".join(f"{number:04}\n" for number in range(7)))
-    project.write("corpus.toml", "shards.size_mb = 0.00001\ncompute.chunk_mb = 0.000008\n" + NO_TOKENIZERS)
+    project.write("corpus.toml", "shards.size_mb = 0.00001\ncompute.chunk_mb = 0.000008\n" + BY_LINE + NO_TOKENIZERS)
     outcome = project.run("build")
     assert "The valid split is empty" in outcome.out
     names = [f"datasets/text/data/main/train-00{number}.json.gz" for number in range(3)]
@@ -148,16 +161,17 @@ def test_sources_with_awkward_names(project):
     for name in names:
         project.write(f"raw/{name}/a.txt", f"text of {name}")
     project.write("corpus.toml", "split.valid_fraction = 0")
-    project.run("build", "--block-size", 16)
+    project.run("build", "--block-size", 16, "--packing", "compact")
     assert list(project.status()["sources"]) == names
     for dataset in ("text", "gpt2-16"):
         assert list(project.load(dataset)["train"]["text"]) == [f"text of {name}" for name in names]
+    assert list(project.load("gpt2-16")["train"]["source"]) == names
     for name, config in [("2024", "2024"), ("中文", "中文"), ("a|b, c [1]", "a%7Cb, c [1]"), ("default", "%64efault")]:
         assert list(project.load("text", config)["train"]["text"]) == [f"text of {name}"]
 
 
 def test_a_rebuilt_dataset_loads_anew_and_dates_stay_text(project):
-    project.write("corpus.toml", NO_TOKENIZERS)
+    project.write("corpus.toml", BY_LINE + NO_TOKENIZERS)
     for text in ("2020-01-02", "2020-01-03"):
         project.write("raw/a.txt", f"{text}\nred fox")
         project.run("build")

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pyarrow as pa
 import pytest
-from project import SAMPLE
+from project import BY_LINE, SAMPLE
 
 from corpus_assets.stages import tokenize
 from corpus_assets.stages.ragged import Ragged, slices
@@ -76,9 +76,13 @@ def test_all_pass_on_the_sample_but_for_the_unknown_rate(project):
 def test_a_fault_fails_its_check_and_is_not_published(project, monkeypatch, check):
     monkeypatch.setattr(ComputeResource, "pool", lambda *_: Threads(1))
     FAULTS[check](monkeypatch)
+    project.write("corpus.toml", BY_LINE)
     project.write("raw/a.txt", "The red fox ran far.\nIt was blue by night.\n" * 9)
     asset, name = check.split()
-    assert f"The check {name} failed: {asset}" in project.run("build", "--block-size", 32, code=1).err
+    assert (
+        f"The check {name} failed: {asset}"
+        in project.run("build", "--block-size", 32, "--packing", "compact", code=1).err
+    )
     assert [name for name, result in project.checks().items() if not result.passed] == [check]
     assert asset in {row["asset"] for row in project.status()["stale"]}
     assert not project.rows("gpt2-32" if "gpt2" in asset else "text")

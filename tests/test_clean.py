@@ -1,4 +1,5 @@
 import random
+import re
 import sys
 import unicodedata
 
@@ -10,7 +11,7 @@ from reference import SENTENCES, plain_clean
 
 from corpus_assets import clean
 from corpus_assets.settings import Clean
-from corpus_assets.stages.clean import clean_one
+from corpus_assets.stages.clean import clean_and_compare, clean_one
 from corpus_assets.stages.gate import Gate
 from corpus_assets.stages.words import WHITESPACE
 
@@ -48,6 +49,16 @@ def test_equals_ftfy_under_any_options(seed):
     assert clean(texts, **options) == [plain_clean(text, **options) for text in texts]
 
 
+@pytest.mark.parametrize("markup", ["none", "code", "markdown", "rst", "tex"])
+def test_text_that_keeps_its_lines_and_code_equals_the_plain_way(markup):
+    draw, marks = random.Random(0), ["\n```\n", "`", "``", "\n\n    ", "::\n\n ", "\\verb|", " „Î”", " “Ã”", "", ""]
+    texts = ["".join(damaged_text(draw) + draw.choice(marks) for _ in range(4)) + "." for _ in range(1500)]
+    texts = [re.sub(r"\A\s*\n", "", text) for text in texts]
+    for settings in (Clean(), Clean(uncurl_quotes=True, replace={"a": " "})):
+        cleaned = clean_and_compare(pa.array(texts), settings, markup, indented=True)[0]
+        assert cleaned.to_pylist() == [clean_one(text, settings, markup, indented=True) for text in texts]
+
+
 @pytest.mark.parametrize("encoding", chardata.CHARMAP_ENCODINGS)
 def test_lines_of_mojibake_equal_ftfy(encoding):
     lines = [*SENTENCES, "é", "“à” &amp;eacute;", "한국 \u2028 ﬁ", "Ã©"]
@@ -83,12 +94,18 @@ def test_gate_passes_ordinary_text():
         ("他问：下雨了吗？（没有，真的！）", {}, "他问：下雨了吗？（没有，真的！）"),
         ("真的？", {"fix_character_width": True}, "真的?"),
         ("￣a", {"fix_character_width": True}, "\u0304a"),
-        ("litera „Î” e rară", {"fix_encoding": False}, 'litera "Î" e rară'),
+        ("litera „Î” e rară", {"uncurl_quotes": True}, 'litera "Î" e rară'),
         ("a &amp;&amp; b", {"unescape_html": False}, "a &amp;&amp; b"),
         ("Ştiinţă şi artă", {}, "Ştiinţă şi artă"),
         ("Ştiinţă şi artă", {"replace": {"Ş": "Ș", "ş": "ș", "ţ": "ț"}}, "Știință și artă"),
-        ("“ab a. b", {"replace": {"a": "b", "ab": "$1", "b": "", '"': " "}}, "$1 b."),
-        ("litera „Î” e rară", {}, plain_clean("litera „Î” e rară")),
+        ("“ab a. b", {"replace": {"a": "b", "ab": "$1", "b": "", "“": " "}}, "$1 b."),
+        ("litera „Î” și „Â”", {}, "litera „Î” și „Â”"),
+        ("cafÃ© e „bună”", {}, "café e „bună”"),
+        ("„cafÃ©” are „litera\nÎ”, ca “IRMÃ”.", {}, "„café” are „litera\nÎ”, ca “IRMÃ”."),
+        ("“Ã”timo” é", {}, "“Ôtimo” é"),
+        ("Â«ouiÂ» â€œÃ”â€\x9d", {}, "«oui» “Ô”"),
+        ("他说：“走吧。” It’s", {}, "他说：“走吧。” It’s"),
+        ("他说：“走吧。” It’s", {"uncurl_quotes": True}, '他说："走吧。" It\'s'),
         ("a &lt; b\n<p>\nc &lt; d", {}, "a < b\n<p>\nc &lt; d"),
         ("\ufeff cafÃ© \x1f", {}, "café"),
     ],
@@ -99,5 +116,5 @@ def test_cases(text, options, expected):
 
 
 def test_settings_offer_every_option_of_ftfy():
-    expected = ftfy.TextFixerConfig(fix_character_width=False, explain=False)._asdict()
-    assert Clean().model_dump(exclude={"replace"}) == expected
+    expected = ftfy.TextFixerConfig(fix_character_width=False, uncurl_quotes=False, explain=False)._asdict()
+    assert Clean().model_dump(exclude={"replace", "by_source"}) == expected

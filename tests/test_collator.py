@@ -19,6 +19,7 @@ from reference import (
     without_chinese_pieces,
 )
 
+from corpus_assets import CausalCollator
 from corpus_assets.collator import WholeWordMaskCollator
 
 
@@ -119,3 +120,18 @@ def test_imports_numpy_only():
     code = "import sys, corpus_assets.collator; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {"numpy", "dagster", "torch", "transformers", "pyarrow", "polars", "pydantic"} & set(modules) == {"numpy"}
+
+
+def test_a_causal_batch_keeps_end_tokens_and_restarts_positions():
+    blocks = [
+        {"input_ids": [50256, 7, 8, 50256, 9], "seq_lengths": [1, 3, 1], "source": "a"},
+        {"input_ids": [5, 50256], "seq_lengths": [2]},
+        {"input_ids": [3, 4, 5], "text": "a compact block"},
+    ]
+    batch = CausalCollator(pad_to_multiple_of=2, return_tensors="np")(blocks)
+    assert batch["input_ids"].tolist() == [[50256, 7, 8, 50256, 9, 0], [5, 50256, 0, 0, 0, 0], [3, 4, 5, 0, 0, 0]]
+    assert batch["position_ids"].tolist() == [[0, 0, 1, 2, 0, 0], [0, 1, 0, 1, 2, 3], [0, 1, 2, 0, 1, 2]]
+    no = -100
+    assert batch["labels"].tolist() == [[50256, no, 8, 50256, no, no], [5, 50256, *[no] * 4], [3, 4, 5, no, no, no]]
+    with pytest.raises(ValueError, match="remove_unused_columns=False"):
+        CausalCollator(return_tensors="np")([{"input_ids": [1]}])

@@ -4,7 +4,7 @@ import random
 import numpy as np
 import pyarrow as pa
 import pytest
-from project import NO_TOKENIZERS
+from project import BY_LINE, NO_TOKENIZERS
 from reference import SENTENCES, jsonl
 
 from corpus_assets.settings import Dedup
@@ -88,8 +88,8 @@ def test_a_source_is_built_again_only_if_its_duplicates_change(project):
 
     for source, text in {"a": "one", "b": "two\nsix", "c": "three\nten"}.items():
         project.write(f"raw/{source}/1.txt", text)
-    project.write("corpus.toml", "dedup.method = 'exact'\nsplit.valid_fraction = 0\n" + NO_TOKENIZERS)
-    assert "dedup leaves holes" in project.run("build").out
+    project.write("corpus.toml", "dedup.method = 'exact'\nsplit.valid_fraction = 0\n" + BY_LINE + NO_TOKENIZERS)
+    project.run("build")
     project.write("raw/a/1.txt", "one\nten")
     assert ("duplicates", "b") in project.would_run()
     project.run("build")
@@ -131,6 +131,7 @@ def test_filters_decontamination_and_dedup_take_whole_documents(project):
         "corpus.toml",
         """
         read.document = "blank-line"
+        tokenizers.gpt2.packing = "compact"
         split.valid_fraction = 0
         filter = { min_chars = 10, by_source.main.function = "mine.py:keep" }
         dedup = { method = "exact", against = ["eval"], against_words = 4 }

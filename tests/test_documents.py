@@ -27,9 +27,10 @@ from reference import (
 )  # fmt: skip
 
 from corpus_assets.stages import pack
-from corpus_assets.stages.documents import document_lengths, document_tokens
+from corpus_assets.stages.document_tokens import Documents
 from corpus_assets.stages.export import bin_type, megatron_type
-from corpus_assets.stages.ragged import Ragged, joined_text
+from corpus_assets.stages.joined import Joined
+from corpus_assets.stages.ragged import Ragged
 from corpus_assets.stages.tokenize import tokenize
 
 
@@ -45,10 +46,10 @@ from corpus_assets.stages.tokenize import tokenize
 )
 def test_a_documents_tokens(name, ids):
     profile, engine = frozen(name)
-    tokens = tokenize(joined_text(Ragged.from_texts(["red fox", "red", "fox"]), " "), " ", engine, profile)
-    opens = np.array([True, True, False])
-    assert document_tokens(tokens, opens, profile).to_lists().to_pylist() == [ids, ids]
-    assert document_lengths(tokens, opens, profile).tolist() == [len(ids)] * 2
+    tokens = tokenize(Joined.of(Ragged.from_texts(["red fox", "red", "fox"]), " "), engine, profile)
+    documents = Documents(tokens, np.array([True, True, False]), False, profile)
+    assert documents.ids().to_lists().to_pylist() == [ids, ids]
+    assert documents.lengths().tolist() == [len(ids)] * 2
 
 
 def planned(packer, lengths, size, batch):
@@ -107,15 +108,16 @@ def test_cases(project):
     project.write(
         "corpus.toml",
         """
+        read.record = "line"
         tokenizers.concat = { packing = "concat", block_sizes = [5], exports = ["megatron", "bin"] }
         tokenizers.best = { packing = "best-fit", block_sizes = [6], reserve_tokens = 1, shard_format = "jsonl" }
         """,
     )
-    assert 'Set `document` under [read], such as "lines:50"' in project.run("build").out
+    project.run("build")
     assert project.load("concat-5", "long")["train"].to_list() == [
-        {"id": 0, "input_ids": [505, 734, 1115, 1440, 1936], "seq_lengths": [5]},
-        {"id": 1, "input_ids": [2237, 50256, 445, 21831, 50256], "seq_lengths": [2, 3]},
-        {"id": 2, "input_ids": [17585, 50256], "seq_lengths": [2]},
+        {"id": 0, "input_ids": [505, 734, 1115, 1440, 1936], "seq_lengths": [5], "source": "long"},
+        {"id": 1, "input_ids": [2237, 50256, 445, 21831, 50256], "seq_lengths": [2, 3], "source": "long"},
+        {"id": 2, "input_ids": [17585, 50256], "seq_lengths": [2], "source": "long"},
     ]
     assert list(project.load("best-6", "long")["train"]["seq_lengths"]) == [[5], [2, 3], [2]]
     files = project.published()
@@ -240,12 +242,12 @@ def test_mistakes(project):
 
 @pytest.mark.slow
 def test_warnings_name_the_setting(project):
-    project.write("raw/a.jsonl", jsonl(["LOUD WORDS " * 200]))
-    project.write("corpus.toml", f"[tokenizers.gpt2]\n[tokenizers.zh]\nname = '{BERT_CHINESE}'\nblock_sizes = [513]")
+    project.write("raw/a.jsonl", jsonl(["“words” " * 200]))
+    project.write("corpus.toml", f"[tokenizers.zh]\nname = '{BERT_CHINESE}'\nblock_sizes = [513]")
     project.run("build")
     warnings = project.status()["warnings"]
-    assert len(warnings) == 4
-    for warning, setting in zip(warnings, ["packing", "do_lower_case", "block_sizes", "valid_fraction"], strict=True):
+    assert len(warnings) == 3
+    for warning, setting in zip(warnings, ["uncurl_quotes", "block_sizes", "valid_fraction"], strict=True):
         assert setting in warning
 
 

@@ -35,11 +35,12 @@ COMPRESSORS = {"": bytes, ".gz": gzip.compress, ".zst": zstd.compress, ".bz2": b
 @pytest.fixture
 def read(tmp_path):
     def texts_and_bad_by_line(name, content, chunk_bytes=50, **options):
-        path, settings, texts, bad = tmp_path / name, Read(**options), {}, {}
+        path, settings, texts, bad = tmp_path / name, Read(**{"record": "line"} | options), {}, {}
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         (file,) = list_files(path, settings, None, tmp_path / "out", "").sources["main"]
         with open_raw(file, settings) as opened:
-            for data, line, _ in cut_file(opened.stream, opened.reader, settings, chunk_bytes):
+            for piece in cut_file(opened.stream, opened.reader, settings, chunk_bytes):
+                data, line = piece.data, piece.line
                 try:
                     records = READERS[opened.reader](data, settings)
                 except BadRecordError as error:

@@ -31,5 +31,5 @@ def test_the_wheel_and_a_git_install_run_the_main_job(project):
         run(*pip, "uninstall", "--yes", "corpus-assets")
     assert project.published("wheel") == project.published("git")
     Path("wheel").rename("out")
-    for dataset in ("text", "gpt2-512", "gpt2-1024"):
-        assert project.load(dataset)["train"][0]["text"].startswith("The ferry leaves")
+    assert project.load("text")["train"][0]["text"].startswith("The ferry leaves")
+    assert project.decoded("gpt2-512") == project.decoded("gpt2-1024") == project.texts()

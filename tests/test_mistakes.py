@@ -31,6 +31,9 @@ from corpus_assets.settings import Settings
         ("read.by_source.a.sources = 'files'", "cannot differ by source"),
         ("read = { keep_columns = ['n'], by_source.a.keep_columns.n = 'int64' }", "two types"),
         ("read = { record = 'paragraph', document = 'blank-line' }", "drop `document`"),
+        ("read = { record = 'passage', document = 'file' }", "drop `document`"),
+        ("read.text_column = []", "a path such as 'doc.body'"),
+        ("clean.by_source.a.uncurl = true", "did you mean 'uncurl_quotes'"),
         ("filter.drop_matching = '(?<=a)b'", "look-around"),
         ("filter = { min_chars = 9, max_chars = 3 }", "is above `max_chars`"),
         ("filter.function = 'missing.py:keep'", "missing.py was not found"),
@@ -113,7 +116,7 @@ def test_a_failed_source_holds_back_no_other(project):
     for name in "ac":
         project.write(f"raw/{name}/1.jsonl", jsonl([f"new {name}"]))
     assert "b/1.jsonl, line 3" in project.run("build", code=1).err
-    assert list(project.load("gpt2-1024")["train"]["text"]) == ["new a", "text of b", "new c"]
+    assert project.decoded() == ["new a", "text of b", "new c"]
     status = project.status()
     assert {row["source"] for row in status["stale"]} == status["failed"].keys() == {"b"}
     assert sorted(key for key, _ in project.materializations("clean_corpus")) == ["a", "a", "b", "c", "c"]

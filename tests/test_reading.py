@@ -2,7 +2,7 @@ import gzip
 import json
 import random
 
-from project import NO_TOKENIZERS
+from project import BY_LINE, NO_TOKENIZERS
 from reference import jsonl
 
 from corpus_assets.errors import BadRecordError
@@ -35,7 +35,7 @@ def test_files_as_people_save_them_give_the_same_records(project):
     }
     for number, (name, content) in enumerate(files.items()):
         project.write(f"raw/{number}/{name}", content)
-    project.write("corpus.toml", ALL_TRAIN)
+    project.write("corpus.toml", BY_LINE + ALL_TRAIN)
     project.run("build")
     assert {name: project.texts("train", str(n)) for n, name in enumerate(files)} == dict.fromkeys(files, TEXTS)
 
@@ -45,7 +45,7 @@ def test_odd_lines_and_files(project):
     project.write("raw/b.jsonl", '{"text": "up \\ud83c down"}\n{"text": " "}\n')
     for name in ["empty.txt", ".hidden.txt", "README.md", "c.txt.part", "d.pdf"]:
         project.write(f"raw/{name}", "" if name == "empty.txt" else "not data")
-    project.write("corpus.toml", ALL_TRAIN)
+    project.write("corpus.toml", BY_LINE + ALL_TRAIN)
     assert "Passed over c.txt.part" in project.run("build").out
     assert project.texts() == ["a\nb", "c…d", "e\x0cf", "up \ufffd down"]
     status = project.status()
@@ -84,7 +84,7 @@ def test_a_bad_line_fails_and_leaves_earlier_output_or_is_skipped_and_listed(pro
     assert "Skipped c.txt, line 1: it is not valid in this encoding" in project.run("build").out
     assert project.texts() == ["fine"] * 12 + ["red fox"] + ["fine"] * 6
     main = project.status()["sources"]["main"]
-    assert (main["records_read"], main["records_kept"], main["dropped"]) == (23, 19, {"bad_record": 3, "empty": 1})
+    assert (main["records_read"], main["records_kept"], main["dropped"]) == (22, 19, {"bad_record": 3})
     bad = [("b.jsonl", 7), ("c.txt", 1), ("d.jsonl.gz", 7)]
     assert [(record["file"], record["line"]) for record in main["bad_records"]] == bad
     assert [(record["file"], record["line"]) for record in project.dropped("--reason", "bad_record")] == bad
@@ -112,7 +112,6 @@ def test_settings_by_source_kept_columns_and_our_own_shards_as_input(project):
     )
     said = project.run("build").out
     assert "No record has a value for 'uri'" in said
-    assert "x/part-0 looks like JSON" in said
     rows = project.load("text")["train"].to_list()
     assert [[row[name] for name in ("id", "text", "url", "raw_id", "n")] for row in rows] == [
         [0, "Ştiinţă\nşi artă", None, None, None],
@@ -121,7 +120,7 @@ def test_settings_by_source_kept_columns_and_our_own_shards_as_input(project):
         [1, "four", "z", None, None],
         [0, "one", "x", "7", 1],
         [1, "two", "[1]", None, None],
-        [0, '{"text": "six"}', None, None, None],
+        [0, "six", None, None, None],
     ]
     assert json.loads(project.run("trace", "text", "train", 3, "--json").out) == [{"file": "table/a.CSV", "line": 5}]
     project.run("build", "out/datasets/text/data", "-o", "again", "-c", project.write("plain.toml", ALL_TRAIN))

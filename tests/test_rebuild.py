@@ -48,7 +48,7 @@ def test_block_sizes_come_and_go(two_sources):
 
     project.write("raw/b/two.txt", "green\n")
     project.run("build")
-    assert [row["text"] for row in project.rows("gpt2-32")] == ["green"]
+    assert project.decoded("gpt2-32") == ["green"]
     project.run("build", "--prune")
     assert not (project.root / "out/datasets/gpt2-32").exists()
     project.assert_as_fresh()
@@ -72,10 +72,12 @@ def test_a_setting_reruns_what_depends_on_it(two_sources):
     for setting, assets in [
         ("compute.workers = 1", set()),
         ("tokenizers.gpt2.shard_format = 'jsonl'", {"gpt2/block_shards"}),
+        ("tokenizers.gpt2.packing = 'concat'", set()),
+        ("tokenizers.gpt2.packing = 'compact'", BLOCK_ASSETS),
         ("tokenizers.gpt2.reserve_tokens = 1", BLOCK_ASSETS),
         (f"tokenizers.gpt2.name = '{BERT}'", {"gpt2/tokenized", *BLOCK_ASSETS}),
         ("split.seed = 1", {"split_corpus", "text_shards", "gpt2/tokenized", *BLOCK_ASSETS}),
-        ("clean.uncurl_quotes = false", {"gpt2/tokenized", *TEXT_ASSETS, *BLOCK_ASSETS} - {"raw_text"}),
+        ("clean.uncurl_quotes = true", {"gpt2/tokenized", *TEXT_ASSETS, *BLOCK_ASSETS} - {"raw_text"}),
         ("clean.explain = true", {"gpt2/tokenized", *TEXT_ASSETS, *BLOCK_ASSETS} - {"raw_text"}),
     ]:
         two_sources.write("corpus.toml", f"{SMALL}tokenizers.gpt2.block_sizes = [64]\n{setting}")
@@ -101,7 +103,7 @@ def test_an_edit_that_keeps_size_and_time_is_found(two_sources):
     os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
     assert {row["source"] for row in two_sources.status()["stale"]} == {"b"}
     two_sources.run("build")
-    assert two_sources.texts("train", "b") == ["red cat", "blue"]
+    assert two_sources.texts("train", "b") == ["red cat\nblue"]
 
 
 def test_damaged_output_is_made_again(two_sources):
@@ -148,6 +150,7 @@ def test_sources_of_other_settings_are_left_out_of_a_dataset(two_sources):
 
 @pytest.mark.slow
 def test_a_size_for_one_source_or_one_that_fails_leaves_the_others_alone(project):
+    project.write("corpus.toml", "tokenizers.gpt2.packing = 'compact'")
     project.write("raw/a/1.txt", "red fox 😀")
     project.write("raw/b/2.txt", "blue")
     project.run("build", "raw", "--block-size", 8)

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from corpus_assets.store.manifests import SPLITS
+
 
 @pytest.fixture
 def answers(project):
@@ -44,6 +46,27 @@ def test_every_command_reads_it_and_changes_nothing(project, answers):
     assert hashes(project) == answers["sha256"]
 
 
+def test_status_tells_what_the_new_defaults_will_rebuild_and_the_old_settings_keep_the_rows(project, answers):
+    notes = [line for line in project.run("status").out.splitlines() if line.startswith("New default")]
+    for note, setting in zip(notes, ['record = "line"', "uncurl_quotes = true", 'packing = "compact"'], strict=True):
+        assert setting in note
+    assert notes[0].startswith("New default: The plain text of books, zh ") and "tiny-64" in notes[2]
+
+    def rows():
+        found = [
+            row for name in ("text", "tiny-64", "joined-64") for split in SPLITS for row in project.rows(name, split)
+        ]
+        return [row | {"source": None} for row in found]
+
+    before, tokens = rows(), project.published()["bin/tiny/books/valid.bin"]
+    settings = (project.root / "corpus.toml").read_text().replace("exports", "packing = 'compact', exports")
+    project.write("corpus.toml", f"read.record = 'line'\nclean.uncurl_quotes = true\n{settings}")
+    assert project.status()["new_defaults"] == []
+    project.run("build")
+    assert rows() == before and project.published()["bin/tiny/books/val.bin"] == tokens
+
+
 def test_a_build_brings_it_to_the_bytes_of_a_fresh_one(project, answers):
     project.run("build")
+    assert project.status()["new_defaults"] == []
     project.assert_as_fresh()

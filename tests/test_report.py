@@ -16,7 +16,7 @@ MARKUP = '<script>alert("x")</script> <img src=x> [a](b) “quoted”'
 
 def test_changes_are_named_by_their_option():
     texts = ["plain", *["it’s"] * 100, "“a”\r\n" * 30 + "“cafÃ©”", "Ã©", "a &amp; b", "ﬁn", "cafe\u0301", "bell\x07"]
-    changes = clean_and_compare(pa.array(texts), Clean())[1]
+    changes = clean_and_compare(pa.array(texts), Clean(uncurl_quotes=True))[1]
     assert round(sum(change["records"] for change in changes)) == len(texts) - 1
     assert {(change["option"], change["before"], change["after"]) for change in changes} >= {
         ("uncurl_quotes", "it’s", "it's"),
@@ -30,7 +30,7 @@ def test_changes_are_named_by_their_option():
 
 @pytest.mark.slow
 def test_the_report_shows_the_data_as_text(project):
-    project.write("raw/<b>x/a.txt", f"{MARKUP}\n\ncafÃ©\n")
+    project.write("raw/<b>x/a.txt", f"{MARKUP}\n<|endoftext|>\ncafÃ©\n")
     project.write("raw/zh/a.txt", "我们喜欢音乐\n")
     branches = [
         f"{form} = {{ name = '{BERT_CHINESE}', wwm = '{form}' }}" for form in ("sidecar", "vocab", "chinese_ref")
@@ -39,7 +39,7 @@ def test_the_report_shows_the_data_as_text(project):
     project.run("build")
     page = (path := project.root / "out/report.html").read_text("utf-8")
     assert not re.search(r"<(script|img|b|link)\b|https?:", page)
-    assert "dropped: empty<td>1 " in page
+    assert "dropped: separator<td>1 " in page
     assert "caf<del>Ã©</del><td>caf<ins>é</ins>" in page
     assert 'title="0% to 5%: 2"' in page
     blocks = [re.findall("<span>(.*?)</span>", block) for block in re.findall('class="block">(.*)', page)]

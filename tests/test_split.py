@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pytest
 import xxhash
-from project import NO_TOKENIZERS
+from project import BY_LINE, NO_TOKENIZERS
 from reference import jsonl
 
 from corpus_assets.settings import Clean, Split
@@ -28,12 +28,13 @@ def test_sides_do_not_depend_on_order_files_or_other_data(project):
     project.write("raw/a/1.txt", "\n".join(TEXTS[:300]))
     project.write("raw/b/1.txt", "\n".join(TEXTS[300:400] + TEXTS[:150][::-1]))
     project.write("raw/b/2.jsonl", jsonl(TEXTS[150:300]))
-    for source in ("dev", "seen"):
-        project.write(f"raw/{source}/1.txt", "\n".join(TEXTS[:20]))
+    project.write("raw/dev/1.txt", "\n".join(TEXTS[-20:]))
+    project.write("raw/seen/1.txt", "\n".join(TEXTS[-40:-20]))
     project.write(
-        "corpus.toml", NO_TOKENIZERS + "[split]\nvalid_fraction = 0.3\nvalid = ['dev', 'tset']\ntrain = ['seen']"
+        "corpus.toml",
+        BY_LINE + NO_TOKENIZERS + "[split]\nvalid_fraction = 0.3\nvalid = ['dev', 'tset']\ntrain = ['seen']",
     )
     assert "[split] names 'tset', which is no source" in project.run("build").out
     assert {*project.texts("valid", "a")} == {*project.texts("valid", "b")} - {*TEXTS[300:]} != set()
-    assert project.texts("valid", "dev") == project.texts("train", "seen") == TEXTS[:20]
+    assert project.texts("train", "seen") + project.texts("valid", "dev") == TEXTS[-40:]
     assert [[*project.load("text", source)] for source in ("dev", "seen")] == [["validation"], ["train"]]

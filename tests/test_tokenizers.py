@@ -26,8 +26,9 @@ from corpus_assets.errors import SettingsError
 from corpus_assets.settings import Branch
 from corpus_assets.stages.engines import engines_of
 from corpus_assets.stages.freeze import freeze
+from corpus_assets.stages.joined import Joined
 from corpus_assets.stages.probing import same_ids
-from corpus_assets.stages.ragged import Ragged, joined_text
+from corpus_assets.stages.ragged import Ragged
 from corpus_assets.stages.tokenize import sample_agrees, tokenize
 
 
@@ -187,9 +188,9 @@ def test_a_tokenizer_with_dropout_is_refused():
 
 def test_the_sample_finds_an_engine_that_disagrees():
     profile, engine = frozen(GPT2)
-    records = joined_text(Ragged.from_texts(awkward_records(2, 20, longest=9000)), " ")
-    assert sample_agrees(tokenize(records, " ", engine, profile), records, " ", engine, profile)
-    assert not sample_agrees(tokenize(records, " ", frozen(ROBERTA)[1], profile), records, " ", engine, profile)
+    records = Joined.of(Ragged.from_texts(awkward_records(2, 20, longest=9000)), " ")
+    assert sample_agrees(tokenize(records, engine, profile), records, engine, profile)
+    assert not sample_agrees(tokenize(records, frozen(ROBERTA)[1], profile), records, engine, profile)
 
 
 @pytest.mark.parametrize(("token", "seams"), [("😀", "han"), ("é", "han"), ("音乐", "spaces")])

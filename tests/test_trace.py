@@ -32,7 +32,7 @@ def lines(project):
     return places
 
 
-@pytest.mark.parametrize("document", ["record", "lines:3"])
+@pytest.mark.parametrize("document", ["auto", "record", "lines:3"])
 @pytest.mark.slow
 def test_every_row_of_every_packing(project, lines, document):
     project.write(
@@ -42,7 +42,7 @@ def test_every_row_of_every_packing(project, lines, document):
         split.valid_fraction = 0.2
         shards.size_mb = 0.002
         compute.chunk_mb = 0.001
-        tokenizers.compact = {{ block_sizes = [16] }}
+        tokenizers.compact = {{ block_sizes = [16], packing = "compact" }}
         tokenizers.concat = {{ block_sizes = [16], packing = "concat" }}
         tokenizers.fit = {{ block_sizes = [16], packing = "best-fit", name = "{BERT}" }}
         """,
@@ -67,7 +67,7 @@ def test_every_row_of_every_packing(project, lines, document):
 def test_equal_files_renames_and_mistakes(project):
     for name in "ab":
         project.write(f"raw/{name}.txt", "red fox\n\nblue\n")
-    project.write("corpus.toml", "compute.chunk_mb = 0.000014\n")
+    project.write("corpus.toml", "compute.chunk_mb = 0.000014\nread.record = 'line'")
     project.run("build")
     assert project.run("trace", "gpt2-1024", "train", 0).out.split() == ["a.txt:1", "a.txt:3", "b.txt:1", "b.txt:3"]
     (project.root / "raw/b.txt").rename(project.root / "raw/c.txt")

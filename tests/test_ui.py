@@ -111,10 +111,10 @@ def test_the_daemon_follows_files_and_settings_with_no_click(project):
         project.write("incoming/b/2.jsonl", "{oops")
         (project.root / "incoming").rename(project.root / "raw")
         wait_for_runs("FAILURE")
-        assert list(project.load("gpt2-16")["train"]["text"]) == ["red fox"]
+        assert project.decoded("gpt2-16") == ["red fox"]
         project.write("raw/a/3.txt", "blue")
         wait_for_runs("FAILURE", "SUCCESS")
-        assert list(project.load("gpt2-16")["train"]["text"]) == ["red fox blue"]
+        assert project.decoded("gpt2-16") == ["red fox", "blue"]
 
         project.write("corpus.toml", "not TOML")
         time.sleep(15)

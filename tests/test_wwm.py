@@ -28,7 +28,9 @@ CHINESE = [sentence for sentence in SENTENCES if is_chinese(sentence[0])]
 
 
 def branches(name, prefix="", **settings):
-    extra = "".join(f", {key} = {json.dumps(value)}" for key, value in settings.items())
+    extra = ", options.do_lower_case = false" + "".join(
+        f", {key} = {json.dumps(value)}" for key, value in settings.items()
+    )
     return "".join(f"tokenizers.{prefix}{form} = {{ name = '{name}', wwm = '{form}'{extra} }}\n" for form in FORMS)
 
 
@@ -45,7 +47,7 @@ def test_cases_in_all_forms_with_and_without_chinese_pieces(project):
     }
     project.write("raw/a.txt", "\n".join(cases))
     settings = branches(BERT_CHINESE, within_document=True) + branches("bare", "bare_", within_document=True)
-    project.write("corpus.toml", "split.valid_fraction = 0\n" + settings)
+    project.write("corpus.toml", "split.valid_fraction = 0\nread.record = 'line'\n" + settings)
     assert "unknown (UNK)" in project.run("build").out
 
     for prefix, wordpiece in [("", tokenizer(BERT_CHINESE)), ("bare_", bare)]:
@@ -66,13 +68,14 @@ def test_cases_in_all_forms_with_and_without_chinese_pieces(project):
     )
 
 
-def test_marks_equal_an_alignment_by_offsets(project):
+@pytest.mark.parametrize("ending", ["jsonl", "txt"])
+def test_marks_equal_an_alignment_by_offsets(project, ending):
     draw = random.Random(0)
     odd = ["GPU", "魑魉", "魉魉魉", "𠮷", "\u200b", " ", "é", "T恤", "unaffable", "[SEP]", "\uf900", "㐀", "\n"]
     records = ["".join(draw.choices([*CHINESE, *odd, *odd], k=draw.choice([1, 2, 30]))) for _ in range(120)]
     records += awkward_records(9, 60)
     draw.shuffle(records)
-    project.write("raw/a.jsonl", jsonl(records))
+    project.write(f"raw/a.{ending}", jsonl(records) if ending == "jsonl" else "\n\n".join(records))
     project.write(
         "corpus.toml",
         f"""
@@ -80,8 +83,12 @@ def test_marks_equal_an_alignment_by_offsets(project):
         clean.normalization = "none"
         compute.chunk_mb = 0.005
         shards.size_mb = 0.02
-        tokenizers.zh = {{ name = "{BERT_CHINESE}", wwm = "sidecar", block_sizes = [12, 100] }}
         tokenizers.en = {{ name = "{BERT}", wwm = "sidecar", block_sizes = [100], joiner = "", shard_format = "jsonl" }}
+        [tokenizers.zh]
+        name = "{BERT_CHINESE}"
+        wwm = "sidecar"
+        block_sizes = [12, 100]
+        options.do_lower_case = false
         """,
     )
     project.run("build")

@@ -11,6 +11,7 @@ from corpus_assets.settings import Branch
 from corpus_assets.steps.branches import check_branch, freeze_tokenizer
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.memory import recall, recall_under, remember
+from corpus_assets.store.new_defaults import changed_defaults
 from corpus_assets.store.status import status
 from corpus_assets.store.tidy import require_records, tidy
 from corpus_assets.store.work import Work, find_work, with_followers
@@ -23,6 +24,8 @@ def build(request: Request, sources: list[str], dry_run: bool, prune: bool) -> N
     asked = Corpus(request.settings())
     for source in {*sources} - asked.listing.sources.keys():
         raise SettingsError(f"There is no source {source!r}. The sources are: {', '.join(asked.listing.sources)}.")
+    for note in changed_defaults(asked):
+        errors.print(f"New default: {note}", soft_wrap=True)
     if dry_run:
         _, work, _ = _plan(request, asked, sources, prune)
         print_work(work, [name for name in asked.settings.tokenizers if not asked.sizes.coverage(name)])
@@ -59,7 +62,9 @@ def _plan(
     lasting = Corpus(request.settings(), asked.listing)
     named = {name: [*asked.sizes.named(name), *lasting.sizes.named(name)] for name in asked.settings.tokenizers}
     work = find_work(asked, named if prune else None)
-    work = Work(work.only(sources).stale, work.unwanted) if sources else with_followers(asked, work)
+    # A source cannot be kept apart from valid ones that have not been read.
+    chosen = {*sources, *asked.settings.split.valid}
+    work = Work(work.only(chosen).stale, work.unwanted) if sources else with_followers(asked, work)
     return request, work, named if prune else None
 
 

@@ -37,7 +37,7 @@ def build(
         list[int] | None, typer.Option(metavar="N", min=1, help="Tokens in a block; repeatable.")
     ] = None,
     packing: Annotated[
-        str | None, typer.Option(metavar="KIND", help="How records fill blocks: compact, concat or best-fit.")
+        str | None, typer.Option(metavar="KIND", help="concat, best-fit or compact.  [default: by the model]")
     ] = None,
     wwm: Annotated[str | None, typer.Option(metavar="FORM", help="Mark words: sidecar, vocab or chinese_ref.")] = None,
     source: Sources = None,

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from corpus_assets.store.cards import SPLIT_NAMES
+from corpus_assets.store.listing import CODE, include_line
 from corpus_assets.store.status import lagging, stale_report
 from corpus_assets.store.work import Work
 
@@ -18,20 +19,38 @@ from corpus_assets.store.work import Work
 console = Console(markup=False, emoji=False, highlight=False)
 errors = Console(markup=False, emoji=False, highlight=False, stderr=True)
 _MOST_NOTES = 10
+_WORD_COLUMNS = {"source", "read as", "split", "dataset", "packing", "end token"}
 
 
 def print_summary(report: dict[str, Any], asked_for: Sequence[str] = ()) -> None:
+    sources = report["sources"]
     _print_table(
-        ["source", "records in", "kept", "dropped", "train", "valid"],
+        ["source", "read as", "records in", "kept", "dropped"],
         [
-            [name, source["records_read"], source["records_kept"], _reasons(source), source["train"], source["valid"]]
-            for name, source in report["sources"].items()
+            [
+                name,
+                "\n".join(source.get("read_as", ())),
+                source["records_read"],
+                source["records_kept"],
+                _reasons(source),
+            ]
+            for name, source in sources.items()
         ],
     )
     _print_table(
-        ["dataset", "train", "validation", "tokens", "blocks", "fill", "MB"],
+        ["source", "split", "records", "documents", *(f"{branch} tokens" for branch in report["tokenizers"])],
         [
-            [name, dataset["train"], dataset["valid"], dataset.get("tokens", ""), dataset.get("blocks", ""),
+            [name, split, source[split], source.get(f"{split}_documents", ""),
+             *(tokens.get(split, "") for tokens in source["tokens"].values())]
+            for name, source in sources.items()
+            for split in SPLIT_NAMES
+        ],
+    )  # fmt: skip
+    _print_table(
+        ["dataset", "packing", "end token", "train", "validation", "tokens", "fill", "MB"],
+        [
+            [name, dataset.get("packing", ""), dataset.get("end_token", "") or "none" * ("fill" in dataset),
+             dataset["train"], dataset["valid"], dataset.get("tokens", ""),
              f"{dataset['fill']:.1%}" if "fill" in dataset else "", f"{dataset['bytes'] / 1e6:,.1f}"]
             for name, dataset in report["datasets"].items()
         ],
@@ -76,7 +95,7 @@ def _short(path: str) -> str:
 
 def _print_table(titles: list[str], rows: list[list[Any]], justify: Any = "right") -> None:
     columns = [
-        Column(title, justify=justify if index else "left", overflow="fold") for index, title in enumerate(titles)
+        Column(title, justify="left" if title in _WORD_COLUMNS else justify, overflow="fold") for title in titles
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for row in rows:
@@ -95,6 +114,11 @@ def _notes(report: dict[str, Any]) -> list[str]:
         for branch, tokenizer in report["tokenizers"].items()
         if tokenizer["engines"]
     ]
+    notes += [
+        f"{branch}: text is lower-cased for it, as by `do_lower_case = true`, since its vocabulary has no capitals."
+        for branch, tokenizer in report["tokenizers"].items()
+        if tokenizer["lower_cased"]
+    ]
     notes += [f"Read from the Hub at commit {report['revision']}."] * bool(report["revision"] and not report["stale"])
     notes += [
         f"{folder}: {export['documents']:,} documents, {export['tokens']:,} tokens as {export['dtype']}."
@@ -106,6 +130,7 @@ def _notes(report: dict[str, Any]) -> list[str]:
         if not export["in_settings"]
     ]
     notes += lagging(report)
+    notes += [f"New default: {note}" for note in report["new_defaults"]]
     if unfinished := ", ".join(report["unfinished"]):
         notes.append(f"Being built, or stopped: {unfinished}. A stopped source waits for `build` or the job `update`.")
     notes += [f"{source} is gone from RAW; a build removes its output." for source in report["deleted_sources"]]
@@ -123,4 +148,6 @@ def _notes(report: dict[str, Any]) -> list[str]:
     passed = [f"Passed over {name}: {reason}." for name, reason in report["passed_over"].items()]
     if len(passed) > _MOST_NOTES:
         passed[_MOST_NOTES:] = [f"`status --json` lists {len(passed) - _MOST_NOTES:,} more."]
+    if code := [name for name, reason in report["passed_over"].items() if reason == CODE]:
+        passed.append(f"To read code, give its source `{include_line(code)}` under [read], with its other endings.")
     return notes + passed

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import dagster as dg
 
 from corpus_assets.errors import CheckError
-from corpus_assets.graph.metadata import code_version, data_version, describe
+from corpus_assets.graph.metadata import code_version, column_schema, data_version, describe
 from corpus_assets.graph.partitions import from_key
 from corpus_assets.graph.resources import Plan, load_tokenizer
 from corpus_assets.settings import Settings
@@ -32,8 +32,9 @@ def templates(settings: Settings) -> list[Partition]:
 def make_asset(plan: Plan, template: Partition) -> dg.AssetsDefinition:
     name, branch, names = template.box, template.branch, plan.names
     box, settings = BOXES[name], plan.settings.tokenizers.get(branch)
-    columns = [dg.TableColumn(column, kind) for column, kind in box.columns(plan.settings, settings).items()]
-    checks = checks_of(name, settings)
+    # The columns of blocks follow the packing, which may follow a tokenizer that has not been loaded yet.
+    is_open = settings and box.scope == "size" and settings.stated_packing == "auto"
+    checks = checks_of(name)
     spec = dg.AssetSpec(
         names.asset(template.asset),
         deps=[names.asset(above.asset) for above in template.upstream(plan.settings)],
@@ -42,7 +43,7 @@ def make_asset(plan: Plan, template: Partition) -> dg.AssetsDefinition:
         kinds={branch[:40]} if branch else None,  # the graph shows only the last part of a key
         partitions_def=names.partitions(template),
         code_version=code_version(plan.settings, template),
-        metadata={"dagster/column_schema": dg.TableSchema(columns)},
+        metadata={} if is_open else column_schema(box.columns(plan.settings, settings)),
     )
 
     @dg.multi_asset(
@@ -68,6 +69,7 @@ def make_asset(plan: Plan, template: Partition) -> dg.AssetsDefinition:
             for key, result in results.items():
                 context.add_asset_metadata(describe(corpus.store, result), partition_key=key)
         yield dg.MaterializeResult(
+            metadata=column_schema(box.columns(plan.settings, corpus.branch(branch))) if is_open else None,
             data_version=data_version(context.instance, spec.key, results),
             check_results=[
                 _unknown_rate(corpus, branch)

@@ -31,10 +31,16 @@ def describe(store: Store, result: "Result") -> dict[str, Any]:
     return metadata | {"version": manifest.version, "chunks_computed": result.computed, "chunks_reused": result.reused}
 
 
+def column_schema(columns: dict[str, str]) -> dict[str, Any]:
+    return {"dagster/column_schema": dg.TableSchema([dg.TableColumn(name, kind) for name, kind in columns.items()])}
+
+
 def code_version(settings: Settings, template: Partition) -> str:
     """It changes with the settings that an asset depends on, so that Dagster marks the asset too."""
     box, branch = BOXES[template.box], settings.tokenizers.get(template.branch)
-    tokenizer = branch and branch.model_dump(include={"name", "revision", "options", "parse_special_tokens"})
+    tokenizer = branch and branch.model_dump(
+        include={"name", "revision", "options", "parse_special_tokens", "end_token"}
+    )
     card = box.is_dataset and card_settings(settings, template)
     return digest(box.revision, box.recipe(settings, branch), tokenizer, card)[:12]
 

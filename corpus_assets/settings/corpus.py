@@ -80,7 +80,8 @@ class Branch(Table):
     revision: str | None = None
     options: dict[str, JsonValue] = {}
     block_sizes: list[Annotated[int, Field(ge=1, le=MAX_BLOCK_SIZE)]] | None = None
-    packing: Literal["compact", "concat", "best-fit"] = "compact"
+    packing: Literal["auto", "compact", "concat", "best-fit"] = "auto"
+    end_token: str | int | None = None
     joiner: str = " "
     reserve_tokens: int = Field(default=0, ge=0)
     within_document: bool = False
@@ -99,9 +100,19 @@ class Branch(Table):
 
     @model_validator(mode="after")
     def _wwm_needs_text(self) -> Self:
-        if self.wwm != "none" and self.packing != "compact":
+        if self.wwm != "none" and self.packing not in ("auto", "compact"):
             raise ValueError(f"wwm = {self.wwm!r} needs packing = 'compact', not {self.packing!r}")
         return self
+
+    @property
+    def stated_packing(self) -> str:
+        """The packing, as far as the settings tell it without the tokenizer."""
+        return "compact" if self.packing == "auto" and (self.wwm != "none" or self.within_document) else self.packing
+
+    def for_model(self, is_encoder: bool) -> Self:
+        """Return these settings with the packing decided: `compact` for an encoder, and `concat` for any other."""
+        packing = self.stated_packing.replace("auto", "compact" if is_encoder else "concat")
+        return self.model_copy(update={"packing": packing})
 
     @property
     def takes_documents(self) -> bool:
@@ -152,8 +163,25 @@ class Settings(Table):
         return branches
 
     def of(self, source: str) -> Self:
-        """As they hold for one source."""
-        return self.model_copy(update={name: getattr(self, name).of(source) for name in ("read", "filter", "split")})
+        """As they hold for one source. One that is named as valid stays whole, so only its own filters apply."""
+        tables = {name: getattr(self, name).of(source) for name in ("read", "clean", "filter", "split")}
+        if source in self.split.valid:
+            tables["filter"] = Filter.check(self.filter.by_source.get(source, {}))
+        return self.model_copy(update=tables)
+
+    @property
+    def finds_duplicates(self) -> bool:
+        """Copies of valid sources' texts leave train even when dedup is off."""
+        return self.dedup.method != "none" or bool(self.split.valid)
+
+    def dedup_rank(self, source: str) -> tuple[bool, str]:
+        """Of two copies, the one in the source of lower rank stays."""
+        return source not in self.split.valid, source
+
+    def yields(self, source: str, other: str) -> bool:
+        """Whether a source loses the documents that another one has too."""
+        is_compared = source not in self.split.valid and (self.dedup.method != "none" or other in self.split.valid)
+        return is_compared and self.dedup_rank(other) < self.dedup_rank(source)
 
 
 def identifier(branch: str) -> str:

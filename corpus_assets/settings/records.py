@@ -13,9 +13,9 @@ ColumnType = Literal["string", "int64", "float64", "bool"]
 
 
 class Read(BySource):
-    text_column: str = Field(default="text", min_length=1)
-    record: Literal["line", "paragraph", "file"] = "line"
-    document: str = "record"
+    text_column: str | list[str] = "text"
+    record: Literal["auto", "passage", "line", "paragraph", "file"] = "auto"
+    document: str = "auto"
     sources: Literal["folders", "files"] = "folders"
     skip_lines: int = Field(default=0, ge=0)
     encoding: str = "utf-8"
@@ -32,8 +32,18 @@ class Read(BySource):
         return self.document.partition("column:")[2]
 
     @property
+    def keeps_lines(self) -> bool:
+        """Whether plain text is read as the file has it. A rule for `document` groups lines, so it turns this off."""
+        return self.record in ("auto", "passage") and self.document == "auto"
+
+    @property
+    def text_paths(self) -> list[str]:
+        return [self.text_column] if isinstance(self.text_column, str) else self.text_column
+
+    @property
     def columns(self) -> list[str]:
-        return [name for name in dict.fromkeys([self.text_column, self.label, *self.keep_columns]) if name]
+        """Those of the text come first."""
+        return [name for name in dict.fromkeys([*self.text_paths, self.label, *self.keep_columns]) if name]
 
     @property
     def shard_columns(self) -> dict[str, ColumnType]:
@@ -46,8 +56,18 @@ class Read(BySource):
     def _strings_by_default(cls, columns: Any) -> Any:
         return dict.fromkeys(map(str, columns), "string") if isinstance(columns, list) else columns
 
+    @field_validator("text_column", mode="before")
+    @classmethod
+    def _names_a_field(cls, column: Any) -> Any:
+        paths = column if isinstance(column, list) else [column]
+        if not (paths and all(path and isinstance(path, str) for path in paths)):
+            raise ValueError(f"should be a key, a path such as 'doc.body', or a list of those, not {column!r}")
+        return column
+
     @model_validator(mode="after")
-    def _blank_lines_mean_one_thing(self) -> Self:
+    def _record_and_document_agree(self) -> Self:
+        if self.record == "passage" and self.document != "auto":
+            raise ValueError("with record = 'passage' a document ends with its file or a separator; drop `document`")
         if (self.record, self.document) == ("paragraph", "blank-line"):
             raise ValueError("with record = 'paragraph' each paragraph is a document already; drop `document`")
         return self
@@ -67,8 +87,10 @@ class Read(BySource):
     @field_validator("document")
     @classmethod
     def _known_rule(cls, rule: str) -> str:
-        if not re.fullmatch(r"record|blank-line|file|lines:[1-9][0-9]{0,8}|column:.+", rule):
-            raise ValueError(f"should be 'record', 'lines:N', 'blank-line', 'file' or 'column:NAME', not {rule!r}")
+        if not re.fullmatch(r"auto|record|blank-line|file|lines:[1-9][0-9]{0,8}|column:.+", rule):
+            raise ValueError(
+                f"should be 'auto', 'record', 'lines:N', 'blank-line', 'file' or 'column:NAME', not {rule!r}"
+            )
         return rule
 
     @field_validator("encoding")
@@ -81,7 +103,7 @@ class Read(BySource):
         return encoding
 
 
-class Clean(Table):
+class Clean(BySource):
     """The options of `ftfy.TextFixerConfig`."""
 
     unescape_html: bool | Literal["auto"] = "auto"
@@ -93,7 +115,7 @@ class Clean(Table):
     fix_c1_controls: bool = True
     fix_latin_ligatures: bool = True
     fix_character_width: bool = False  # ftfy's default would turn Chinese ，？（） into ASCII
-    uncurl_quotes: bool = True
+    uncurl_quotes: bool = False  # ftfy's default would keep “ ” ’ from the model
     fix_line_breaks: bool = True
     fix_surrogates: bool = True
     remove_control_chars: bool = True
@@ -169,14 +191,21 @@ class Dedup(Table):
 
 
 class Split(Table):
-    valid_fraction: float = Field(default=0.01, ge=0, le=1)
+    valid_fraction: float | None = Field(default=None, ge=0, le=1)
     seed: int = Field(default=0, ge=0, lt=1 << 64)
     train: list[str] = []
     valid: list[str] = []
 
+    @property
+    def fraction(self) -> float:
+        """By default 1%, or nothing where sources are named as valid."""
+        if self.valid_fraction is None:
+            return 0.0 if self.valid else 0.01
+        return self.valid_fraction
+
     def of(self, source: str) -> "Split":
-        fraction = 0.0 if source in self.train else 1.0 if source in self.valid else self.valid_fraction
-        return Split(valid_fraction=fraction, seed=self.seed)
+        fraction = 0.0 if source in self.train else 1.0 if source in self.valid else self.fraction
+        return Split(valid_fraction=fraction, seed=self.seed, valid=[source] if source in self.valid else [])
 
     @model_validator(mode="after")
     def _one_side_each(self) -> Self:

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from corpus_assets.stages.cut import STRETCH, cut_long_records
 from corpus_assets.stages.engines import Engines
+from corpus_assets.stages.joined import Joined
 from corpus_assets.stages.profile import Profile
-from corpus_assets.stages.ragged import Array, Ragged, join_rows, joined_text, offsets_of, repeat_row, slices
+from corpus_assets.stages.ragged import Array, Ragged, join_rows, offsets_of, repeat_row, slices
 from corpus_assets.stages.search import last_fit
 from corpus_assets.stages.tokenize import record_lengths, tokenize_checked
 
@@ -21,10 +22,10 @@ def pack_records(
     records: Ragged, joiner: str, load: Engines, profile: Profile, room: int, batch: int = 65536
 ) -> pa.Table:
     """All the steps at once, in memory. A build keeps the result of each in its store."""
-    text = joined_text(records, joiner)
-    tokens, engine = tokenize_checked(text, joiner, load, profile)
-    pieces = cut_long_records(text, tokens, joiner, load(engine), profile, room)
-    stretches = record_stretches(records.lengths, tokens, joiner)
+    text = Joined.of(records, joiner)
+    tokens, engine = tokenize_checked(text, load, profile)
+    pieces = cut_long_records(text, tokens, load(engine), profile, room)
+    stretches = record_stretches(tokens)
     items = items_to_pack(stretches, tokens, pieces, room, np.zeros(len(records), bool))
 
     def encode(start: int, end: int) -> Array:
@@ -37,10 +38,10 @@ def pack_records(
     return pa.table({"input_ids": ids.to_lists(), "text": slices(text.values, start, end).to_strings()})
 
 
-def record_stretches(text_lengths: Array, tokens: pa.Table, joiner: str) -> pa.Table:
-    """Each record as a stretch of its own."""
-    gap = len(joiner.encode())
-    edges, offsets = offsets_of(text_lengths + gap), offsets_of(tokens["count"].to_numpy())
+def record_stretches(tokens: pa.Table) -> pa.Table:
+    """Each row as a stretch of its own."""
+    gap = tokens["gap"].to_numpy()
+    edges, offsets = offsets_of(tokens["bytes"].to_numpy() + gap), offsets_of(tokens["count"].to_numpy())
     columns = [edges[:-1] + gap, edges[1:], offsets[:-1] + tokens["first_word"].to_numpy(), offsets[1:]]
     return pa.table([*columns, tokens["opening"], repeat_row([], len(tokens)).to_lists()], schema=STRETCH)
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from corpus_assets.errors import SettingsError
 from corpus_assets.stages.engines import Engine
+from corpus_assets.stages.joined import Joined
 from corpus_assets.stages.profile import Profile
 from corpus_assets.stages.ragged import Array, Ragged, slices, stack
 from corpus_assets.stages.search import last_fit
@@ -27,16 +28,16 @@ _Pieces = tuple[Array, Array, Ragged]  # starts, ends and heads
 
 
 def cut_long_records(
-    text: Ragged, tokens: pa.Table, joiner: str, engine: Engine, profile: Profile, room: int, marks: Array | None = None
+    text: Joined, tokens: pa.Table, engine: Engine, profile: Profile, room: int, marks: Array | None = None
 ) -> pa.Table:
     """The pieces, as stretches, of every record of the joined `text` that has more than `room` tokens.
 
     A piece holds as many words as fit. A word that fits in no block is cut between characters.
     With a segmenter's `marks` on the text, Chinese has words too.
     """
-    cutter, lengths = _Cutter(text, tokens, engine, profile, room, marks), record_lengths(tokens)
+    cutter, lengths = _Cutter(text.rows, tokens, engine, profile, room, marks), record_lengths(tokens)
     rows = np.flatnonzero(lengths > room)
-    starts, ends = text.offsets[rows] + len(joiner.encode()), text.offsets[rows + 1]
+    starts, ends = text.starts[rows], text.ends[rows]
     reaches = (ends - starts) * room // lengths[rows]  # the bytes of a full block
     few_pieces = (lengths[rows] < _MOST_ROUNDS * room) & profile.splits_at_seams
     found, starts[few_pieces] = cutter.easy_pieces(starts[few_pieces], ends[few_pieces])

@@ -1,12 +1,11 @@
-"""Documents: which consecutive records belong together, and what a document's tokens are."""
+"""Documents: which consecutive records belong together."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from corpus_assets.stages.profile import Profile
-from corpus_assets.stages.ragged import Array, Ragged, join_rows, offsets_of, repeat_row, slices
+from corpus_assets.stages.ragged import Array
 from corpus_assets.stages.read import Records
 from corpus_assets.stages.words import WHITESPACE
 
@@ -17,7 +16,7 @@ def document_starts(records: Records, rule: str) -> Array:
     Since nothing earlier matters, a file can be cut at a start that was found from its middle.
     """
     kind, _, argument = rule.partition(":")
-    starts = np.full(len(records.texts), kind == "record")
+    starts = np.full(len(records.texts), kind in ("auto", "record"))
     if kind == "column":
         starts[1:] = [a != b for a, b in zip(records.labels, records.labels[1:], strict=False)]
     elif kind in ("lines", "blank-line"):
@@ -40,34 +39,3 @@ def document_texts(texts: pa.Array, opens: Array, joiner: str) -> pa.Array:
 
 def document_edges(opens: Array) -> Array:
     return np.append(np.flatnonzero(opens), len(opens))
-
-
-def document_tokens(tokens: pa.Table, opens: Array, profile: Profile) -> Ragged:
-    """`tokenizer(text)["input_ids"]` for each document's joined records, closed by the end token."""
-    heads, starts, ends = _head_and_body(tokens, opens)
-    before, after = (repeat_row(ids, len(heads), profile.id_type) for ids in (profile.prefix, profile.closing))
-    return join_rows(before, heads, slices(Ragged.from_arrow(tokens["ids"]).values, starts, ends), after)
-
-
-def document_lengths(tokens: pa.Table, opens: Array, profile: Profile) -> Array:
-    heads, starts, ends = _head_and_body(tokens, opens)
-    lengths: Array = len(profile.prefix) + heads.lengths + ends - starts + len(profile.closing)
-    return lengths
-
-
-def record_token_starts(tokens: pa.Table, opens: Array, profile: Profile) -> Array:
-    """Where each record begins in the documents' tokens, end to end. Templates go with the records beside them."""
-    edges, offsets = document_edges(opens), offsets_of(tokens["count"].to_numpy())
-    starts, document = offsets_of(document_lengths(tokens, opens, profile)), np.cumsum(opens) - 1
-    from_the_end = starts[document + 1] - len(profile.closing) - (offsets[edges[document + 1]] - offsets[:-1])
-    found: Array = np.where(opens, starts[document], from_the_end)
-    return found
-
-
-def _head_and_body(tokens: pa.Table, opens: Array) -> tuple[Ragged, Array, Array]:
-    edges = document_edges(opens)
-    firsts, offsets = edges[:-1], offsets_of(tokens["count"].to_numpy())
-    if "document" in tokens.column_names:
-        return Ragged.from_arrow(tokens["document"]).take(firsts), offsets[firsts], offsets[firsts]
-    starts = offsets[firsts] + tokens["first_word"].to_numpy()[firsts]
-    return Ragged.from_arrow(tokens["opening"]).take(firsts), starts, offsets[edges[1:]]

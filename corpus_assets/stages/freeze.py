@@ -1,13 +1,16 @@
 """Freezing a tokenizer: one self-contained tokenizer.json, and a profile of what is safe to do with it."""
 
 import json
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 import numpy as np
 import xxhash
+from tokenizers.normalizers import BertNormalizer
 
 from corpus_assets.errors import SettingsError
 from corpus_assets.settings import Branch
+from corpus_assets.stages.end_token import end_token_id
 from corpus_assets.stages.engines import Transformers
 from corpus_assets.stages.probing import probes, with_shortcuts
 from corpus_assets.stages.profile import Profile, unspellable_name
@@ -17,9 +20,11 @@ from corpus_assets.stages.vocabulary import PIECE
 _NO_LIMIT = 10**9  # transformers gives a huge model_max_length for "unknown"
 
 
-def freeze(tokenizer: Any, branch: Branch) -> tuple[str, Profile]:
+def freeze(tokenizer: Any, branch: Branch, may_lower_case: bool = False) -> tuple[str, Profile]:
     """Turn a transformers tokenizer into what a worker can run without transformers."""
+    lower_cased = may_lower_case and _lower_case_if_needed(tokenizer, branch)
     definition, profile, expected = _describe(tokenizer, branch)
+    profile = profile.model_copy(update={"lower_cased": lower_cased})
     del tokenizer  # with a large vocabulary, two at once would be a build's peak of memory
     plain = Transformers(definition)
     rows = plain.encode(Ragged.from_texts([*expected])).to_lists().to_pylist()
@@ -29,6 +34,19 @@ def freeze(tokenizer: Any, branch: Branch) -> tuple[str, Profile]:
             "be exact. If it has BPE dropout or Python code of its own, use a copy without."
         )
     return definition, with_shortcuts(profile, plain, branch, [*expected])
+
+
+def _lower_case_if_needed(tokenizer: Any, branch: Branch) -> bool:
+    """Switch `do_lower_case` on if the vocabulary has no capitals, as bert-base-chinese's, and `options` is silent.
+
+    Otherwise every word with a capital would be unknown.
+    """
+    normalizer = getattr(getattr(tokenizer, "backend_tokenizer", None), "normalizer", None)
+    if "do_lower_case" in branch.options or not isinstance(normalizer, BertNormalizer) or normalizer.lowercase:
+        return False
+    vocabulary = tokenizer.get_vocab().keys()
+    normalizer.lowercase = vocabulary >= {*ascii_lowercase} and vocabulary.isdisjoint(ascii_uppercase)
+    return bool(normalizer.lowercase)
 
 
 def _describe(tokenizer: Any, branch: Branch) -> tuple[str, Profile, dict[str, list[int]]]:
@@ -52,16 +70,22 @@ def _describe(tokenizer: Any, branch: Branch) -> tuple[str, Profile, dict[str, l
     if not len(own):
         raise SettingsError(f"{branch.name} gives no token for the text 'a'. Is its vocabulary missing?")
     suffix = ids[own[-1] + 1 :]
-    end_ids = [id_ for id_ in (tokenizer.eos_token_id, tokenizer.sep_token_id) if id_ is not None]
+    end = end_token_id(tokenizer, branch)
+    is_closed = end in suffix or (branch.end_token is None and tokenizer.sep_token_id in suffix)
+    closing = suffix if is_closed or end is None else [end]
     profile = Profile(
         digest=xxhash.xxh3_128_hexdigest(definition.encode()),
         engine="transformers",
         prefix=ids[: own[0]],
         suffix=suffix,
-        end=() if set(end_ids) & set(suffix) else tuple(end_ids[:1]) or None,
+        end=() if is_closed else None if end is None else (end,),
+        end_token=tokenizer.convert_ids_to_tokens(closing[-1]) if closing else None,
+        is_encoder=(tokenizer.mask_token is not None and bool(suffix))
+        or not (tokenizer.eos_token or branch.end_token is not None),
         special_ids=tuple(sorted(set(tokenizer.all_special_ids) - {tokenizer.unk_token_id})),
         is_wordpiece=spec["model"]["type"] == "WordPiece" and spec["model"]["continuing_subword_prefix"] == PIECE,
-        unknown_id=tokenizer.unk_token_id,
+        # A byte-level BPE calls some token unknown, often its end token, but never gives it for unknown text.
+        unknown_id=None if spec["model"].get("unk_token", True) is None else tokenizer.unk_token_id,
         vocabulary_size=max(tokenizer.get_vocab().values()) + 1,
         max_length=tokenizer.model_max_length if tokenizer.model_max_length < _NO_LIMIT else None,
         splits_at_joiner=False,

@@ -42,7 +42,9 @@ class Gate:
         """The texts with their curly quotes fixed, and the rows that hold more than plain text and those."""
         series, longest = pl.Series(texts), self._config.max_decode_length
         rows = np.flatnonzero((series.str.contains(self._doubt) | (series.str.len_bytes() > longest)).to_numpy())
-        return pl.Series(_uncurl(Ragged.from_arrow(texts), self._straight).to_strings()), rows
+        if self._config.uncurl_quotes:
+            series = pl.Series(_uncurl(Ragged.from_arrow(texts), self._straight).to_strings())
+        return series, rows
 
     def apply(self, texts: pa.Array) -> tuple[pl.Series, Array]:
         """The texts after all context-free fixes, and the rows where ftfy might do more."""

@@ -12,6 +12,7 @@ import pyarrow as pa
 from corpus_assets.stages.ragged import Array, Ragged, offsets_of
 
 WINDOW_TOKENS = 1 << 23  # best-fit places documents among this many tokens of their neighbours
+LONGEST_TOKENS = 1 << 24  # it takes a longer one in parts, so that no block has pieces from far apart
 
 
 def concat(batches: Iterable[Array], size: int) -> Iterator[pa.Table]:
@@ -41,7 +42,7 @@ def best_fit(batches: Iterable[Array], size: int) -> Iterator[pa.Table]:
     [[5], [2, 3], [4, 1]]
     """
     position = 0
-    for lengths in _windows(batches, max(WINDOW_TOKENS, 64 * size)):
+    for lengths in _windows(at_most(batches, max(LONGEST_TOKENS // size, 1) * size), max(WINDOW_TOKENS, 64 * size)):
         counts = (lengths + size - 1) // size
         documents = np.repeat(np.arange(len(lengths)), counts)
         done = (np.arange(len(documents)) - offsets_of(counts)[documents]) * size
@@ -54,6 +55,19 @@ def best_fit(batches: Iterable[Array], size: int) -> Iterator[pa.Table]:
 
 
 PACKERS: dict[str, Callable[[Iterable[Array], int], Iterator[pa.Table]]] = {"concat": concat, "best-fit": best_fit}
+
+
+def at_most(batches: Iterable[Array], longest: int) -> Iterator[Array]:
+    """Yield the lengths, with each that is over `longest` in parts.
+
+    >>> next(at_most([np.array([2, 12, 5])], 5)).tolist()
+    [2, 5, 5, 2, 5]
+    """
+    for lengths in batches:
+        counts = (lengths + longest - 1) // longest
+        parts = np.full(counts.sum(), longest)
+        parts[np.cumsum(counts) - 1] = lengths - (counts - 1) * longest
+        yield parts
 
 
 def _windows(batches: Iterable[Array], tokens: int) -> Iterator[Array]:

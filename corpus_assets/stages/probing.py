@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Sequence
-from itertools import product
+from itertools import cycle, product
 
 import numpy as np
 from tokenizers import AddedToken, Tokenizer
@@ -36,7 +36,9 @@ def with_shortcuts(profile: Profile, plain: Transformers, branch: Branch, texts:
     pairs = _pairs(plain.tokenizer)
     at_seams, joiner = _splits_at(plain, pairs, " "), branch.joiner
     at_joiner = at_seams and joiner.isspace() and (joiner == " " or _splits_at(plain, pairs, joiner))
-    profile = profile.model_copy(update={"splits_at_seams": at_seams, "splits_at_joiner": at_joiner})
+    at_lines = at_joiner and _splits_at(plain, _line_pairs(pairs, joiner), "")
+    splits = {"splits_at_seams": at_seams, "splits_at_joiner": at_joiner, "splits_at_lines": at_lines}
+    profile = profile.model_copy(update=splits)
     engine = _fastest_engine(profile, plain, Ragged.from_texts(texts))
     more_seams = _more_seams(plain, pairs) if engine == "word cache" else ""
     return profile.model_copy(update={"engine": engine, "more_seams": more_seams})
@@ -60,6 +62,13 @@ def _pairs(tokenizer: Tokenizer) -> list[tuple[str, str]]:
     for token in sorted(added, key=lambda token: not (token.lstrip or token.rstrip))[:_MOST_ADDED]:
         pairs += [(token.content.strip(), "a"), ("a", token.content.strip())]
     return pairs
+
+
+def _line_pairs(pairs: list[tuple[str, str]], joiner: str) -> list[tuple[str, str]]:
+    """The pairs, with blank lines or indentation between them. Each left side meets every kind of gap."""
+    gaps = ["\n", "\n\n", "\n  ", "\n\n\n\t", "\n\n    ", f"{joiner}    ", "\n\u3000"]
+    tried = [(left, gap + right) for (left, right), gap in zip(pairs, cycle(gaps))]
+    return tried + [(left, gap + right) for left, right in pairs[len(_FRAGMENTS) ** 2 :] for gap in gaps[:2]]
 
 
 def _chinese_seams(plain: Transformers) -> Seams:

@@ -30,6 +30,14 @@ class Profile(BaseModel, frozen=True):
     splits_at_seams: bool
     seams: Seams
     more_seams: str = ""  # for the word cache, whose words are then fewer
+    splits_at_lines: bool = False  # as `splits_at_joiner`, when b starts with a line feed
+    is_encoder: bool = False
+    end_token: str | None = None  # the last token of a document
+    lower_cased: bool = False  # though the tokenizer's own settings do not say so
+
+    def splits_between(self, has_lines: bool) -> bool:
+        """Whether the tokens of joined rows are those of each row with its gap."""
+        return self.splits_at_joiner and (self.splits_at_lines or not has_lines)
 
     @property
     def template_length(self) -> int:

@@ -128,10 +128,11 @@ def repeat_row(row: Sequence[int], times: int, dtype: Any = np.int32) -> Ragged:
     return Ragged(np.arange(times + 1) * len(row), np.tile(np.fromiter(row, dtype), times))
 
 
-def joined_text(records: Ragged, joiner: str, wanted: Array | None = None) -> Ragged:
-    """Each record, or each that is `wanted`, with the joiner before it."""
+def joined_text(records: Ragged, joiner: str | pa.Array, wanted: Array | None = None) -> Ragged:
+    """Each record, or each that is `wanted`, with the joiner before it. That may be given for each record, as bytes."""
     wanted = np.ones(len(records), bool) if wanted is None else wanted
-    gap, nothing = (pa.scalar(text.encode(), pa.large_binary()) for text in (joiner, ""))
+    nothing = pa.scalar(b"", pa.large_binary())
+    gap = pa.scalar(joiner.encode(), pa.large_binary()) if isinstance(joiner, str) else joiner
     # A null before a record leaves it out, so that the text is copied only once.
     joined = Ragged.from_arrow(pc.binary_join_element_wise(pc.if_else(wanted, gap, None), records.to_bytes(), nothing))
     return Ragged(joined.offsets[np.append(wanted, True)], joined.values)

@@ -17,6 +17,7 @@ from corpus_assets.errors import BadRecordError
 from corpus_assets.settings import Read
 from corpus_assets.stages.columns import ARROW_TYPES, kept_value
 from corpus_assets.stages.faults import MAX_NESTING, TOO_DEEP, fault_in
+from corpus_assets.stages.fields import CHAT, is_chat, listed, texts_of
 from corpus_assets.stages.ragged import Array, Ragged, positions_of
 
 JSON_SPACE = " \t\r\n"
@@ -35,20 +36,27 @@ class Records:
     # By row, the texts that Arrow cannot hold, because JSON may escape half a surrogate pair.
     unpaired: dict[int, str] = field(default_factory=dict)
     labels: list[str] = field(default_factory=list)  # under `document = "column:NAME"`, that column
+    # Of plain text that keeps its lines: the gap before each record and after the last, and the separator lines.
+    gaps: Array | None = None
+    separators: Array = field(default_factory=lambda: np.zeros(0, int))
 
 
 def read_text(data: bytes, settings: Read) -> Records:
+    """One record for each line."""
     if settings.label:
         raise BadRecordError(0, "plain text has no columns. Choose another `document` under [read].")
-    lines, bad = _split_lines(data)
+    lines, bad = split_lines(data)
     numbers = np.delete(np.arange(len(lines)), [*bad])
-    kept = {name: pa.nulls(len(numbers), ARROW_TYPES[kind]) for name, kind in settings.keep_columns.items()}
-    return Records(numbers, _strings(lines, numbers), _skipped(bad, settings), kept)
+    return Records(numbers, _strings(lines, numbers), skipped(bad, settings), no_columns(len(numbers), settings))
+
+
+def no_columns(rows: int, settings: Read) -> dict[str, pa.Array]:
+    return {name: pa.nulls(rows, ARROW_TYPES[kind]) for name, kind in settings.keep_columns.items()}
 
 
 def read_jsonl(data: bytes, settings: Read) -> Records:
-    """One record for each line that is not blank."""
-    raw, bad = _split_lines(data)
+    """One record for each line that is not blank, or for each text that `text_column` finds in a list."""
+    raw, bad = split_lines(data)
     bad |= _too_deep(raw, bad)
     numbers = np.delete(np.arange(len(raw)), [*bad])
     lines = pc.ascii_trim(_strings(raw, numbers), JSON_SPACE)
@@ -56,22 +64,20 @@ def read_jsonl(data: bytes, settings: Read) -> Records:
         numbers, lines = numbers[filled], lines.filter(filled)
     if not (bad or settings.label) and (table := _parse_in_bulk(data, lines, settings)) is not None:
         columns = {name: table[name].chunk(0) for name in table.column_names}
-        return Records(
-            numbers, columns[settings.text_column], {}, {name: columns[name] for name in settings.keep_columns}
-        )
-    rows = {}
+        return Records(numbers, table[0].chunk(0), {}, {name: columns[name] for name in settings.keep_columns})
+    rows: list[list[Any]] = []
     for number, line in zip(numbers.tolist(), lines.to_pylist(), strict=True):
         try:
-            rows[number] = _parse_line(line, settings)
+            rows += ([number, *row] for row in _parse_line(line, settings))
         except ValueError as error:
             bad[number] = str(error)
-            _skipped(bad, settings)
-    texts, labels, *values = zip(*rows.values(), strict=True) if rows else [()] * (2 + len(settings.keep_columns))
+            skipped(bad, settings)
+    found, texts, labels, *values = zip(*rows, strict=True) if rows else [()] * (3 + len(settings.keep_columns))
     encoded = [text.encode(errors="ignore") for text in texts]
     return Records(
-        np.fromiter(rows, np.int64),
+        np.array(found, np.int64),
         pa.array(encoded, pa.large_string()),
-        _skipped(bad, settings),
+        skipped(bad, settings),
         {
             name: pa.array(column, ARROW_TYPES[kind])
             for (name, kind), column in zip(settings.keep_columns.items(), values, strict=True)
@@ -91,8 +97,8 @@ def read_every_string(data: bytes) -> list[list[bytes]]:
         inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
         return [value.encode(errors="replace")] if isinstance(value, str) else [*chain(*map(strings, inner))]
 
-    lines, bad = _split_lines(data)
-    _skipped(bad | _too_deep(lines, bad), Read())
+    lines, bad = split_lines(data)
+    skipped(bad | _too_deep(lines, bad), Read())
     records = []
     for number, line in enumerate(lines.to_strings().to_pylist()):
         try:
@@ -102,7 +108,7 @@ def read_every_string(data: bytes) -> list[list[bytes]]:
     return records
 
 
-def _skipped(bad: dict[int, str], settings: Read) -> dict[int, str]:
+def skipped(bad: dict[int, str], settings: Read) -> dict[int, str]:
     if bad and settings.on_bad_record == "fail":
         raise BadRecordError(*min(bad.items()))
     return bad
@@ -112,11 +118,16 @@ def _strings(lines: Ragged, numbers: Array) -> pa.Array:
     return (lines if len(numbers) == len(lines) else lines.take(numbers)).to_strings()
 
 
-def _split_lines(data: bytes) -> tuple[Ragged, dict[int, str]]:
-    """Only a line feed ends a line, and it stays on the line. Those that are not UTF-8 are named."""
+def lines_of(data: bytes) -> Ragged:
+    """Only a line feed ends a line, and it stays on the line."""
     values = np.frombuffer(data, np.uint8)
     ends = positions_of(ord("\n"), values[:-1]) + 1
-    lines, bad = Ragged(np.concatenate([[0], ends, [len(data)]]) if data else np.zeros(1, int), values), {}
+    return Ragged(np.concatenate([[0], ends, [len(data)]]) if data else np.zeros(1, int), values)
+
+
+def split_lines(data: bytes) -> tuple[Ragged, dict[int, str]]:
+    """Return the lines, and what is wrong with those that are not UTF-8."""
+    lines, bad = lines_of(data), {}
     if not _is_utf8(lines.to_bytes()):
         for number, line in enumerate(data.split(b"\n")):
             if line.decode(errors="ignore").encode() != line:
@@ -149,7 +160,11 @@ def _too_deep(lines: Ragged, bad: dict[int, str]) -> dict[int, str]:
 def _parse_in_bulk(data: bytes, lines: pa.Array, settings: Read) -> pa.Table | None:
     """Arrow's answer, or None wherever it could differ from that of `json.loads` on each line."""
     objects = pc.all(pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}"))).as_py()
-    if not objects or any(kind != "string" for kind in settings.keep_columns.values()):
+    if (
+        not objects
+        or isinstance(settings.text_column, list)
+        or any(kind != "string" for kind in settings.keep_columns.values())
+    ):
         return None
     try:
         table = pyarrow.json.read_json(
@@ -175,22 +190,15 @@ def _parse_object(line: str) -> dict[str, Any]:
             f"{problem} Each line must hold one whole object, and this one begins {line[:20]!r}."
         ) from None
     if not isinstance(record, dict):
-        raise ValueError('it is not a JSON object such as {"text": "…"}.')
+        raise ValueError('it is not a JSON object such as {"text": "…"}.' + (f" {CHAT}" if is_chat(record) else ""))
     return record
 
 
-def _parse_line(line: str, settings: Read) -> list[Any]:
-    """Its text, its label and its kept values. A `ValueError` says what is wrong with it."""
+def _parse_line(line: str, settings: Read) -> list[list[Any]]:
+    """Each of its texts, with the label and the kept values. A `ValueError` says what is wrong with it."""
     record = _parse_object(line)
-    if not isinstance(text := record.get(settings.text_column), str):
-        raise _bad_column(record, settings.text_column, "text_column")
+    texts = texts_of(record, settings.text_column)
     if (label := settings.label) and label not in record:
-        raise _bad_column(record, label, "document")
+        raise ValueError(f"it has no key {label!r} {listed(record)} Mend the line, or set `document` under [read].")
     kept = [kept_value(name, record.get(name), kind) for name, kind in settings.keep_columns.items()]
-    return [text, label and repr(record[label]), *kept]
-
-
-def _bad_column(record: dict[str, Any], column: str, setting: str) -> ValueError:
-    problem = f"{column!r} is not a string" if column in record else f"it has no key {column!r}"
-    keys = ", ".join(repr(key[:40]) for key in list(record)[:20]) or "none"
-    return ValueError(f"{problem} (its keys: {keys}). Mend the line, or set `{setting}` under [read].")
+    return [[text, label and repr(record[label]), *kept] for text in texts]

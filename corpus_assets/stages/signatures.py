@@ -32,7 +32,7 @@ def sign(texts: pa.Array, settings: Dedup) -> Signatures:
     >>> similarity(sketches[[0, 0]], sketches[[1, 2]]).tolist()
     [1.0, 0.0]
     """
-    if settings.method == "exact":
+    if settings.method != "minhash":
         digests = b"".join(map(xxhash.xxh3_128_digest, texts.cast(pa.large_binary()).to_pylist()))
         halves = np.frombuffer(digests, np.uint8).reshape(-1, 2, 8)
         return Signatures(halves[:, 0].copy().view("<u8"), halves[:, 1].copy())

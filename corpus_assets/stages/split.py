@@ -18,4 +18,4 @@ def hashes_of(documents: pa.Array, seed: int) -> Array:
 
 def is_valid(hashes: Array, settings: Split) -> Array:
     """True where the hash, as a share of 2⁶⁴, is under the fraction."""
-    return hashes < int(settings.valid_fraction * 2**64)
+    return hashes < int(settings.fraction * 2**64)

@@ -1,14 +1,15 @@
-"""Tokenizing records once, in a form from which blocks of any size can be put together exactly.
+"""Tokenizing a text once, in a form from which blocks of any size can be put together exactly.
 
-The ids of a block are not those of its records end to end: under byte-level BPE, a record's first word is one
-thing at the start of a block and another after the joiner. So each record has
+The ids of a block are not those of its rows end to end: under byte-level BPE, a row's first word is one thing at the
+start of a block and another after a space. So each row (see `joined`) has
 
-- `ids`, the tokens of joiner + record, and their `count`. They form one stream, and a block is a slice of it;
+- `ids`, the tokens of its gap and its text, and their `count`. They form one stream, and a block is a slice of it;
 - `opening`, the tokens of its first word alone, which replace the first `first_word` ids at a block's start;
-- `stop_bytes` and `stop_tokens`, seams inside a long record, as positions in the joined text and in the stream.
+- `stop_bytes` and `stop_tokens`, seams inside a long row, as positions in the joined text and in the stream;
+- `gap`, `bytes` and `opens`, so that planning need not read the text.
 
-Where a tokenizer looks across spaces, `opening` is the whole record, and the stream serves as an estimate.
-Where it looks across the joiner, the first record of a document of several may get all its tokens as `document`.
+Where a tokenizer looks across spaces, `opening` is the whole row, and the stream serves as an estimate.
+Where it looks across a gap, the tokens of whole documents are kept too, as `document` (see `documents`).
 """
 
 import numpy as np
@@ -16,6 +17,7 @@ import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.stages.engines import Engine, Engines
+from corpus_assets.stages.joined import Joined
 from corpus_assets.stages.profile import EngineName, Profile, Seams
 from corpus_assets.stages.ragged import Array, Ragged, offsets_of, slices
 from corpus_assets.stages.words import next_seams
@@ -27,15 +29,15 @@ _LONG_RECORD_BYTES = 384
 _SAMPLES, _SAMPLE_BYTES = 6, 1024
 
 
-def tokenize(text: Ragged, joiner: str, engine: Engine, profile: Profile) -> pa.Table:
-    """The table described above, from the joined text of records that are stripped and not empty."""
-    starts, ends = text.offsets[:-1] + len(joiner.encode()), text.offsets[1:]
+def tokenize(text: Joined, engine: Engine, profile: Profile) -> pa.Table:
+    """The table described above. No row is empty, or ends in white space."""
+    starts, ends, splits = text.starts, text.ends, profile.splits_between(text.has_lines)
     first_word_ends = next_seams(text.values, starts + 1, ends, profile.seams) if profile.splits_at_seams else ends
     stops = _stops(text.values, starts, ends, profile.seams)
 
-    edges = np.concatenate([text.offsets, first_word_ends, stops.values])
+    edges = np.concatenate([text.rows.offsets, first_word_ends, stops.values])
     order, tokens_before = edges.argsort(kind="stable"), np.empty_like(edges)
-    spans = (engine.encode_spans if profile.splits_at_joiner else engine.encode)(Ragged(edges[order], text.values))
+    spans = (engine.encode_spans if splits else engine.encode)(Ragged(edges[order], text.values))
     tokens_before[order] = spans.offsets
     offsets, after_first_words, stop_tokens = np.split(tokens_before, [len(text) + 1, 2 * len(text) + 1])
 
@@ -49,16 +51,19 @@ def tokenize(text: Ragged, joiner: str, engine: Engine, profile: Profile) -> pa.
             "count": ids.lengths.astype(np.int32),
             "stop_bytes": stops.astype(np.int32).to_lists(),
             "stop_tokens": Ragged(stops.offsets, stop_tokens.astype(np.int32)).to_lists(),
+            "gap": text.gaps.astype(np.int32),
+            "bytes": (ends - starts).astype(np.int32),
+            "opens": text.opens,
         }
     )
 
 
-def tokenize_checked(text: Ragged, joiner: str, load: Engines, profile: Profile) -> tuple[pa.Table, EngineName]:
+def tokenize_checked(text: Joined, load: Engines, profile: Profile) -> tuple[pa.Table, EngineName]:
     """By the profile's engine or, if a sample of its ids is wrong, by transformers."""
     names: list[EngineName] = [profile.engine, "transformers"]
     for name in dict.fromkeys(names):
-        tokens = tokenize(text, joiner, load(name), profile)
-        if sample_agrees(tokens, text, joiner, load("transformers"), profile):
+        tokens = tokenize(text, load(name), profile)
+        if sample_agrees(tokens, text, load("transformers"), profile):
             return tokens, name
     raise CorpusError(
         "This tokenizer looks across the spaces of this text, so blocks cannot be put together from its "
@@ -78,15 +83,15 @@ def record_lengths(tokens: pa.Table) -> Array:
     return lengths
 
 
-def sample_agrees(tokens: pa.Table, text: Ragged, joiner: str, reference: Engine, profile: Profile) -> bool:
+def sample_agrees(tokens: pa.Table, text: Joined, reference: Engine, profile: Profile) -> bool:
     """Whether some runs of records, spread over the table, have the ids that `reference` gives their text."""
     opening, ids = Ragged.from_arrow(tokens["opening"]), Ragged.from_arrow(tokens["ids"])
     stop_bytes, stop_tokens = (Ragged.from_arrow(tokens["stop_bytes"]), Ragged.from_arrow(tokens["stop_tokens"]))
-    first_word, run = tokens["first_word"].to_numpy(), 8 if profile.splits_at_joiner else 1
+    first_word, run = tokens["first_word"].to_numpy(), 8 if profile.splits_between(text.has_lines) else 1
     for first in range(0, len(text), len(text) // _SAMPLES + 1):
-        start = text.offsets[first] + len(joiner.encode())
-        last = first + max(int((text.offsets[first + 1 : first + run + 1] - start < _SAMPLE_BYTES).sum()), 1)
-        end, token_end, stops = text.offsets[last], ids.offsets[last], stop_bytes[first][: _SAMPLE_BYTES // STOP_BYTES]
+        start = text.rows.offsets[first] + text.gaps[first]
+        last = first + max(int((text.ends[first : first + run] - start < _SAMPLE_BYTES).sum()), 1)
+        end, token_end, stops = text.ends[last - 1], ids.offsets[last], stop_bytes[first][: _SAMPLE_BYTES // STOP_BYTES]
         if end - start > _SAMPLE_BYTES and profile.splits_at_seams and len(stops):
             end, token_end = stops[-1], stop_tokens[first][len(stops) - 1]
         found = np.concatenate([opening[first], ids.values[ids.offsets[first] + first_word[first] : token_end]])

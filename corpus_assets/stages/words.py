@@ -100,6 +100,11 @@ def blank_bytes(text: Array) -> Array:
     return blank
 
 
+def follows_blank(text: Array, positions: Array) -> Array:
+    """True where the character before a position is white space or a control character, or there is none."""
+    return blank_bytes(windows(text, positions - 3, 3).ravel())[2::3]
+
+
 @_tiled
 def is_seam(text: Array, kind: Seams, also: str = "") -> Array:
     """True where a tokenizer may start afresh. That is at a lone space and, in Chinese, which has few spaces,
@@ -165,7 +170,7 @@ def next_seams(text: Array, starts: Array, ends: Array, kind: Seams) -> Array:
     """
     found, rows, reach = ends.copy(), np.arange(len(starts)), _FIRST_REACH
     while len(rows):
-        near = _windows(text, starts - _WIDEST, reach + 2 * _WIDEST)
+        near = windows(text, starts - _WIDEST, reach + 2 * _WIDEST)
         is_stop = is_seam(near.ravel(), kind).reshape(near.shape)
         is_stop[:, :_WIDEST] = False
         is_stop[:, -_WIDEST] = True  # where a window without a seam ends
@@ -176,7 +181,7 @@ def next_seams(text: Array, starts: Array, ends: Array, kind: Seams) -> Array:
     return found
 
 
-def _windows(text: Array, starts: Array, width: int) -> Array:
+def windows(text: Array, starts: Array, width: int) -> Array:
     """A row of `width` bytes from each start. Outside the text they are 0."""
     inside = starts.clip(0, max(len(text) - width, 0))
     whole = text if len(text) >= width else np.pad(text, (0, width))

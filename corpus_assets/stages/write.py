@@ -39,10 +39,10 @@ def write_parquet(file: BinaryIO, row_groups: Iterable[pa.Table]) -> None:
         first.schema,
         compression="zstd",
         compression_level=1,
-        use_dictionary=["segment_info.list.element"],
+        # No BYTE_STREAM_SPLIT for the ids: it is quicker to write, but DuckDB 1.4 and Spark refuse it for integers.
+        use_dictionary=["segment_info.list.element", "source"],
         write_batch_size=1 << 15,
         write_statistics=["id"],
-        column_encoding={"input_ids.list.element": "BYTE_STREAM_SPLIT"},
     ) as writer:
         for group in chain([first], groups):
             writer.write_table(group)

@@ -21,7 +21,7 @@ from corpus_assets.store.chunks import Facts
 from corpus_assets.store.manifests import Manifest
 
 _SUMMARIES = {
-    "compact": "Blocks of whole records. `input_ids` is exactly what the tokenizer gives for `text`.",
+    "compact": "Blocks of whole records or lines. `input_ids` is exactly what the tokenizer gives for `text`.",
     "concat": "Documents end to end, cut into blocks. `seq_lengths` has the length of each one's piece.",
     "best-fit": "Documents placed whole in blocks, by best fit. `seq_lengths` has the length of each.",
     "sidecar": "In `segment_info`, 0 begins a word, 1 continues it and -1 is a special token.",
@@ -33,7 +33,10 @@ _SUMMARIES = {
 def run(job: Job) -> Manifest:
     branch, shape = job.branch, Shape.of(job)
     plans = job.input("packed_blocks" if branch.wwm == "none" else "wwm_blocks").parts
-    shards = job.compute(Task(_write, (plan, shape), plan["identity"], plan["bytes"]) for plan in plans)
+    source = job.partition.source
+    shards = job.compute(
+        Task(_write, (plan, shape, source), [plan["identity"], source], plan["bytes"]) for plan in plans
+    )
     about: dict[str, Any] = {
         "summary": " ".join(_SUMMARIES[kind] for kind in (branch.packing, branch.wwm) if kind != "none"),
         "profile": job.profile.model_dump(),
@@ -44,7 +47,7 @@ def run(job: Job) -> Manifest:
     return finish_shards(job, plans, shards, {"tokens": total(shards, "tokens")}, **about)
 
 
-def _write(output: Output, shard: Facts, shape: Shape) -> Facts:
+def _write(output: Output, shard: Facts, shape: Shape, source: str) -> Facts:
     store, branch = output.store, shape.branch
     plan = read_table(store, shard["plan"])
     filler = (compact_blocks if branch.packing == "compact" else document_blocks).Filler.of(store, shard, shape)
@@ -58,7 +61,13 @@ def _write(output: Output, shard: Facts, shape: Shape) -> Facts:
                 continuing = Ragged.from_arrow(pa.chunked_array(marks)[row : row + len(blocks)]).values
                 ids = Ragged.from_arrow(columns["input_ids"])
                 columns |= FORMS[branch.wwm](ids, continuing, load_vocabulary(store, shape.profile))
-            yield pa.table({"id": np.arange(len(blocks)) + shard["first_id"] + row, **columns})
+            yield pa.table(
+                {
+                    "id": np.arange(len(blocks)) + shard["first_id"] + row,
+                    **columns,
+                    "source": pa.repeat(source, len(blocks)),
+                }
+            )
 
     return write_shard(output, branch.shard_format, row_groups(), shape.size)
 

@@ -22,10 +22,10 @@ def check_branch(corpus: Corpus, branch: Branch) -> None:
         )
     if branch.wwm != "none":
         segmenter_recipe(corpus.settings.segmenter)  # fails if its library or a file of it is missing
-    if branch.takes_documents and profile.end is None:
+    if branch.for_model(profile.is_encoder).takes_documents and profile.end is None:
         raise SettingsError(
             f"{branch.name} has no end token to close documents with. "
-            'Name one with `options = { eos_token = "…" }`, or use compact packing and no exports.'
+            'Name one with `end_token = "…"`, or use compact packing and no exports.'
         )
 
 
@@ -33,7 +33,7 @@ def freeze_tokenizer(tokenizers: Tokenizers, branch: Branch, load: Callable[[], 
     from corpus_assets.stages.freeze import freeze
 
     try:
-        definition, profile = freeze(load(), branch)
+        definition, profile = freeze(load(), branch, may_lower_case=True)
     except CorpusError:
         raise
     except Exception as error:  # transformers raises all kinds for a name, a folder or an option that it cannot use

@@ -15,7 +15,7 @@ _SAMPLED_PARTS = 4
 
 def verify(job: Job, manifest: Manifest) -> None:
     counts = job.computed, job.reused  # these tell of the data's own tasks
-    for name in checks_of(job.partition.box, job.settings.tokenizers.get(job.partition.branch)):
+    for name in checks_of(job.partition.box):
         for problem in _CHECKS[name](job, manifest) if name != UNKNOWN_RATE else ():
             raise CheckError(name, f"{job.partition}: {problem}")
     job.computed, job.reused = counts
@@ -25,10 +25,12 @@ def _counts_add_up(job: Job, manifest: Manifest) -> Iterator[str]:
     box, counts = job.partition.box, manifest.counts
     if box == "clean_corpus":
         pieces = [piece for chunk in job.input("raw_text").parts for piece in chunk["pieces"]]
-        # Each line of plain text is a record, but a blank line among JSON lines is none.
+        # Under `record = "line"` each line is a record.
         least = total([piece for piece in pieces if piece["format"] == "text"], "lines")
+        # A line of JSON may hold a list of texts.
+        most = counts["records_read"] if any(piece["format"] == "jsonl" for piece in pieces) else total(pieces, "lines")
         pairs = [
-            ("lines", min(max(counts["records_read"], least), total(pieces, "lines")), counts["records_read"]),
+            ("lines", min(max(counts["records_read"], least), most), counts["records_read"]),
             ("records", counts["records_read"], counts["records_kept"] + sum(counts["dropped"].values())),
         ]
     elif box == "block_shards":
@@ -68,8 +70,15 @@ def _sides_are_apart(job: Job, manifest: Manifest) -> Iterator[str]:
 
 
 def _matches_transformers(job: Job, manifest: Manifest) -> Iterator[str]:
-    check = spot_checks.documents if job.partition.box == "tokenized" else spot_checks.blocks
-    return _problems(job, _some([Task(check, (part, Shape.of(job)), part["key"], 0) for part in manifest.parts]))
+    shape = Shape.of(job)
+    if job.partition.box == "tokenized":
+        tasks = [Task(spot_checks.documents, (side, shape), side["key"], 0) for side in manifest.parts]
+    elif job.branch.packing == "compact":
+        tasks = [Task(spot_checks.blocks, (shard, shape), shard["key"], 0) for shard in manifest.parts]
+    else:
+        pairs = zip(manifest.parts, job.input("packed_blocks").parts, strict=True)
+        tasks = [Task(spot_checks.document_blocks, (shard, plan, shape), shard["key"], 0) for shard, plan in pairs]
+    return _problems(job, _some(tasks))
 
 
 def _some(tasks: list[Task]) -> list[Task]:

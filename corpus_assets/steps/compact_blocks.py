@@ -21,7 +21,7 @@ from corpus_assets.steps.engines import load_engine
 from corpus_assets.steps.job import Output
 from corpus_assets.steps.plans import Shape, by_shard, save_plan
 from corpus_assets.steps.streams import Stream, mark_stream, text_stream, token_stream
-from corpus_assets.steps.tables import read_table, side_lengths, side_opens, side_text, write_table
+from corpus_assets.steps.tables import read_table, side_text, write_table
 from corpus_assets.store.chunks import Facts, Store
 
 
@@ -30,7 +30,7 @@ def cut_side(output: Output, side: Facts, shape: Shape) -> Facts:
     text, tokens = side_text(store, side, joiner), read_table(store, side["key"])
     marks = mark_stream(store, [side], joiner).read(0, len(text.values)) if "words" in side else None
     engine = load_engine(store, shape.profile, side["engine"])
-    write_table(output, cut_long_records(text, tokens, joiner, engine, shape.profile, shape.room, marks))
+    write_table(output, cut_long_records(text, tokens, engine, shape.profile, shape.room, marks))
     return {"records": int((record_lengths(tokens) > shape.room).sum())}
 
 
@@ -41,9 +41,9 @@ def plan_split(output: Output, sides: list[Facts], shape: Shape) -> Facts:
     def items() -> Iterator[pa.Table]:
         for index, side in enumerate(sides):
             tokens = read_table(store, side["outline"])
-            records = record_stretches(side_lengths(store, side), tokens, joiner)
+            records = record_stretches(tokens)
             pieces = read_table(store, side["pieces"]) if "pieces" in side else STRETCH.empty_table()
-            opens = side_opens(store, side) & shape.branch.within_document
+            opens = tokens["opens"].to_numpy() & shape.branch.within_document
             yield shifted(
                 items_to_pack(records, tokens, pieces, shape.room, opens), text.edges[index], stream.edges[index]
             )
@@ -52,7 +52,8 @@ def plan_split(output: Output, sides: list[Facts], shape: Shape) -> Facts:
         return load_engine(store, profile, engine).encode_one(text.read(start, end).tobytes())
 
     engine = common_engine(sides)
-    batches = plan_blocks(items(), shape.room, None if profile.splits_at_joiner else encode)
+    splits = profile.splits_between(any(side["has_lines"] for side in sides))
+    batches = plan_blocks(items(), shape.room, None if splits else encode)
     shards: list[Facts] = []
     for blocks in by_shard(batches, lambda rows: rows["end"].to_numpy() - rows["start"].to_numpy(), shape.shard_bytes):
         start, end = blocks["start"][0].as_py(), blocks["end"][-1].as_py()

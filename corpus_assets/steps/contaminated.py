@@ -10,7 +10,7 @@ from corpus_assets.errors import BadRecordError
 from corpus_assets.settings import Clean, Read
 from corpus_assets.stages.clean import clean
 from corpus_assets.stages.convert.rows import EVERY_COLUMN
-from corpus_assets.stages.overlap import index_grams, overlaps
+from corpus_assets.stages.overlap import index_grams, shared_shares
 from corpus_assets.stages.read import read_every_string, read_text
 from corpus_assets.steps.job import Job, Output, Task
 from corpus_assets.steps.pieces import cut_file
@@ -29,7 +29,8 @@ def run(job: Job) -> Manifest:
     files, words = evaluation_files(job.settings), job.settings.dedup.against_words
     (index,) = job.compute_once([Task(_index, (files, job.settings.clean, words), None, 0)])
     chunks = job.compute(
-        Task(_search, (chunk, index["key"], words), chunk.name, chunk.bytes) for chunk in sifted_chunks(job)
+        Task(_search, (chunk, None if job.settings.split.valid else index["key"], words), chunk.name, chunk.bytes)
+        for chunk in sifted_chunks(job)
     )
     return finish_sieve(
         job, chunks, {name: index[name] for name in ("evaluation_records", "evaluation_records_too_short")}
@@ -37,15 +38,15 @@ def run(job: Job) -> Manifest:
 
 
 def _index(output: Output, files: list[RawFile], cleaning: Clean, words: int) -> Facts:
-    reading, grams = Read(text_column=EVERY_COLUMN), [np.zeros(0, np.uint64)]
+    reading, grams = Read(text_column=EVERY_COLUMN, record="line"), [np.zeros(0, np.uint64)]
     records = too_short = 0
     for file in files:
         with open_raw(file, reading) as opened:
-            for data, line, _ in cut_file(opened.stream, opened.reader, reading, _PIECE_BYTES):
+            for piece in cut_file(opened.stream, opened.reader, reading, _PIECE_BYTES):
                 try:
-                    texts, longest = _texts(data, opened.reader, cleaning)
+                    texts, longest = _texts(piece.data, opened.reader, cleaning)
                 except BadRecordError as error:
-                    raise BadRecordError(line + error.line, error.problem) from None
+                    raise BadRecordError(piece.line + error.line, error.problem) from None
                 grams.append(index_grams(texts, words)[0])
                 records, too_short = records + len(longest), too_short + index_grams(longest, words)[1]
     write_table(output, pa.table({"gram": np.sort(np.concatenate(grams))}))
@@ -63,7 +64,10 @@ def _texts(data: bytes, reader: str, cleaning: Clean) -> tuple[pa.Array, pa.Arra
     return joined, longest.filter(pc.not_equal(longest, ""))
 
 
-def _search(output: Output, chunk: Sifted, index: str, words: int) -> Facts:
+def _search(output: Output, chunk: Sifted, index: str | None, words: int) -> Facts:
+    """A source that is named as valid has no index, since it stays whole."""
     numbers, texts = chunk.documents(output.store)
-    found = numbers[overlaps(texts, read_table(output.store, index)["gram"].to_numpy(), words)]
+    found = numbers[:0]
+    if index:
+        found = numbers[shared_shares(texts, read_table(output.store, index)["gram"].to_numpy(), words) > 0]
     return write_drops(output, chunk.clean, found, ["contaminated"] * len(found))

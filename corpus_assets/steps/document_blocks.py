@@ -21,7 +21,7 @@ def plan_split(output: Output, sides: list[Facts], shape: Shape) -> Facts:
     shards: list[Facts] = []
     for blocks in by_shard(batches, _sizes, shape.shard_bytes):
         starts, lengths = Ragged.from_arrow(blocks["starts"]), Ragged.from_arrow(blocks["seq_lengths"])
-        first, last = stream.chunk_at(starts.values.min()), stream.chunk_at(starts.values.max())
+        first, last = stream.chunk_at(starts.values.min()), stream.chunk_at((starts.values + lengths.values).max() - 1)
         starts = Ragged(starts.offsets, starts.values - stream.edges[first])
         plan = blocks.set_column(0, "starts", starts.to_lists())
         shard = save_plan(

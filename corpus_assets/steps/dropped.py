@@ -30,10 +30,10 @@ def dropped_records(corpus: Corpus, split: Manifest) -> Iterator[Facts]:
 
 def _unread(store: Store, chunk: Facts) -> Numbered:
     for row in read_table(store, dropped_key(chunk["key"])).to_pylist() if any(chunk["dropped"].values()) else ():
-        yield (
-            row["line"],
-            {"reason": "bad_record", "problem": row["problem"]} if row["problem"] else {"reason": "empty"},
-        )
+        if row["problem"]:
+            yield row["line"], {"reason": "bad_record", "problem": row["problem"]}
+        else:
+            yield row["line"], {"reason": row.get("reason", "empty")}
 
 
 def _sifted(store: Store, clean: str, table: str, origins_of: Callable[[str], list[Pieces]]) -> Numbered:
@@ -41,7 +41,7 @@ def _sifted(store: Store, clean: str, table: str, origins_of: Callable[[str], li
     edges = document_edges(records["opens"].to_numpy())
     for drop in read_table(store, table).to_pylist():
         about = {"reason": drop["reason"]}
-        if "of_source" in drop and (origins := origins_of(drop["of_source"])):
+        if drop.get("of_source") and (origins := origins_of(drop["of_source"])):
             about["duplicate_of"] = place_of(drop["of_line"], origins[drop["of_chunk"]])
         for row in range(edges[drop["document"]], edges[drop["document"] + 1]):
             yield records["line"][row].as_py(), about | {"text": records["text"][row].as_py()}

@@ -1,5 +1,7 @@
 """duplicates: the documents that repeat an earlier one, in this source or in any before it.
 
+Sources that are named as valid come first and lose nothing. With dedup off, only copies of their documents count.
+
 The keys are cut into ranges of bounded size. A task reads one range from the sorted run of every chunk, so the index
 is never in memory as a whole. An *id* counts the signed documents through the whole corpus.
 """
@@ -10,8 +12,10 @@ from itertools import accumulate, pairwise
 import numpy as np
 import pyarrow as pa
 
+from corpus_assets.settings import Dedup
 from corpus_assets.stages.ragged import Array, offsets_of
 from corpus_assets.stages.signatures import similarity
+from corpus_assets.steps.held_out import find_held_out, index_held_out
 from corpus_assets.steps.job import Job, Output, Task, total
 from corpus_assets.steps.sieves import finish_sieve, write_drops
 from corpus_assets.steps.tables import read_table, write_table
@@ -26,29 +30,26 @@ _PAIRS_AT_ONCE = 200_000
 def run(job: Job) -> Manifest:
     # Later sources change no answer. With them in, one pass serves all the partitions.
     source, signed = job.partition.source, job.corpus.signatures()
-    chunks = [
-        chunk | {"source": name, "number": number}
+    chunks: list[Facts] = [
+        chunk | {"source": name, "number": number, "is_valid": name in job.corpus.settings.split.valid}
         for name, manifest in signed.items()
         for number, chunk in enumerate(manifest.parts)
     ]
     names = list(accumulate(chunks, digest, initial=""))  # of the corpus up to each chunk
     count = total(chunks, "keys") // KEYS_IN_A_RANGE + 1
     bounds = [(step << 64) // count for step in range(count + 1)]
-    least, weight = job.settings.dedup.least_similarity, 12 * total(chunks, "keys") // count
+    dedup, weight = job.settings.dedup, 12 * total(chunks, "keys") // count
     index = job.compute_once([Task(_list, (chunks,), names[-1], 0)])[0]["key"]
-    tasks = (Task(_match, (index, *span, least), [names[-1], span], weight) for span in pairwise(bounds))
+    tasks = (Task(_match, (index, *span, dedup), [names[-1], span], weight) for span in pairwise(bounds))
     ranges = [found["key"] for found in job.compute_once(tasks)]
     job.keys.clear()  # they serve only this build
 
     mine = [place for place, chunk in enumerate(chunks) if chunk["source"] == source]
     reason = "near_duplicate" if job.settings.dedup.method == "minhash" else "duplicate"
-    drops = job.compute(
-        Task(_gather, (index, place, clean["key"], ranges, reason), names[place + 1], 0)
-        for place, clean in zip(mine, job.input("clean_corpus").parts, strict=True)
-    )
-    return finish_sieve(
-        job, drops, signatures={name: manifest.version for name, manifest in signed.items() if name <= source}
-    )
+    held_out = index_held_out(job, [chunk["clean"] for chunk in chunks if chunk["is_valid"]])
+    drops = job.compute(Task(_gather, (index, place, ranges, reason, held_out), names[place + 1], 0) for place in mine)
+    compared = job.corpus.signed_before(source) | {source: signed[source]}
+    return finish_sieve(job, drops, signatures={name: manifest.version for name, manifest in compared.items()})
 
 
 def _list(output: Output, chunks: list[Facts]) -> Facts:
@@ -57,9 +58,9 @@ def _list(output: Output, chunks: list[Facts]) -> Facts:
     return {}
 
 
-def _match(output: Output, index: str, low: int, high: int, least: float) -> Facts:
+def _match(output: Output, index: str, low: int, high: int, settings: Dedup) -> Facts:
     """Among those that share a key, a document is compared with the first, or else with the one just before it."""
-    chunks = read_table(output.store, index).to_pylist()
+    chunks, least = read_table(output.store, index).to_pylist(), settings.least_similarity
     keys, ids = _shared_keys(output.store, chunks, low, high)
     opens = np.append(True, keys[1:] != keys[:-1])[: len(keys)]
     later = np.flatnonzero(~opens)
@@ -68,7 +69,9 @@ def _match(output: Output, index: str, low: int, high: int, least: float) -> Fac
     rest = later[~like_first & (later - 1 > first)]
     rest = rest[_are_alike(output.store, chunks, ids[rest], ids[rest - 1], least)]
     copies, originals = ids[np.append(later[like_first], rest)], ids[np.append(first[like_first], rest - 1)]
-    write_table(output, pa.table(_earliest(copies, originals), ["id", "original"]))
+    valid_ids = total([chunk for chunk in chunks if chunk["is_valid"]], "documents")
+    goes = (copies >= valid_ids) & ((originals < valid_ids) | (settings.method != "none"))
+    write_table(output, pa.table(_earliest(copies[goes], originals[goes]), ["id", "original"]))
     return {}
 
 
@@ -106,7 +109,7 @@ def _are_alike(store: Store, chunks: list[Facts], ids: Array, others: Array, lea
     return alike
 
 
-def _gather(output: Output, index: str, place: int, clean: str, ranges: list[str], reason: str) -> Facts:
+def _gather(output: Output, index: str, place: int, ranges: list[str], reason: str, held_out: str | None) -> Facts:
     """What all ranges found in the chunk at this place."""
     chunks = read_table(output.store, index)[: place + 1].to_pylist()
     store, span = output.store, _first_ids(chunks)[-2:]
@@ -128,8 +131,17 @@ def _gather(output: Output, index: str, place: int, clean: str, ranges: list[str
         name: pa.array([origin[at] for origin in origins], kind).take(places)
         for at, (name, kind) in enumerate(kinds.items())
     }
-    documents = read_table(store, chunks[-1]["key"])["document"].to_numpy()[ids - span[0]]
-    return write_drops(output, clean, documents, [reason] * len(documents), **columns)
+    clean, signed = chunks[-1]["clean"], read_table(store, chunks[-1]["key"])["document"].to_numpy()
+    copies = signed[ids - span[0]]
+    quoting = find_held_out(store, clean, np.setdiff1d(signed, copies), held_out) if held_out else copies[:0]
+    order = np.argsort(documents := np.append(copies, quoting))
+    reasons = np.repeat([reason, "held_out"], [len(copies), len(quoting)])
+    columns = {
+        name: pa.concat_arrays([values, pa.nulls(len(quoting), values.type)]) for name, values in columns.items()
+    }
+    return write_drops(
+        output, clean, documents[order], reasons[order].tolist(), **{n: v.take(order) for n, v in columns.items()}
+    )
 
 
 def _earliest(ids: Array, originals: Array) -> list[Array]:

@@ -1,27 +1,17 @@
 """What the exports share: a file of each split's documents, end to end."""
 
-from collections.abc import Callable
-
 from corpus_assets.stages.export import write_tokens
 from corpus_assets.stages.profile import Profile
 from corpus_assets.steps.job import Job, Output, Task, total
 from corpus_assets.steps.streams import tokens_of_documents
-from corpus_assets.steps.tables import by_split
 from corpus_assets.store.chunks import Facts
 from corpus_assets.store.manifests import Manifest
 from corpus_assets.store.names import config_name
 
 
-def export(job: Job, dtype: str, **writers: Callable[[Output, list[Facts], Profile, str], Facts]) -> Manifest:
-    """Each writer makes the file of a split that has its name as the ending."""
+def export(job: Job, dtype: str, files: dict[str, Task]) -> Manifest:
+    """Each task makes the file of that name."""
     sides, partition = job.input("tokenized").parts, job.partition
-    files = {
-        f"{run[0]['split']}.{ending}": Task(
-            write, (run, job.profile, dtype), run, total(run, "bytes") * (ending == "bin")
-        )
-        for run in by_split(sides)
-        for ending, write in writers.items()
-    }
     parts = [facts | {"name": name} for name, facts in zip(files, job.compute(files.values()), strict=True)]
     counts = {"documents": total(sides, "documents"), "tokens": total(sides, "document_stream"), "dtype": dtype}
     return job.finish(parts, counts, folder=f"{partition.box}/{partition.branch}/{config_name(partition.source)}")

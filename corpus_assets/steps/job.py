@@ -57,9 +57,9 @@ class Job:
         self._workers, self._progress = workers, progress
         self.keys: list[str] = []
 
-    @property
+    @cached_property
     def branch(self) -> Branch:
-        return self.settings.tokenizers[self.partition.branch]
+        return self.corpus.branch(self.partition.branch)
 
     @cached_property
     def profile(self) -> Profile:

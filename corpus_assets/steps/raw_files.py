@@ -17,12 +17,13 @@ from corpus_assets.store.listing import RawFile
 from corpus_resources.files import has_ranges, open_file
 
 _NOT_LINES = {"json": re.compile(rb"\s*(\[|\{\s*\n)"), "jsonl": re.compile(rb"\s*(\[\s*\{|\{\s*\n)")}
+_JSON_LINE = re.compile(rb'\s*\{ *"[^"\n]*" *:')
 
 
 @dataclass(frozen=True)
 class Opened:
     stream: IO[bytes]
-    reader: str  # in `stages.read.READERS`
+    reader: str  # in `stages.read.READERS`, or one of `stages.plain_text.LAYOUTS`
     skipped: int = 0  # lines
     offset: int | None = None  # where the stream starts in the file, if it is the file's own bytes
 
@@ -71,13 +72,22 @@ def _open_text(blocks: Blocks, file: RawFile, settings: Read) -> Opened:
         return replace(opened, reader="json" if start.match(first) else "jsonl")
     if file.format != "text":
         return opened
+    if settings.format == settings.record == "auto" and file.markup == "none" and _JSON_LINE.match(first):
+        return replace(opened, reader="jsonl")
     skipped = size = 0
     while skipped < settings.skip_lines and (line := rest_of_line(stream, skipped)):
         if is_fault(line):
             raise BadRecordError(skipped, fault_in(line))
         skipped, size = skipped + 1, size + len(line)
-    reader = "text" if settings.record == "line" else settings.record
-    return Opened(stream, reader, skipped, None if opened.offset is None else opened.offset + size)
+    return Opened(
+        stream, _text_reader(file, settings), skipped, None if opened.offset is None else opened.offset + size
+    )
+
+
+def _text_reader(file: RawFile, settings: Read) -> str:
+    if settings.keeps_lines:
+        return "passages" if file.markup == "none" or settings.record == "passage" else "page"
+    return settings.record if settings.record in CONVERTERS else "text"
 
 
 def _damage(blocks: Blocks) -> Iterable[bytes]:

@@ -13,10 +13,11 @@ import pyarrow.parquet as pq
 import xxhash
 from isal import igzip
 
+from corpus_assets.stages.looks import Looks
 from corpus_assets.stages.ragged import Array, Ragged
 from corpus_assets.stages.write import WRITERS
 from corpus_assets.steps.job import Job, Output, total
-from corpus_assets.store.boxes import BOXES, card_settings
+from corpus_assets.store.boxes import BOXES
 from corpus_assets.store.chunks import Facts, Store, chunk
 from corpus_assets.store.manifests import SPLITS, Manifest
 from corpus_assets.store.names import config_name
@@ -39,10 +40,13 @@ def shard_ends(sizes: Array, held: int, limit: int) -> tuple[list[int], int]:
 def write_shard(output: Output, shard_format: str, batches: Iterable[pa.Table], size: int = 0) -> Facts:
     """What it reports is counted as the rows go to the writer, so that the checks do not rest on the plan."""
     lengths: list[Array] = []
+    looks = Looks()
 
     def counted() -> Iterator[pa.Table]:
         for batch in batches:
             lengths.append(Ragged.from_arrow(batch["input_ids"]).lengths if size else np.zeros(len(batch), bool))
+            if shard_format == "jsonl":
+                looks.add(batch)
             yield batch
 
     ending, write = WRITERS[shard_format]
@@ -56,7 +60,7 @@ def write_shard(output: Output, shard_format: str, batches: Iterable[pa.Table], 
     if size:
         fill = np.bincount((tokens * FILL_BINS - 1) // size, minlength=FILL_BINS)
         facts |= {"tokens": int(tokens.sum()), "longest": int(tokens.max()), "fill": fill.tolist()}
-    return facts | {"rows": len(tokens)}
+    return facts | {"rows": len(tokens), "dates": looks.dates, "like_json": looks.like_json}
 
 
 def first_rows(store: Store, shard: Facts, count: int) -> list[dict[str, Any]]:
@@ -78,11 +82,12 @@ def finish_shards(job: Job, plans: list[Facts], shards: list[Facts], counts: dic
         parts.append(shard | {"split": split, "name": f"{split}-{numbers[split]:03}.{shard['ending']}"})
         numbers[split] += 1
     rows = {split: sum(part["rows"] for part in parts if part["split"] == split) for split in SPLITS}
-    settings = job.corpus.settings
+    branch = job.branch if job.partition.branch else None
     about |= {
         "kind": job.corpus.kind(job.partition),
-        "settings": card_settings(settings, job.partition),
-        "columns": BOXES[job.partition.box].columns(settings, settings.tokenizers.get(job.partition.branch)),
+        "settings": job.corpus.card_settings(job.partition),
+        **{name: sorted({column for part in parts for column in part.pop(name)}) for name in ("dates", "like_json")},
+        "columns": BOXES[job.partition.box].columns(job.corpus.settings, branch),
     }
     return job.finish(
         parts,

@@ -48,7 +48,7 @@ class Sifted:
 
 
 def sieves_before(job: Job) -> list[Manifest]:
-    return [job.input(above.box) for above in job.partition.upstream(job.settings) if above.box in SIEVES]
+    return [job.input(above.box) for above in job.partition.upstream(job.corpus.settings) if above.box in SIEVES]
 
 
 def sifted_chunks(job: Job) -> list[Sifted]:

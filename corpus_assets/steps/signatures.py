@@ -30,4 +30,4 @@ def _sign(output: Output, chunk: Sifted, settings: Dedup) -> Facts:
     order = np.argsort(keys)
     rows = (order // signatures.keys.shape[1]).astype(np.int32)
     write_table(output, pa.table({"key": keys[order], "row": rows}), run := digest(output.key, "run"))
-    return {"documents": len(numbers), "keys": len(keys), "run": run}
+    return {"documents": len(numbers), "keys": len(keys), "run": run, "clean": chunk.clean}

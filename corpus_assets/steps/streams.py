@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from corpus_assets.stages.documents import document_lengths, document_tokens
+from corpus_assets.stages.document_tokens import Documents
+from corpus_assets.stages.joined import gaps_before
 from corpus_assets.stages.profile import Profile
-from corpus_assets.stages.ragged import Array, Ragged, join_rows, offsets_of, repeat_row, slices
-from corpus_assets.steps.tables import read_table, side_opens, side_text
+from corpus_assets.stages.ragged import Array, Ragged, join_rows, offsets_of, slices
+from corpus_assets.steps.tables import read_table, side_line_feeds, side_text
 from corpus_assets.store.chunks import Facts, Store
 
 
@@ -46,7 +47,8 @@ def mark_stream(store: Store, sides: list[Facts], joiner: str) -> Stream:
 
     def load(index: int) -> Array:
         marks = Ragged.from_arrow(read_table(store, sides[index]["words"])["continues"])
-        return join_rows(repeat_row([0] * len(joiner.encode()), len(marks), bool), marks).values
+        gaps = offsets_of(gaps_before(side_line_feeds(store, sides[index]), joiner))
+        return join_rows(Ragged(gaps, np.zeros(gaps[-1], bool)), marks).values
 
     return Stream(_text_lengths(sides, joiner), load)
 
@@ -61,13 +63,29 @@ def document_stream(store: Store, sides: list[Facts], profile: Profile) -> Strea
     return Stream(lengths, lambda index: tokens_of_documents(store, sides[index], profile))
 
 
+def documents_of(store: Store, side: Facts, profile: Profile, table: str = "key") -> Documents:
+    tokens = read_table(store, side[table])
+    return Documents(tokens, tokens["opens"].to_numpy(), side["goes_on"], profile)
+
+
 def tokens_of_documents(store: Store, side: Facts, profile: Profile) -> Array:
-    return document_tokens(read_table(store, side["key"]), side_opens(store, side), profile).values
+    return documents_of(store, side, profile).ids().values
 
 
 def lengths_of_documents(store: Store, sides: list[Facts], profile: Profile) -> Iterator[Array]:
-    return (document_lengths(read_table(store, side["outline"]), side_opens(store, side), profile) for side in sides)
+    """Yield them chunk by chunk. A document that goes on is counted with the chunk in which it ends."""
+    begun = 0
+    for side in sides:
+        lengths = documents_of(store, side, profile, "outline").lengths()
+        lengths[0] += begun
+        begun = lengths[-1] if side["goes_on"] else 0
+        if len(ended := lengths[: len(lengths) - side["goes_on"]]):
+            yield ended
 
 
 def _text_lengths(sides: list[Facts], joiner: str) -> list[int]:
-    return [side["bytes"] + side["rows"] * len(joiner.encode()) for side in sides]
+    def length(side: Facts) -> int:
+        (gaps, line_feeds), first = side.get("gaps", [0, 0]), side.get("gap", 0)
+        return int(side["bytes"] + line_feeds + first + (side["rows"] - gaps - (first > 0)) * len(joiner.encode()))
+
+    return [*map(length, sides)]

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.stages.ragged import Array, Ragged, joined_text
+from corpus_assets.stages.joined import Joined
+from corpus_assets.stages.ragged import Array, Ragged
 from corpus_assets.steps.job import Output
 from corpus_assets.store.chunks import Facts, Store, chunk
 from corpus_assets.store.disk import Disk
@@ -59,15 +60,21 @@ def side_records(store: Store, side: Facts) -> Ragged:
     return Ragged.from_arrow(read_table(store, side["clean"])["text"]).take(side_rows(store, side))
 
 
-def side_text(store: Store, side: Facts, joiner: str) -> Ragged:
-    """Its records, each with the joiner before it."""
-    wanted = _is_on_side(read_table(store, side["split_table"]), side)
-    return joined_text(Ragged.from_arrow(read_table(store, side["clean"])["text"]), joiner, wanted)
+def side_text(store: Store, side: Facts, joiner: str) -> Joined:
+    """Its records end to end, in rows."""
+    records, wanted = read_table(store, side["clean"]), _is_on_side(read_table(store, side["split_table"]), side)
+    texts, opens = Ragged.from_arrow(records["text"]), _side_column(store, side, "opens")
+    if not side.get("has_lines"):
+        return Joined.of(texts, joiner, opens, wanted)
+    line_feeds, keeps_lines = side_line_feeds(store, side), records["keeps_lines"].to_numpy()[wanted]
+    return Joined.of_lines(texts, joiner, opens & (line_feeds == 0), wanted, line_feeds, keeps_lines)
 
 
-def side_opens(store: Store, side: Facts) -> Array:
-    """Which of its records open a document."""
-    return _side_column(store, side, "opens")
+def side_line_feeds(store: Store, side: Facts) -> Array:
+    """For each of its records, the line feeds after the passage that it follows on this side, or 0."""
+    line_feeds = _side_column(store, side, "gap")
+    line_feeds[0] = side["gap"]
+    return line_feeds
 
 
 def _is_on_side(marks: pa.Table, side: Facts) -> Array:

@@ -26,7 +26,9 @@ def run(job: Job) -> Manifest:
             first_id += rows
     columns = job.corpus.settings.read.shard_columns
     shards = job.compute(Task(_write, (plan, columns), [plan, columns], _weight(plan["spans"])) for plan in plans)
-    return finish_shards(job, plans, shards, {}, summary="Text cleaned by ftfy, one record a row.")
+    return finish_shards(
+        job, plans, shards, {}, summary="Text cleaned by ftfy, one document, passage or other record a row."
+    )
 
 
 def _shard_spans(store: Store, sides: list[Facts], limit: int) -> Iterator[list[Span]]:

@@ -9,14 +9,11 @@ from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.curation import evaluation_listings
 from corpus_assets.store.listing import UNKNOWN_ENDING
 
-_SENTENCE_BYTES, _LONG_RECORD_BYTES = 250, 1000  # as a source's mean
-_DOCUMENT_ADVICE = 'Set `document` under [read], such as "lines:50" or "blank-line".'
-
 
 def warnings_for(corpus: Corpus, report: dict[str, Any]) -> list[str]:
     warnings = [warning for name in corpus.settings.tokenizers for warning in _for_branch(corpus, report, name)]
     text = report["datasets"].get("text")
-    if text and not text["valid"] and (corpus.settings.split.valid_fraction or corpus.settings.split.valid):
+    if text and not text["valid"] and (corpus.settings.split.fraction or corpus.settings.split.valid):
         warnings.append("The valid split is empty. Raise `valid_fraction` under [split], or use smaller documents.")
     return [*warnings, *_for_reading(corpus), *_for_dedup(corpus)]
 
@@ -28,6 +25,7 @@ def _for_reading(corpus: Corpus) -> Iterator[str]:
         yield "[hub] has no effect, since `raw` is not an hf:// address."
     named = {
         "[read.by_source]": settings.read.by_source,
+        "[clean.by_source]": settings.clean.by_source,
         "[filter.by_source]": settings.filter.by_source,
         "[split]": [*settings.split.train, *settings.split.valid],
     }
@@ -35,9 +33,6 @@ def _for_reading(corpus: Corpus) -> Iterator[str]:
         for name in sorted({*names} - sources.keys()):
             yield f"{table} names {name!r}, which is no source. The sources are: {_some([*sources])}."
     cleaned = corpus.built("clean_corpus")
-    for source, manifest in cleaned.items():
-        if (file := manifest.about["json_as_text"]) and settings.read.of(source).format == "auto":
-            yield f"{file} looks like JSON, but was read as plain text. Set `format` under [read] to 'jsonl' or 'text'."
     found = {name for manifest in cleaned.values() for name in manifest.about["columns"]}
     wanted = {name for source in sources for name in settings.read.of(source).keep_columns}
     for name in sorted(wanted - found) if len(cleaned) == len(sources) else ():
@@ -46,8 +41,6 @@ def _for_reading(corpus: Corpus) -> Iterator[str]:
 
 def _for_dedup(corpus: Corpus) -> Iterator[str]:
     settings = corpus.settings.dedup
-    if settings.method != "none" and (short := _of_sentences(corpus)):
-        yield f"The records of {short} look like single sentences, so dedup leaves holes in books. {_DOCUMENT_ADVICE}"
     unread = [
         name
         for one in evaluation_listings(corpus.settings)
@@ -73,26 +66,6 @@ def _for_branch(corpus: Corpus, report: dict[str, Any], name: str) -> Iterator[s
     for size in corpus.sizes.coverage(name):
         if profile.max_length and size - branch.reserve_tokens > profile.max_length:
             yield f"Block size {size} is above the {profile.max_length} positions of {name}. Check `block_sizes`."
-    long = [
-        source for source, facts in _cleaned(corpus) if facts["text_bytes"] > _LONG_RECORD_BYTES * facts["records_kept"]
-    ]
-    if long and branch.packing == "compact" and profile.end and not branch.within_document:
-        yield (
-            f"Compact packing puts no end token between the long documents of {_some(long)}. "
-            f'For {name}, `packing = "best-fit"` or "concat" does.'
-        )
-    if branch.takes_documents and (short := _of_sentences(corpus)):
-        yield f"The records of {short} look like single sentences, which {name} closes as documents. {_DOCUMENT_ADVICE}"
-
-
-def _cleaned(corpus: Corpus) -> Iterator[tuple[str, dict[str, Any]]]:
-    return ((source, manifest.counts) for source, manifest in corpus.built("clean_corpus").items())
-
-
-def _of_sentences(corpus: Corpus) -> str:
-    """The sources whose documents are single short records."""
-    short = (source for source, facts in _cleaned(corpus) if facts["text_bytes"] < _SENTENCE_BYTES * facts["documents"])
-    return _some([source for source in short if corpus.settings.read.of(source).document == "record"])
 
 
 def _some(sources: list[str]) -> str:

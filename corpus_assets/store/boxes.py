@@ -73,15 +73,16 @@ def card_settings(settings: Settings, partition: Partition) -> dict[str, Any]:
     chosen = {f"{split}_sources": sorted(getattr(settings.split, split)) for split in ("train", "valid")} | {
         "filter": filter_facts(settings.filter),
         **{
-            f"filter of {source}": filter_facts(settings.filter.of(source))
+            f"filter of {source}": filter_facts(settings.of(source).filter)
             for source in sorted(settings.filter.by_source)
         },
+        **{f"cleaning of {source}": changes for source, changes in sorted(settings.clean.by_source.items())},
         "dedup": settings.dedup.model_dump(exclude_defaults=True, exclude={"against"}),
         "decontaminated_against": [Path(place).name for place in settings.dedup.against],
         "keep_columns": not partition.branch and settings.read.shard_columns,
     }
-    shared = settings.split.model_dump(include={"valid_fraction", "seed"})
-    shared |= settings.clean.model_dump(exclude_defaults=True)
+    shared: dict[str, Any] = {"valid_fraction": settings.split.fraction, "seed": settings.split.seed}
+    shared |= settings.clean.model_dump(exclude_defaults=True, exclude={"by_source"})
     shared |= {name: value for name, value in chosen.items() if value}
     if not (branch := settings.tokenizers.get(partition.branch)):
         return shared
@@ -101,20 +102,20 @@ def _marks_words(_: Settings, branches: list[Branch]) -> bool:
 
 
 def _deduplicates(settings: Settings, _: object) -> bool:
-    return settings.dedup.method != "none"
+    return settings.finds_duplicates
 
 
 def _plan_columns(_: Settings, branch: Branch) -> dict[str, str]:
-    if branch.packing != "compact":
+    if branch.stated_packing != "compact":
         return {"starts": "list<int64>", "seq_lengths": "list<int32>"}
     positions = dict.fromkeys(["start", "end", "token_start", "token_end"], "int64")
     return positions | {"head": "list<int32>", "tail": "list<int32>"}
 
 
 def _block_columns(_: Settings, branch: Branch) -> dict[str, str]:
-    content = {"text": "string"} if branch.packing == "compact" else {"seq_lengths": "list<int32>"}
+    content = {"text": "string"} if branch.stated_packing == "compact" else {"seq_lengths": "list<int32>"}
     marks = {"sidecar": {"segment_info": "list<int8>"}, "chinese_ref": {"chinese_ref": "list<int32>"}}
-    return {"id": "int64", "input_ids": "list<int32>", **content, **marks.get(branch.wwm, {})}
+    return {"id": "int64", "input_ids": "list<int32>", **content, **marks.get(branch.wwm, {}), "source": "string"}
 
 
 def _block_format(branch: Branch) -> list[str | None]:
@@ -133,20 +134,28 @@ _IN_ORDER = [
             settings.read.model_dump(exclude={"sources", "include", "exclude", "on_bad_record"}),
             settings.compute.chunk_bytes,
         ],
-        revision=2,
+        revision=3,
     ),
     Box(
         name="clean_corpus",
-        description="Records repaired by ftfy and stripped. Empty and skipped ones are dropped and counted.",
+        description="Documents, passages and other records, repaired by ftfy. Empty and skipped ones are counted.",
         scope="source",
         upstream=("raw_text",),
-        columns=lambda _, __: {"line": "int32", "opens": "bool", "text": "string"},
+        columns=lambda _, __: {
+            "line": "int32",
+            "opens": "bool",
+            "text": "string",
+            "keeps_lines": "bool",
+            "gap": "int32",
+            "is_passage": "bool",
+        },
         recipe=lambda settings, _: [
             settings.read.model_dump(include={"text_column", "document", "on_bad_record", "keep_columns"}),
             settings.clean.model_dump(),
             version_of("ftfy"),
             unicodedata.unidata_version,
         ],
+        revision=2,
     ),
     Box(
         name="filtered_out",
@@ -163,7 +172,7 @@ _IN_ORDER = [
         scope="source",
         upstream=("clean_corpus", "filtered_out"),
         columns=lambda _, __: _DROP_COLUMNS,
-        recipe=lambda settings, _: evaluation_recipe(settings),
+        recipe=lambda settings, _: [evaluation_recipe(settings), settings.split.valid],
         is_needed=lambda settings, _: bool(settings.dedup.against),
     ),
     Box(
@@ -173,18 +182,17 @@ _IN_ORDER = [
         upstream=("clean_corpus", "filtered_out", "contaminated"),
         columns=lambda _, __: {"document": "int32", "line": "int32", "sketch": "list<uint8>"},
         recipe=lambda settings, _: [
-            settings.dedup.method,
             settings.dedup.method == "minhash" and [settings.dedup.shingle_chars, settings.dedup.bands],
         ],
         is_needed=_deduplicates,
     ),
     Box(
         name="duplicates",
-        description="The documents that repeat an earlier one, in this source or in any before it.",
+        description="The documents that repeat one of a valid source or, under [dedup], any earlier one.",
         scope="source",
         upstream=("clean_corpus", "signatures"),
         columns=lambda _, __: _DROP_COLUMNS | {"of_source": "string", "of_chunk": "int32", "of_line": "int32"},
-        recipe=lambda settings, _: settings.dedup.least_similarity,
+        recipe=lambda settings, _: [settings.dedup.least_similarity, settings.dedup.method, settings.split.valid],
         is_needed=_deduplicates,
     ),
     Box(
@@ -192,7 +200,14 @@ _IN_ORDER = [
         description="The side of each document that is kept, train or valid, by a seeded hash of its cleaned text.",
         scope="source",
         upstream=("clean_corpus", *SIEVES),
-        columns=lambda _, __: {"kept": "bool", "valid": "bool", "hash": "uint64", "opens": "bool", "bytes": "int32"},
+        columns=lambda _, __: {
+            "kept": "bool",
+            "valid": "bool",
+            "hash": "uint64",
+            "opens": "bool",
+            "bytes": "int32",
+            "gap": "int32",
+        },
         recipe=lambda settings, _: settings.split.model_dump(),
     ),
     Box(
@@ -202,6 +217,7 @@ _IN_ORDER = [
         upstream=("split_corpus",),
         columns=lambda settings, _: {"id": "int64", "text": "string", **settings.read.shard_columns},
         recipe=lambda settings, _: [settings.shards.size_bytes, version_of("isal"), version_of("polars")],
+        revision=2,
     ),
     Box(
         name="word_starts",
@@ -214,8 +230,8 @@ _IN_ORDER = [
     ),
     Box(
         name="tokenized",
-        revision=2,
-        description="The tokens of every record, in a form that serves all block sizes.",
+        revision=3,
+        description="The tokens of every record, or line of plain text, in a form that serves all block sizes.",
         scope="branch",
         upstream=("split_corpus",),
         columns=lambda _, __: {
@@ -225,6 +241,9 @@ _IN_ORDER = [
             "count": "int32",
             "stop_bytes": "list<int32>",
             "stop_tokens": "list<int32>",
+            "gap": "int32",
+            "bytes": "int32",
+            "opens": "bool",
         },
         recipe=lambda _, branch: [branch.joiner, version_of("tokenizers")],
     ),
@@ -245,6 +264,7 @@ _IN_ORDER = [
         columns=lambda _, __: {"tokens": "list<int>"},
         recipe=lambda _, __: None,
         is_needed=lambda _, branches: "bin" in branches[0].exports,
+        revision=2,
     ),
     Box(
         name="packed_blocks",
@@ -275,6 +295,7 @@ _IN_ORDER = [
         upstream=("packed_blocks", "wwm_blocks"),
         columns=_block_columns,
         recipe=lambda _, branch: _block_format(branch),
+        revision=2,
     ),
 ]
 BOXES = {box.name: box for box in _IN_ORDER}

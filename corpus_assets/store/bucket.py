@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
 
-from corpus_assets.store.chunks import CHUNKS, SHARD_FILE, Mark, R, Store, T, chunk
+from corpus_assets.store.chunks import CHUNKS, Mark, R, Store, T, chunk, is_shard
 from corpus_assets.store.disk import Disk
 from corpus_assets.store.identity import digest
 from corpus_assets.store.lease import Lease
@@ -138,7 +138,7 @@ class Bucket(Store):
     def _shown(self, folder: str) -> dict[str, str | None]:
         """The chunk that each shard is a copy of, if that is known."""
         note = self.read_json(_note(folder)) or {}
-        shards = ((name, mark) for name, mark in self._marks(folder).items() if SHARD_FILE.fullmatch(name))
+        shards = ((name, mark) for name, mark in self._marks(folder).items() if is_shard(folder, name))
         return {name: note[name][0] if name in note and note[name][1] == mark else None for name, mark in shards}
 
     def _recall(self, kind: str, name: str, fetch: Callable[[str], T]) -> T | None:

@@ -2,6 +2,7 @@
 
 import glob
 import re
+from itertools import starmap
 from typing import Any
 
 from corpus_assets.store.chunks import chunk
@@ -63,7 +64,7 @@ def _front_matter(manifests: list[Manifest]) -> dict[str, Any]:
                 "config_name": name,
                 # `datasets` caches by the front matter, so it must change whenever the data does.
                 "description": version_note(group),
-                "features": [_feature(*column) for column in group[0].about["columns"].items()],
+                "features": _features(group),
             }
             for name, group in configs.items()
         ],
@@ -78,6 +79,13 @@ def _data_files(manifests: list[Manifest]) -> list[dict[str, Any]]:
             # One pattern for each number of digits, or shard 1000 would sort before shard 101.
             patterns[part["split"]][f"data/{folder}/{re.sub(r'[0-9]', '?', part['name'])}"] = None
     return [{"split": SPLIT_NAMES[split], "path": list(paths)} for split, paths in patterns.items() if paths]
+
+
+def _features(manifests: list[Manifest]) -> list[dict[str, str]]:
+    """See `stages.looks` for why a column of dates is called JSON."""
+    dates, like_json = ({name for m in manifests for name in m.about.get(key, ())} for key in ("dates", "like_json"))
+    columns = manifests[0].about["columns"] | dict.fromkeys(dates - like_json, "json")
+    return [*starmap(_feature, columns.items())]
 
 
 def _feature(name: str, kind: str) -> dict[str, str]:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from corpus_assets.settings import Branch
-
 MOST_UNKNOWN = 0.01
 UNKNOWN_RATE = "unknown_rate_is_sane"  # the one check that only warns
 
@@ -24,10 +22,8 @@ _OF_BOX = {
 }
 
 
-def checks_of(box: str, branch: Branch | None) -> dict[str, str]:
-    has_no_text = box == "block_shards" and branch and branch.packing != "compact"
-    names = _OF_BOX.get(box, [])
-    return {name: _DESCRIPTIONS[name] for name in names if not (has_no_text and name == "matches_transformers")}
+def checks_of(box: str) -> dict[str, str]:
+    return {name: _DESCRIPTIONS[name] for name in _OF_BOX.get(box, [])}
 
 
 def unknown_problem(branch: str, counts: dict[str, Any]) -> str | None:
@@ -35,5 +31,5 @@ def unknown_problem(branch: str, counts: dict[str, Any]) -> str | None:
         return None
     return (
         f"{counts['unknown_tokens'] / counts['tokens']:.1%} of the tokens of {branch} are unknown (UNK). Change its "
-        "`name` or, if its vocabulary lacks capitals, set `options = { do_lower_case = true }`."
+        "`name`. If its vocabulary lacks only curly quotes, set `uncurl_quotes = true` under [clean]."
     )

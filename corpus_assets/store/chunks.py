@@ -25,6 +25,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+def is_shard(folder: str, name: str) -> bool:
+    """Whether a build publishes files of this name in this folder."""
+    return bool(SHARD_FILE.fullmatch(name)) or (folder.startswith("bin/") and name in ("val.bin", "meta.json"))
+
+
 def chunk(name: str) -> str:
     return f"{CHUNKS}/{name}"
 

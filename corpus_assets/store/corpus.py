@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.settings import Settings
+from corpus_assets.settings import Branch, Settings
 from corpus_assets.store.boxes import BOXES, Partition, boxes_of, card_settings
 from corpus_assets.store.identity import digest
 from corpus_assets.store.listing import Listing, list_raw
@@ -52,9 +53,24 @@ class Corpus:
             ]
         return wanted
 
+    def branch(self, name: str) -> Branch:
+        """Return the settings of a branch, with the packing that its tokenizer calls for, once that is known."""
+        branch = self.settings.tokenizers[name]
+        profile = self.tokenizers.profile(branch)
+        return branch.for_model(profile.is_encoder) if profile else branch
+
+    def card_settings(self, partition: Partition) -> dict[str, Any]:
+        """Return the settings of a dataset, with those that its tokenizer decided."""
+        shown = card_settings(self.settings, partition)
+        if partition.branch and (profile := self.tokenizers.profile(branch := self.branch(partition.branch))):
+            has_end = branch.packing != "compact" or profile.end == ()
+            shown |= {"packing": branch.packing, "end_token": profile.end_token if has_end else None}
+            shown |= {"do_lower_case": True} if profile.lower_cased or branch.options.get("do_lower_case") else {}
+        return shown
+
     def recipe(self, partition: Partition) -> str:
         """Names everything, other than its input data, that decides a partition's bytes."""
-        box, branch = BOXES[partition.box], self.settings.tokenizers.get(partition.branch)
+        box, branch = BOXES[partition.box], self.branch(partition.branch) if partition.branch else None
         profile = branch and self.tokenizers.profile(branch)
         tokenizer = profile and profile.model_dump()
         return digest(
@@ -66,7 +82,7 @@ class Corpus:
         branch = self.settings.tokenizers.get(partition.branch)
         profile = branch and self.tokenizers.profile(branch)
         tokenizer = branch and profile and [profile.digest, profile.prefix, profile.closing, branch.shard_format]
-        return digest(card_settings(self.settings, partition), tokenizer)
+        return digest(self.card_settings(partition), tokenizer)
 
     def inputs(self, partition: Partition) -> dict[str, str]:
         """By box, the versions that a partition would now be made from."""
@@ -75,14 +91,21 @@ class Corpus:
     def fingerprint(self, partition: Partition) -> str:
         inputs = self.inputs(partition) or self.listing.signature(partition.source)
         kind = BOXES[partition.box].is_dataset and self.kind(partition)
-        signed = self.signatures() if partition.box == "duplicates" else {}
-        earlier = {source: manifest.version for source, manifest in signed.items() if source < partition.source}
+        signed = self.signed_before(partition.source) if partition.box == "duplicates" else {}
+        earlier = [
+            [source, manifest.version, source in self.settings.split.valid] for source, manifest in signed.items()
+        ]
         return digest(self.recipe(partition), inputs, kind, earlier)
 
     def signatures(self) -> dict[str, Manifest]:
         """Of each source, in order. One that fails counts as it was last built, so that it holds back no other."""
         recipe = self.recipe(Partition("signatures", ""))
-        return {source: manifest for source, manifest in self.built("signatures").items() if manifest.recipe == recipe}
+        built = sorted(self.built("signatures").items(), key=lambda item: self.settings.dedup_rank(item[0]))
+        return {source: manifest for source, manifest in built if manifest.recipe == recipe}
+
+    def signed_before(self, source: str) -> dict[str, Manifest]:
+        """Return the signatures of the other sources whose texts this one may not repeat."""
+        return {other: manifest for other, manifest in self.signatures().items() if self.settings.yields(source, other)}
 
     def built(self, box: str, branch: str = "") -> dict[str, Manifest]:
         """By source, for those in RAW that have been through this box."""

@@ -8,7 +8,7 @@ import xxhash
 
 from corpus_assets.settings import Filter, Read, Settings
 from corpus_assets.stages.plug_ins import FILTER, function_version
-from corpus_assets.store.identity import version_of_extra
+from corpus_assets.store.identity import version_of, version_of_extra
 from corpus_assets.store.listing import Listing, RawFile, list_files
 
 
@@ -37,7 +37,7 @@ def evaluation_files(settings: Settings) -> list[RawFile]:
 
 def evaluation_recipe(settings: Settings) -> list[object]:
     files = sorted((file.format, _content_hash(file)) for file in evaluation_files(settings))
-    return [files, settings.dedup.against_words, settings.clean.model_dump()]
+    return [files, settings.dedup.against_words, settings.clean.model_dump(), version_of("ftfy")]
 
 
 @cache

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, BinaryIO
 
 from corpus_assets.errors import SettingsError
-from corpus_assets.store.chunks import CHUNKS, SHARD_FILE, STORED_FILE, Mark, R, Store, T, chunk
+from corpus_assets.store.chunks import CHUNKS, STORED_FILE, Mark, R, Store, T, chunk, is_shard
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -81,7 +81,7 @@ class Disk(Store):
         for name, file in shards.items():
             _link(self.out / chunk(file), staged / name)
         if target.is_dir():
-            ours = [path.name for path in _shards_in(target)]
+            ours = [path.name for path in self._shards_in(folder)]
             shutil.copytree(
                 target,
                 staged,
@@ -98,7 +98,7 @@ class Disk(Store):
         self._remove_empty(target)
 
     def shows(self, folder: str, shards: Mapping[str, str]) -> bool:
-        found = {path.name: file_mark(path) for path in _shards_in(self.out / folder)}
+        found = {path.name: file_mark(path) for path in self._shards_in(folder)}
         return found == {name: self.mark(chunk(file)) for name, file in shards.items()}
 
     def lock(self) -> "BaseFileLock":
@@ -123,6 +123,9 @@ class Disk(Store):
     def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return [*map(function, items)]
 
+    def _shards_in(self, folder: str) -> list[Path]:
+        return [path for path in (self.out / folder).glob("*") if is_shard(folder, path.name)]
+
     def _remove_empty(self, folder: Path) -> None:
         with suppress(OSError):
             while folder != self.out:
@@ -137,10 +140,6 @@ def file_mark(path: Path) -> Mark | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     return [status.st_size, status.st_mtime_ns]
-
-
-def _shards_in(folder: Path) -> list[Path]:
-    return [path for path in folder.glob("*") if SHARD_FILE.fullmatch(path.name)]
 
 
 def _link(source: str | Path, target: str | Path) -> None:

@@ -1,8 +1,9 @@
 """Which files of RAW are data, and which source each belongs to."""
 
+import json
 import os
-import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
@@ -10,26 +11,13 @@ from pathlib import Path
 
 from corpus_assets.errors import EmptyRawError, SettingsError
 from corpus_assets.settings import Hub, Place, Read, Settings
+from corpus_assets.store.endings import BUILD_FILES, FORMATS, MARKUPS, NOTES, OTHER_FORMATS, STATE_FILES, endings_of
 from corpus_assets.store.entries import Entry, in_bucket, is_hidden, on_disk
 from corpus_assets.store.identity import digest
 
-# By ending, a reader in `stages.read` or a converter in `stages.convert`.
-FORMATS = {
-    **dict.fromkeys(["", ".txt", ".text", ".md"], "text"),
-    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet"),
-    **dict.fromkeys([".arrow", ".feather", ".ipc"], "arrow"),
-    **{f".{name}": name for name in ("json", "csv", "tsv")},
-}
-_COMPRESSIONS = {".zstd": ".zst"} | {ending: ending for ending in (".gz", ".zst", ".bz2", ".xz")}
-_OTHER_FORMATS = {".zip", ".tar", ".tgz", ".7z", ".rar", ".xlsx", ".xls", ".docx", ".pdf"}
-_NOTES = re.compile(
-    r"(readme|licen[cs]e)(\.\w+)?|(dataset_infos?|dataset_dict|state)\.json|cache-[0-9a-f]{16}\w*\.arrow|_success",
-    re.IGNORECASE,
-)
-UNKNOWN_ENDING = "not named as data"
+UNKNOWN_ENDING, CODE, _BUILD_FILE = "not named as data", "code", "a build file"
 _FORMAT_HELP = (
-    "Data files end in .txt, .jsonl, .json, .csv, .tsv, .parquet or .arrow, then perhaps .gz, .zst, .bz2 or .xz."
+    "Data files end in .txt, .md, .jsonl, .json, .csv, .tsv, .parquet or .arrow, then perhaps .gz, .zst, .bz2 or .xz."
 )
 
 
@@ -41,6 +29,11 @@ class RawFile:
     compression: str
     size: int
     signature: tuple[int | str, ...]
+
+    @property
+    def markup(self) -> str:
+        """If it is plain text: "none", "code", or a language of `stages.markup`."""
+        return MARKUPS.get(endings_of(self.name)[1], "code" if BUILD_FILES.fullmatch(Path(self.name).name) else "none")
 
     @property
     def likely_text_bytes(self) -> int:
@@ -73,7 +66,7 @@ def list_files(place: Place, settings: Read, hub: Hub | None, out: Place, advice
     entries, revision = _entries(place, hub, out, advice)
     if entries and not entries[0].name:
         entry, main = replace(entries[0], name=entries[0].path.rpartition("/")[2]), settings.of("main")
-        if entry.problem or (_endings(entry.name)[1] in _OTHER_FORMATS and main.format == "auto"):
+        if entry.problem or (endings_of(entry.name)[1] in OTHER_FORMATS and main.format == "auto"):
             raise SettingsError(f"{place} is not a file that can be read. {_FORMAT_HELP}")
         return Listing({"main": [_describe(entry, main)]}, {}, revision)
 
@@ -84,6 +77,8 @@ def list_files(place: Place, settings: Read, hub: Hub | None, out: Place, advice
             passed_over[entry.name] = reason
         else:
             sources[source].append(_describe(entry, settings_of(source)))
+    if hub is not None:  # evaluation files have none, and no `include` either
+        _refuse_a_repository(place, entries, sources, passed_over, settings)
     if not sources:
         others = "".join(f" Passed over {name}: {reason}." for name, reason in list(passed_over.items())[:3])
         raise EmptyRawError(f"{place} holds no data file.{others} {_FORMAT_HELP}")
@@ -104,17 +99,55 @@ def _entries(place: Place, hub: Hub | None, out: Place, advice: str) -> tuple[li
 
 
 def _why_not(name: str, settings: Read) -> str | None:
+    file, ending = name.rpartition("/")[2], endings_of(name)[1]
     if is_hidden(name):
         return "hidden"
-    if _NOTES.fullmatch(name.rpartition("/")[2]):
+    if STATE_FILES.fullmatch(file):
         return "a note"
+    patterns = (pattern.rpartition("/")[2] for pattern in settings.include)
+    if not _matches(file, [pattern for pattern in patterns if pattern.strip("*")]):
+        if NOTES.fullmatch(file):
+            return "a note"
+        if BUILD_FILES.fullmatch(file):
+            return _BUILD_FILE
     if _matches(name, settings.exclude):
         return "it matches `exclude`"
     if settings.include and not _matches(name, settings.include):
         return "it does not match `include`"
-    ending = _endings(name)[1]
-    named = ending and ending not in _OTHER_FORMATS and any(ending in pattern.lower() for pattern in settings.include)
-    return None if ending in FORMATS or named else UNKNOWN_ENDING
+    named = ending and ending not in OTHER_FORMATS and any(ending in pattern.lower() for pattern in settings.include)
+    if ending in FORMATS or named:
+        return None
+    return CODE if MARKUPS.get(ending) == "code" else UNKNOWN_ENDING
+
+
+def include_line(names: Iterable[str]) -> str:
+    """Return the setting that would read these files."""
+    patterns = {f"*{ending}{'.*' if compression else ''}" for _, ending, compression in map(endings_of, names)}
+    return f"include = {json.dumps(sorted(patterns), ensure_ascii=False)}"
+
+
+def _refuse_a_repository(
+    place: Place, entries: list[Entry], sources: dict[str, list[RawFile]], passed_over: dict[str, str], settings: Read
+) -> None:
+    """Stop if RAW, or a source in it, is a repository of code. Its few other files would pass for the corpus."""
+    code = [entry for entry in entries if passed_over.get(entry.name) == CODE]
+    data = [file for files in sources.values() for file in files]
+    roots = {
+        f"{folder}/".lstrip("/")
+        for folder, _, file in (name.rpartition("/") for name in passed_over)
+        if "/" not in folder and (file == ".git" or BUILD_FILES.fullmatch(file))
+    }
+    for root in sorted(roots) if data else [""]:
+        own_code, own_data = ([file.size for file in files if file.name.startswith(root)] for files in (code, data))
+        is_mostly_code = sum(own_code) > sum(own_data) / (10 if len(own_code) >= len(own_data) else 1)
+        if is_mostly_code and not settings.of(_source_of(root, settings)).include:
+            names = [file.name for files in (code, data) for file in files if file.name.startswith(root)]
+            wanted = [name for name in names if endings_of(name)[1] in MARKUPS]
+            table = f"read.by_source.{json.dumps(root[:-1], ensure_ascii=False)}" if root else "read"
+            raise SettingsError(
+                f"{place}/{root} holds mostly code, which is read only when asked for. To read it, put this in "
+                f"corpus.toml:\n\n[{table}]\n{include_line(wanted)}\n\nTo leave it out, name its endings in `exclude`."
+            )
 
 
 def _matches(name: str, patterns: list[str]) -> bool:
@@ -123,22 +156,14 @@ def _matches(name: str, patterns: list[str]) -> bool:
     return any(fnmatchcase(f"/{name.lower()}/", f"*/{form.removeprefix('./')}/*") for form in forms)
 
 
-def _endings(name: str) -> tuple[str, str, str]:
-    """The stem, the ending of the format, and that of the compression."""
-    path = Path(name)
-    if compression := _COMPRESSIONS.get(path.suffix.lower(), ""):
-        path = Path(path.stem)
-    return path.stem, path.suffix.lower(), compression
-
-
 def _source_of(name: str, settings: Read) -> str:
     first, *below = os.fsencode(name).decode(errors="backslashreplace").split("/")
     if below:
         return first
-    return _endings(first)[0] if settings.sources == "files" else "main"
+    return endings_of(first)[0] if settings.sources == "files" else "main"
 
 
 def _describe(entry: Entry, settings: Read) -> RawFile:
-    _, ending, compression = _endings(entry.name)
+    _, ending, compression = endings_of(entry.name)
     kind = FORMATS.get(ending, "text") if settings.format == "auto" else settings.format
     return RawFile(entry.name, entry.path, kind, compression, entry.size, entry.signature)

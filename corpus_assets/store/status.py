@@ -11,6 +11,7 @@ from corpus_assets.store.chunks import FORMAT_VERSION
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.datasets import datasets
 from corpus_assets.store.manifests import SPLITS, Manifest
+from corpus_assets.store.new_defaults import changed_defaults
 
 
 def status(corpus: Corpus, thorough: bool = True) -> dict[str, Any]:
@@ -33,6 +34,7 @@ def status(corpus: Corpus, thorough: bool = True) -> dict[str, Any]:
         "failed": {source: problem for source, problem in failed.items() if source in behind},
         "unfinished": sorted(behind & Attempts(corpus).unfinished().keys() - failed.keys()),
         "passed_over": corpus.listing.passed_over,
+        "new_defaults": changed_defaults(corpus),
     }
     return report | {"warnings": warnings_for(corpus, report)}
 
@@ -62,6 +64,7 @@ def lagging(report: dict[str, Any]) -> list[str]:
 
 def _source(corpus: Corpus, source: str) -> dict[str, Any]:
     counts: dict[str, Any] = {"records_read": 0, "records_kept": 0, "dropped": {}, "train": 0, "valid": 0}
+    counts["tokens"] = {branch: _tokens(corpus, source, branch) for branch in corpus.settings.tokenizers}
     for box in ("raw_text", "clean_corpus", "split_corpus"):
         if manifest := corpus.manifests.get(Partition(box, source)):
             counts |= manifest.counts
@@ -69,9 +72,21 @@ def _source(corpus: Corpus, source: str) -> dict[str, Any]:
     return counts | {"bad_records": cleaned.about["bad_records"] if cleaned else []}
 
 
+def _tokens(corpus: Corpus, source: str, branch: str) -> dict[str, int]:
+    """By split: those in its largest blocks or, if it has none, in its documents."""
+    places = [Partition("block_shards", source, branch, size) for size in reversed(corpus.sizes.coverage(branch))]
+    for partition in [*places, Partition("tokenized", source, branch)]:
+        if manifest := corpus.manifests.get(partition):
+            key = "tokens" if partition.size else "document_stream"
+            return {split: sum(part[key] for part in manifest.parts if part["split"] == split) for split in SPLITS}
+    return {}
+
+
 def _tokenizer(corpus: Corpus, branch: str) -> dict[str, Any]:
     counts = [manifest.counts for manifest in corpus.built("tokenized", branch).values()]
+    profile = corpus.tokenizers.profile(corpus.settings.tokenizers[branch])
     return {
+        "lower_cased": bool(profile and profile.lower_cased),
         "name": corpus.settings.tokenizers[branch].name,
         "engines": sorted({engine for count in counts for engine in count["engines"]}),
         **{key: sum(count[key] for count in counts) for key in ("tokens", "unknown_tokens")},
@@ -93,6 +108,7 @@ def _dataset(corpus: Corpus, manifests: list[Manifest]) -> dict[str, Any]:
     if partition.size:
         blocks = total["train"] + total["valid"]
         dataset |= {
+            **{key: manifests[0].about["settings"].get(key) for key in ("packing", "end_token")},
             "blocks": blocks,
             "tokens": total["tokens"],
             "fill": total["tokens"] / (blocks * partition.size or 1),

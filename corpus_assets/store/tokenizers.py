@@ -8,8 +8,8 @@ from corpus_assets.store.chunks import Store
 from corpus_assets.store.disk import file_mark
 from corpus_assets.store.identity import digest, version_of
 
-_REVISION = 4  # raised when `stages.freeze` may give another answer for the same tokenizer, as after a new engine
-_DECISIVE = {"name", "revision", "options", "parse_special_tokens", "joiner", "engine"}
+_REVISION = 5  # raised when `stages.freeze` may give another answer for the same tokenizer, as after a new engine
+_DECISIVE = {"name", "revision", "options", "parse_special_tokens", "joiner", "engine", "end_token"}
 _LIBRARIES = ("transformers", "tokenizers", "gigatoken")
 
 

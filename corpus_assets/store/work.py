@@ -23,11 +23,14 @@ class Work:
 
 def with_followers(corpus: Corpus, work: Work) -> Work:
     """New signatures may change the duplicates of later sources. That is only known once they have been made."""
-    if not (first := min((p.source for p in work.stale if p.box == "signatures"), default=None)):
+    signing = {partition.source for partition in work.stale if partition.box == "signatures"}
+    if not (first := min(signing, key=corpus.settings.dedup_rank, default=None)):
         return work
     wanted = corpus.partitions()
     left_alone = {p.source for p in corpus.stale(wanted, thorough=False)}.difference(work.sources)
-    later = (p for p in wanted if p.source > first and p.source not in left_alone and phase(corpus, p))
+    later = (
+        p for p in wanted if corpus.settings.yields(p.source, first) and p.source not in left_alone and phase(corpus, p)
+    )
     return Work(
         work.stale | {p: f"if {first!r} changes its duplicates" for p in later if p not in work.stale}, work.unwanted
     )
@@ -35,7 +38,7 @@ def with_followers(corpus: Corpus, work: Work) -> Work:
 
 def phase(corpus: Corpus, partition: Partition) -> int:
     """Duplicates wait for the signatures of all sources, and only then is it known what else is stale."""
-    if corpus.settings.dedup.method == "none":
+    if not corpus.settings.finds_duplicates:
         return 0
     place, barrier = ([*BOXES].index(box) for box in (partition.box, "duplicates"))
     return (place >= barrier) + (place > barrier)

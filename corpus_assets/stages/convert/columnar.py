@@ -1,7 +1,8 @@
 """Parquet and Arrow. A row's number stands for its line. Only the columns that the settings name are read."""
 
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import IO, Any
 
 import polars as pl
 import pyarrow as pa
@@ -20,7 +21,10 @@ def parquet_rows(stream: IO[bytes], settings: Read) -> Rows:
     def batches() -> Iterator[pa.RecordBatch]:
         file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
         names = file.schema_arrow.names
-        columns = [names[at] for at in find_columns(names, settings).values()]
+        columns = [
+            names[at]
+            for at in find_columns(names, settings, first_row=lambda: _first_row(file.iter_batches(1))).values()
+        ]
         for index in range(file.num_row_groups):
             group = file.metadata.row_group(index)
             size = _batch_rows(group.num_rows, group.total_byte_size)
@@ -42,6 +46,10 @@ def arrow_rows(stream: IO[bytes], settings: Read) -> Rows:
     return _rows(batches(), settings, "Arrow")
 
 
+def _first_row(batches: Iterable[pa.RecordBatch]) -> dict[str, Any]:
+    return next((row for batch in batches for row in batch[:1].to_pylist()), {})
+
+
 def _batch_rows(rows: int, size: int) -> int:
     return max(1, min(_BATCH_ROWS, _BATCH_BYTES * rows // (size + 1)))
 
@@ -50,12 +58,12 @@ def _rows(batches: Iterator[pa.RecordBatch], settings: Read, kind: str) -> Rows:
     line = 0
     try:
         for batch in batches:
-            places = find_columns(batch.schema.names, settings)
+            places = find_columns(batch.schema.names, settings, first_row=partial(_first_row, [batch]))
             if len(batch):
                 yield (
                     line,
                     _as_json(
-                        pa.table({name: _plain(batch[at], name == settings.text_column) for name, at in places.items()})
+                        pa.table({name: _plain(batch[at], name in settings.text_paths) for name, at in places.items()})
                     ),
                 )
             line += len(batch)

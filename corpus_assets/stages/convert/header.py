@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from corpus_assets.errors import BadRecordError
 from corpus_assets.settings import Read
-from corpus_assets.stages.convert.rows import no_column, undecoded_row
+from corpus_assets.stages.convert.rows import no_text_column, undecoded_row
 from corpus_assets.stages.faults import fault_in
 
 Line = tuple[int, str]
@@ -21,7 +21,7 @@ def find_header(lines: Lines, settings: Read, separators: str) -> tuple[tuple[in
     """Its line, separator and cells, and the lines after it. None for an empty file."""
 
     def names_text(cells: list[str]) -> bool:
-        return settings.text_column.casefold() in (name.strip().casefold() for name in cells)
+        return settings.text_paths[0].casefold() in (name.strip().casefold() for name in cells)
 
     splitter = _Splitter(separators, settings.quotes)
     above: list[Line] = []
@@ -44,7 +44,9 @@ def find_header(lines: Lines, settings: Read, separators: str) -> tuple[tuple[in
         above.append((number, text[:10_000]))
     if above:  # the first row that has several cells is most likely the header
         number, names = max(((at, splitter.widest(text)) for at, text in above), key=lambda row: filled(row[1]) > 1)
-        raise no_column(number, settings.text_column, names, "text_column")
+        cells = next((splitter.widest(text) for at, text in above if at > number), [])
+        row_below = dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
+        raise no_text_column(number, settings.text_paths[0], row_below, settings)
     return None
 
 

@@ -6,7 +6,7 @@ import re
 from typing import IO
 
 from corpus_assets.settings import Read
-from corpus_assets.stages.convert.rows import Rows, undecoded_row
+from corpus_assets.stages.convert.rows import Rows, record_of, undecoded_row
 from corpus_assets.stages.faults import MAX_RECORD_BYTES, TOO_DEEP, fault, too_long
 
 _READ_BYTES = 1 << 20
@@ -25,7 +25,7 @@ def array_rows(stream: IO[bytes], settings: Read) -> Rows:
             while not ended:
                 text.peek()
                 line, value = text.line, text.value()
-                record = f"{{{json.dumps(settings.text_column)}: {value}}}" if value.startswith('"') else value
+                record = json.dumps(record_of(json.loads(value), settings)) if value.startswith('"') else value
                 yield undecoded_row(line, value) or (line, record.replace("\n", " ").encode())
                 ended = not in_array or text.take(",]") == "]"
     except json.JSONDecodeError as error:

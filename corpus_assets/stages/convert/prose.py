@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import IO
 
 from corpus_assets.settings import Read
-from corpus_assets.stages.convert.rows import Rows, as_json, text_lines, undecoded_row
+from corpus_assets.stages.convert.rows import Rows, as_json, record_of, text_lines, undecoded_row
 from corpus_assets.stages.faults import MAX_RECORD_BYTES, too_long
 
 
@@ -28,4 +28,4 @@ def _joined(lines: Iterable[tuple[int, str]], settings: Read) -> Rows:
         if (size := size + len(line)) > MAX_RECORD_BYTES:
             raise too_long(first)
     if text := "".join(held):
-        yield undecoded_row(first, text) or (first, as_json({settings.text_column: text}))
+        yield undecoded_row(first, text) or (first, as_json(record_of(text, settings)))

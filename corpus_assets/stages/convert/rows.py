@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count
-from typing import IO
+from typing import IO, Any
 
 from corpus_assets.errors import BadRecordError
 from corpus_assets.settings import Read
 from corpus_assets.stages.faults import MAX_RECORD_BYTES, fault, fault_in, too_long
+from corpus_assets.stages.fields import advice, listed
 
 Rows = Iterator[tuple[int, bytes]]  # the line on which a record begins, from 0, and the record as JSON
 
@@ -32,6 +33,11 @@ def as_json(record: dict[str, object]) -> bytes:
     return _to_json(record).encode(errors="surrogateescape")
 
 
+def record_of(text: str, settings: Read) -> dict[str, object]:
+    """Return a record in which `text_column` finds this text alone."""
+    return dict.fromkeys(settings.text_paths) | {settings.text_paths[0]: text}
+
+
 def undecoded_row(line: int, text: str) -> tuple[int, bytes] | None:
     """A fault on the very line of `text` that is not UTF-8, if there is one."""
     if text.isascii() or not (found := UNDECODED.search(text)):
@@ -39,22 +45,32 @@ def undecoded_row(line: int, text: str) -> tuple[int, bytes] | None:
     return line + text.count("\n", 0, found.start()), fault(fault_in(text.encode(errors="surrogateescape")))
 
 
-def find_columns(names: Sequence[str], settings: Read, line: int = 0) -> dict[str, int]:
+def find_columns(
+    names: Sequence[str], settings: Read, line: int = 0, first_row: Callable[[], dict[str, Any]] = dict
+) -> dict[str, int]:
     """Where the columns that the settings name are. An exact name wins over one in another letter case."""
     if settings.text_column == EVERY_COLUMN:
         return {str(at): at for at in range(len(names))}
     places = {}
-    for wanted in settings.columns:
+    for path in settings.columns:
+        wanted = path if path in names or path not in settings.text_paths else _column_of(path, names)
         alike = [at for at, name in enumerate(names) if name.strip().casefold() == wanted.casefold()]
         if len(matches := [at for at in alike if names[at] == wanted] or alike) > 1:
             raise BadRecordError(line, f"it has {len(matches)} columns named {wanted!r}. Rename all but one.")
         if matches:
             places[wanted] = matches[0]
-        elif setting := {settings.label: "document", settings.text_column: "text_column"}.get(wanted):
-            raise no_column(line, wanted, names, setting)
+        elif path in settings.text_paths:
+            raise no_text_column(line, path, first_row() or dict.fromkeys(names, ""), settings)
+        elif path == settings.label:
+            columns = listed(dict.fromkeys(names), "columns")
+            raise BadRecordError(line, f"it has no column {path!r} {columns} Set `document` under [read].")
     return places
 
 
-def no_column(line: int, wanted: str, names: Sequence[str], setting: str) -> BadRecordError:
-    listed = ", ".join(repr(name[:40]) for name in names[:20])
-    return BadRecordError(line, f"it has no column {wanted!r} (its columns: {listed}). Set `{setting}` under [read].")
+def _column_of(path: str, names: Sequence[str]) -> str:
+    """A path may lead into a nested column."""
+    return root if (root := re.split(r"\.|\[\]", path)[0]) in names else path
+
+
+def no_text_column(line: int, path: str, row: dict[str, Any], settings: Read) -> BadRecordError:
+    return BadRecordError(line, f"it has no column {path!r} {advice(row, settings.text_column, 'columns')}")

@@ -1,0 +1,90 @@
+"""Finding the text among the fields of a record, and advice for a record that has it elsewhere."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+CHAT = "It holds chat turns, and chat data is not read. Write each conversation as one text, by your model's template."
+_TEXT_NAMES = ("text", "body", "content", "contents", "article", "document", "story", "paragraphs")
+_TITLE_NAMES = ("title", "headline")
+_TURN_KEYS = ({"role", "content"}, {"from", "value"})
+
+
+def texts_of(record: dict[str, Any], text_column: str | list[str]) -> list[str]:
+    """Return the texts of a record: each string at a path, or the strings at a list of paths as one text.
+
+    >>> texts_of({"data": [{"text": "one"}, {"text": "two"}]}, "data[].text")
+    ['one', 'two']
+    >>> texts_of({"title": "A", "note": None, "doc": {"body": "B"}}, ["title", "note", "doc.body"])
+    ['A\\n\\nB']
+    """
+    is_joined, texts = isinstance(text_column, list), []
+    for path in [text_column] if isinstance(text_column, str) else text_column:
+        try:
+            values = [
+                value
+                for value in _values_at(record, f"{path}[]" if is_joined else path)
+                if value is not None or not is_joined
+            ]
+        except KeyError:
+            raise ValueError(f"it has no key {path!r} {advice(record, text_column)}") from None
+        if not all(isinstance(value, str) for value in values):
+            raise ValueError(f"{path!r} is not a string {advice(record, text_column)}")
+        texts += values
+    return ["\n\n".join(filter(None, map(str.strip, texts)))] if is_joined else texts or [""]
+
+
+def listed(record: dict[str, Any], noun: str = "keys") -> str:
+    return f"(its {noun}: {', '.join(repr(key[:40]) for key in list(record)[:20]) or 'none'})."
+
+
+def advice(record: dict[str, Any], text_column: str | list[str], noun: str = "keys") -> str:
+    """Return the end of a message: the keys of a record, and the `text_column` that would fit it."""
+    keys = listed(record, noun)
+    if is_chat(record):
+        return f"{keys} {CHAT}"
+    if (fitting := _fitting_column(record)) and fitting != text_column:
+        return f"{keys} Set `text_column = {json.dumps(fitting, ensure_ascii=False)}` under [read]."
+    return f"{keys} Mend it, or set `text_column` under [read]."
+
+
+def is_chat(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(keys <= value.keys() for keys in _TURN_KEYS) or any(map(is_chat, value.values()))
+    return isinstance(value, list) and any(map(is_chat, value[:1]))
+
+
+def _values_at(value: Any, path: str) -> Iterator[Any]:
+    """A path goes through every element of a list; at its end, only after `[]`. A key may itself hold dots."""
+    if isinstance(value, list) and path:
+        for element in value:
+            yield from _values_at(element, path)
+    elif not path.replace("[]", "") or value is None:
+        yield value
+    elif isinstance(value, dict):
+        keys = (key for key in (path, path.removesuffix("[]")) if key in value)
+        key = next(keys, None) or re.split(r"\.|\[\]", path)[0]
+        yield from _values_at(value[key], path.removeprefix(key).removeprefix("[].").removeprefix("."))
+    else:
+        raise KeyError(path)
+
+
+def _strings(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, list):
+        for element in value[:1]:
+            yield from _strings(element, f"{path}[]")
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _strings(inner, f"{path}.{key}" if path else key)
+
+
+def _fitting_column(record: dict[str, Any]) -> str | list[str] | None:
+    """The string that is named like a text, or else the longest, after its title if it has one."""
+    strings = {path: text for path, text in _strings(record) if len(path) < 100}
+    names = {path: path.rpartition(".")[2].removesuffix("[]").lower() for path in strings}
+    body = max(strings, key=lambda path: (names[path] in _TEXT_NAMES, len(strings[path])), default=None)
+    titles = [path for path in strings if path != body and path.lower() in _TITLE_NAMES]
+    return [titles[0], body] if titles and body else body or None

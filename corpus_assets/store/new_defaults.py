@@ -1,0 +1,46 @@
+"""What the present defaults will rebuild in an OUT that was built under those of version 0.1."""
+
+from corpus_assets.store.corpus import Corpus
+from corpus_assets.store.datasets import datasets
+
+
+def changed_defaults(corpus: Corpus) -> list[str]:
+    """Return a note for each default that differs from what was built, with the setting that keeps the old result."""
+    settings, notes = corpus.settings, []
+    old = {
+        source: manifest for source, manifest in corpus.built("raw_text").items() if "read_as" not in manifest.counts
+    }
+    if by_line := [
+        source
+        for source, manifest in old.items()
+        if settings.read.of(source).keeps_lines
+        and any(piece["format"] == "text" for chunk in manifest.parts for piece in chunk["pieces"])
+    ]:
+        notes.append(
+            f"The plain text of {', '.join(by_line)} was read a line to a record, and will keep its lines and be split "
+            'by passages. `record = "line"` under [read] keeps the old way.'
+        )
+    for name, manifests in datasets(corpus).items():
+        built = next((m for m in manifests if "dates" not in m.about), None)  # version 0.1 noted none
+        if not built:
+            continue
+        was, branch = built.about["settings"], settings.tokenizers.get(built.partition.branch)
+        if name == "text" and "uncurl_quotes" not in was and not settings.clean.uncurl_quotes:
+            notes.append(
+                "Curly quotes were straightened, and will stay. `uncurl_quotes = true` under [clean] does as before."
+            )
+        if name == "text" and settings.split.valid and was["valid_fraction"] and not settings.split.fraction:
+            notes.append(
+                "Other sources gave 1% to valid, and will give none. `valid_fraction = 0.01` keeps that share."
+            )
+        if (
+            branch
+            and was["packing"] == "compact"
+            and branch.stated_packing == "auto"
+            and not built.about["profile"]["suffix"]
+        ):
+            notes.append(
+                f'{name} was packed compact, and will have full blocks with end tokens. `packing = "compact"` under '
+                f"[tokenizers.{built.partition.branch}] keeps the old way."
+            )
+    return notes
