@@ -11,7 +11,7 @@ from collections import defaultdict
 import dagster as dg
 import psutil
 import pytest
-from project import NO_TOKENIZERS
+from project import BY_LINE, NO_TOKENIZERS
 from reference import SENTENCES, jsonl
 from servers import wait_for
 
@@ -65,7 +65,7 @@ def text(draw):
 
 @pytest.mark.parametrize(("seed", "dedup"), [(0, "none"), (1, "exact"), (2, "minhash")])
 def test_any_history_ends_in_the_bytes_of_a_fresh_build(project, seed, dedup):
-    draw, settings = random.Random(seed), {"dedup.method": f"'{dedup}'"}
+    draw, settings = random.Random(seed), {"dedup.method": f"'{dedup}'", "read.record": "'line'"}
     choices = {
         "split.valid_fraction": [0, 0.1, 0.5],
         "clean.uncurl_quotes": ["false", "true"],
@@ -116,7 +116,7 @@ def test_any_history_ends_in_the_bytes_of_a_fresh_build(project, seed, dedup):
 
 def test_a_kill_at_each_step_of_publishing_leaves_old_or_new(project):
     draw = random.Random(1)
-    settings = "shards.size_mb = 0.0002\nsplit.valid_fraction = 0\n" + NO_TOKENIZERS
+    settings = "shards.size_mb = 0.0002\nsplit.valid_fraction = 0\n" + BY_LINE + NO_TOKENIZERS
     for source in "abc":
         project.write(f"raw/{source}/1.txt", "\n".join(draw.sample(SENTENCES, 5)))
     project.write("corpus.toml", settings)
@@ -125,7 +125,7 @@ def test_a_kill_at_each_step_of_publishing_leaves_old_or_new(project):
     (project.root / "out").rename(project.root / "old")
     project.write("raw/a/1.txt", "little is left")
     shutil.rmtree(project.root / "raw/c")
-    project.write("corpus.toml", "clean.uncurl_quotes = false\n" + settings)
+    project.write("corpus.toml", "clean.uncurl_quotes = true\n" + settings)
     project.run("build", "-o", "fresh")
     new = project.published("fresh")
 
@@ -159,7 +159,7 @@ def test_a_signal_ends_the_workers_and_the_next_build_resumes(project, how):
     project.run("build")
     ((_, metadata),) = project.materializations("clean_corpus")
     assert min(metadata["chunks_reused"], metadata["chunks_computed"]) >= 3
-    assert len(project.texts()) + len(project.texts("valid")) == 200_000
+    assert sum(text.count("\n") + 1 for text in project.texts() + project.texts("valid")) == 200_000
     with project.instance() as instance:
         assert all(run.is_finished for run in instance.get_runs())
 

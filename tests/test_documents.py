@@ -185,7 +185,9 @@ def test_documents_across_chunks_and_shards(project):
             assert len(block["input_ids"]) == sum(block["seq_lengths"]) <= 300
             found += [part.tolist() for part in np.split(block["input_ids"], np.cumsum(block["seq_lengths"])[:-1])]
         assert sorted(found) == sorted(ids[cut : cut + 300] for ids in expected for cut in range(0, len(ids), 300))
-        assert np.frombuffer(files[f"bin/best/main/{split}.bin"], "<u2").tolist() == list(chain(*expected))
+        assert np.frombuffer(files[f"bin/best/main/{split.removesuffix('id')}.bin"], "<u2").tolist() == list(
+            chain(*expected)
+        )
 
         blocks = project.rows("within-90", split)
         for document in chosen:

@@ -1,7 +1,6 @@
 """The default output in the tools that people take it to."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -57,8 +56,8 @@ def test_old_readers(built):
     """They stand in for Spark, which refuses the same encodings."""
     uv = [sys.executable, "-m", "uv", "--quiet"]
     subprocess.run([*uv, "venv", "--python", sys.executable, "old"], check=True)
-    environment = os.environ | {"VIRTUAL_ENV": str(built.root / "old")}
-    subprocess.run([*uv, "pip", "install", "pyarrow==15.0.2", "numpy<2", "duckdb==1.4.0"], check=True, env=environment)
+    old = ["pyarrow==15.0.2", "numpy<2", "duckdb==1.4.0"]
+    subprocess.run([*uv, "pip", "install", "--python", "old/bin/python", *old], check=True)
     script = """
 import json, sys, duckdb, pyarrow.parquet as pq
 by_duckdb = [ids for (ids,) in duckdb.read_parquet(sys.argv[1]).select("input_ids").fetchall()]

@@ -150,15 +150,14 @@ def test_sources_of_other_settings_are_left_out_of_a_dataset(two_sources):
 
 @pytest.mark.slow
 def test_a_size_for_one_source_or_one_that_fails_leaves_the_others_alone(project):
-    project.write("corpus.toml", "tokenizers.gpt2.packing = 'compact'")
     project.write("raw/a/1.txt", "red fox 😀")
     project.write("raw/b/2.txt", "blue")
-    project.run("build", "raw", "--block-size", 8)
-    assert "gpt2-4" in project.run("build", "raw", "--block-size", 4, "--source", "b").out.splitlines()[-2]
+    project.run("build", "raw", "--block-size", 8, *(compact := ["--packing", "compact"]))
+    assert "gpt2-4" in project.run("build", "raw", "--block-size", 4, "--source", "b", *compact).out.splitlines()[-2]
     assert project.would_run("--prune") == {("gpt2/packed_blocks", "b"), ("gpt2/block_shards", "b")}
     project.run("build", "--prune")
     assert list(project.status()["datasets"]) == ["text", "gpt2-8"]
-    assert "larger block size" in project.run("build", "raw", "--block-size", 1, "--source", "a", code=2).err
+    assert "larger block size" in project.run("build", "raw", "--block-size", 1, "--source", "a", *compact, code=2).err
     assert "up to date" in project.run("build").out
 
 

@@ -14,7 +14,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from project import NO_TOKENIZERS, SAMPLE
+from project import BY_LINE, NO_TOKENIZERS, SAMPLE
 from reference import SENTENCES
 from servers import kill, wait_for
 from services import ACCESS_KEY, SECRET_KEY, dask_cluster
@@ -26,11 +26,12 @@ compute.chunk_mb = 0.05
 shards.size_mb = 0.1
 split.valid_fraction = 0.1
 filter.min_chars = 12
+read.by_source.big.record = "line"
 dedup = { method = "minhash", against = ["%s"] }
 tokenizers.gpt2 = { block_sizes = [16], exports = ["megatron"] }
 tokenizers.bert = { name = "google-bert/bert-base-multilingual-cased", block_sizes = [64], wwm = "vocab" }
 """
-SMALL = "shards.size_mb = 0.0002\nsplit.valid_fraction = 0\n" + NO_TOKENIZERS
+SMALL = "shards.size_mb = 0.0002\nsplit.valid_fraction = 0\n" + BY_LINE + NO_TOKENIZERS
 # Kills its own process before the Nth change to a published object.
 DYING_BUILD = """
 import os, sys
@@ -249,7 +250,9 @@ def test_dask_workers_run_a_plug_in_as_it_now_is_or_refuse(project, monkeypatch)
         project.write(f"{folder}/mine/__init__.py", "")
         project.write(f"{folder}/mine/rules.py", f"def keep(text): return {word!r} in text")
 
-    project.write("corpus.toml", "filter.function = 'mine.rules:keep'\nsplit.valid_fraction = 0.0\n" + NO_TOKENIZERS)
+    project.write(
+        "corpus.toml", "filter.function = 'mine.rules:keep'\nsplit.valid_fraction = 0.0\n" + BY_LINE + NO_TOKENIZERS
+    )
     project.write("raw/a.txt", "apple one\npear one")
     monkeypatch.setenv("PYTHONPATH", str(project.root / "here"))
     write_filter("there", "apple")
