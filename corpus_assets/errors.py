@@ -5,6 +5,8 @@ from concurrent.futures import BrokenExecutor
 
 from corpus_resources.extras import MissingExtraError
 
+MAKE_ROOM = "Make room and build again, which resumes where this build ended."
+
 
 class CorpusError(Exception):
     """The data, the disk or a service failed."""
@@ -48,8 +50,11 @@ def explain(error: BaseException) -> str | None:
         return "A worker was killed, perhaps for lack of memory. Build again, with fewer --workers."
     if isinstance(error, CorpusError | MissingExtraError):
         return str(error)
-    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "disk is full" in str(error):
-        return "The disk is full. Make room and build again, which resumes where this build ended."
-    if "disk I/O error" in str(error):  # SQLite's words, also when it has no room for its journal
-        return "Dagster cannot write its database under OUT. If the disk is full, make room and build again."
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"Cannot write {error.filename or 'a temporary file'}: the disk is full. {MAKE_ROOM}"
+    if isinstance(error, OSError) and error.errno == errno.EFBIG:
+        return (
+            f"Cannot write {error.filename or 'a temporary file'}: it is over the limit on the size of a file. Raise "
+            "that limit (`ulimit -f`), or lower `size_mb` under [shards] and `chunk_mb` under [compute]."
+        )
     return str(error) if isinstance(error, OSError) else None

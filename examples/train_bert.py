@@ -17,7 +17,7 @@ subprocess.run([sys.executable, "-m", "corpus_assets", *build], check=True)
 blocks = datasets.load_dataset("out-bert/datasets/bert-base-chinese-64", "chinese", split="train")
 
 transformers.set_seed(0)
-tokenizer = transformers.AutoTokenizer.from_pretrained(NAME)
+tokenizer = transformers.AutoTokenizer.from_pretrained(NAME, do_lower_case=True)  # as the build ran it
 config = transformers.BertConfig(
     vocab_size=len(tokenizer), hidden_size=64, intermediate_size=128, num_hidden_layers=2, num_attention_heads=2
 )

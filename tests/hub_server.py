@@ -23,6 +23,7 @@ class RefusalError(Exception):
 class Repo:
     private: bool = False
     commits: dict = field(default_factory=dict)  # the files of each, oldest first
+    refs: dict = field(default_factory=dict)
 
     @property
     def head(self):
@@ -64,6 +65,7 @@ class Hub(ThreadingHTTPServer):
         self.requests = []  # the name of each one's handler, and its path
         self.commit_sizes = []
         self.uploads_left = 10**9
+        self.failures = {}  # by handler, the statuses that it answers with first
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -110,6 +112,9 @@ class _Handler(BaseHTTPRequestHandler):
             for pattern, handler in self.ROUTES.items():
                 if match := re.fullmatch(pattern, f"{self.command} {url.path}"):
                     self.server.requests.append((handler, unquote(url.path)))
+                    if statuses := self.server.failures.get(handler):
+                        self.more |= {"RateLimit": '"api";r=0;t=7'} if statuses[0] == 429 else {}
+                        raise RefusalError(statuses[0], "", f"It said {statuses.pop(0)}")
                     answer = getattr(self, handler)(**{k: unquote(v) for k, v in match.groupdict().items() if v})
                     break
             else:
@@ -139,7 +144,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _at(self, name, revision):
         repo = self._repo(name)
-        if (commit := repo.head if revision == "main" else revision) not in repo.commits:
+        if (commit := repo.head if revision == "main" else repo.refs.get(revision, revision)) not in repo.commits:
             raise RefusalError(404, "RevisionNotFound", f"Invalid rev id: {revision}")
         self.more["X-Repo-Commit"] = commit
         return repo.commits[commit]

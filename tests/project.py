@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -34,6 +35,17 @@ class Outcome:
     err: str
 
 
+class Threads(ThreadPoolExecutor):
+    """Workers that see what a test has patched."""
+
+    size = 1
+
+    def shutdown(self, wait=True, kill_workers=False):
+        super().shutdown(wait)
+
+    stop = release = shutdown
+
+
 _frozen = {}
 
 
@@ -41,10 +53,14 @@ def freeze_here(corpus, branches):
     """`build` starts a process to import transformers, which takes seconds. `Project.spawn` tests that way."""
     for branch in branches:
         key = branch.model_dump_json(exclude={"block_sizes", "packing", "exports", "wwm"})
-        if key not in _frozen or Path(branch.name).is_dir():
+        if key not in _frozen or Path(branch.name).is_relative_to(Path.cwd()):
             load = partial(load_pretrained, branch.name, branch.revision, branch.options)
             profile = freeze_tokenizer(corpus.tokenizers, branch, load)
-            _frozen[key] = corpus.tokenizers.definition(profile), profile
+            _frozen[key] = (
+                corpus.tokenizers.definition(profile),
+                profile,
+                corpus.tokenizers.text(corpus.tokenizers.original(branch)),
+            )
         corpus.tokenizers.put(branch, *_frozen[key])
 
 
@@ -86,7 +102,7 @@ class Project:
     def would_run(self, *arguments):
         """The assets and sources that --dry-run lists."""
         rows = [line.split() for line in self.run("build", "--dry-run", *arguments).out.splitlines()[2:]]
-        return {(row[0], row[1]) for row in rows if len(row) > 2}
+        return {(row[0], row[1]) for row in rows if len(row) > 2 and row[1] != "would"}
 
     def rows(self, dataset, split="train", source="*", out="out"):
         rows = []
@@ -114,7 +130,7 @@ class Project:
         return {
             name.as_posix(): (folder / name).read_bytes()
             for name in names
-            if name.parts[0] not in ("store", "dagster_home", "report.html")
+            if name.parts[0] not in ("store", "dagster_home", "report.html", "written.json")
         }
 
     def definitions(self):
@@ -132,17 +148,24 @@ class Project:
 
     def checks(self):
         """The latest result of each check that has run."""
+        return dict(self._check_results())
+
+    def failed_checks(self):
+        return {name for name, result in self._check_results() if not result.passed}
+
+    def _check_results(self):
         with self.instance() as instance:
             kind = dg.DagsterEventType.ASSET_CHECK_EVALUATION
             runs = instance.get_runs(ascending=True)
             events = [entry.dagster_event for run in runs for entry in instance.all_logs(run.run_id, kind)]
         results = [event.event_specific_data for event in events]
-        return {f"{result.asset_key.to_user_string()} {result.check_name}": result for result in results}
+        return [(f"{result.asset_key.to_user_string()} {result.check_name}", result) for result in results]
 
     def assert_as_fresh(self, *flags):
         shutil.rmtree(self.root / "fresh", ignore_errors=True)
         self.run("build", "-o", "fresh", *flags)
         assert self.published() == self.published("fresh")
+        assert Path("out/written.json").read_text() == Path("fresh/written.json").read_text()
 
     def chunks(self):
         return {path.name: path.stat().st_mtime_ns for path in (self.root / "out/store/chunks").iterdir()}

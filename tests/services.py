@@ -1,13 +1,18 @@
 """Real servers on loopback: SeaweedFS for S3, a Dask cluster, and PostgreSQL."""
 
+import http.client
 import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 import uuid
-from contextlib import contextmanager, suppress
+from collections import Counter
+from contextlib import closing, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
@@ -102,6 +107,44 @@ class Bucket:
     def published(self, out="out"):
         folders = ("datasets/", "megatron/", "bin/")
         return {top + name: data for top in folders for name, data in self.files(f"{out}/{top}").items()}
+
+
+class _Unreliable(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_PUT(self):
+        body, tries = self.rfile.read(int(self.headers.get("Content-Length", 0))), self.server.tries
+        if "partNumber=" in self.path:
+            tries[self.path] += 1
+        if tries[self.path] == 1:
+            status, code = [(500, "InternalError"), (503, "SlowDown")][len(tries) % 2]
+            data = f"<Error><Code>{code}</Code><Message>Please try again.</Message></Error>".encode()
+            headers = {"Content-Length": len(data)}
+            time.sleep(0.2)
+        else:
+            with closing(http.client.HTTPConnection(self.server.target)) as connection:
+                connection.request(self.command, self.path, body, dict(self.headers))
+                answer = connection.getresponse()
+                status, headers, data = answer.status, dict(answer.getheaders()), answer.read()
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value) if name.lower() != "transfer-encoding" else None
+        self.end_headers()
+        self.wfile.write(data)
+
+    do_GET = do_HEAD = do_POST = do_DELETE = do_PUT
+
+
+@contextmanager
+def unreliable(url):
+    """A server before the S3 at this loopback URL. It fails the first try of each part, as AWS does now and then."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Unreliable) as server:
+        server.url, server.target = f"http://127.0.0.1:{server.server_port}", url.removeprefix("http://")
+        server.tries = Counter()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import dagster as dg
+import datasets
 import pytest
 import yaml
 from project import BY_LINE, NO_TOKENIZERS, SAMPLE
@@ -179,13 +180,15 @@ def test_a_rebuilt_dataset_loads_anew_and_dates_stay_text(project):
 
 
 def test_shard_1000_loads_after_shard_999(project):
-    names = ["train-101.json.gz", "train-999.json.gz", "train-1000.json.gz"]
-    manifest = Manifest(Partition("text_shards", "a"), "", [], [{"split": "train", "name": n} for n in names], {})
+    names = [f"train-{number:03}.json.gz" for number in range(1003)]
+    parts = [{"split": "train", "ending": "json.gz"}] * 1002
+    manifest = Manifest(Partition("text_shards", "a"), "", [], parts, {})
     for name in names:
-        project.write(f"out/datasets/text/data/a/{name}", gzip.compress(jsonl([name]).encode()))
+        project.write(f"out/datasets/text/data/a/{name}", b"")
     card = yaml.safe_dump({"configs": [{"config_name": "default", "data_files": _data_files([manifest])}]})
     project.write("out/datasets/text/README.md", f"---\n{card}---\n")
-    assert list(project.load("text")["train"]["text"]) == names
+    files = datasets.load_dataset_builder("out/datasets/text", cache_dir=project.root / "cache").config.data_files
+    assert [path.rpartition("/")[2] for path in files["train"]] == names[:-1]
 
 
 def test_the_output_is_never_read_as_raw_data(project):

@@ -100,6 +100,7 @@ def test_gate_passes_ordinary_text():
         ("Ştiinţă şi artă", {"replace": {"Ş": "Ș", "ş": "ș", "ţ": "ț"}}, "Știință și artă"),
         ("“ab a. b", {"replace": {"a": "b", "ab": "$1", "b": "", "“": " "}}, "$1 b."),
         ("litera „Î” și „Â”", {}, "litera „Î” și „Â”"),
+        ("—„Î”, zise:„Î” *„Â”*", {}, "—„Î”, zise:„Î” *„Â”*"),
         ("cafÃ© e „bună”", {}, "café e „bună”"),
         ("„cafÃ©” are „litera\nÎ”, ca “IRMÃ”.", {}, "„café” are „litera\nÎ”, ca “IRMÃ”."),
         ("“Ã”timo” é", {}, "“Ôtimo” é"),

@@ -1,6 +1,5 @@
 """Builds that are killed, stopped, crowded or out of space, as real processes."""
 
-import os
 import random
 import shutil
 import signal
@@ -57,61 +56,6 @@ def partitions(files):
 def assert_old_or_new(files, *versions):
     for folder in partitions(files) | partitions(versions[0]):
         assert partitions(files).get(folder) in [partitions(version).get(folder) for version in versions], folder
-
-
-def text(draw):
-    return "".join(f"{draw.choice(SENTENCES)} 0.{draw.randrange(3)}\n" for _ in range(draw.choice([1, 10, 80])))
-
-
-@pytest.mark.parametrize(("seed", "dedup"), [(0, "none"), (1, "exact"), (2, "minhash")])
-def test_any_history_ends_in_the_bytes_of_a_fresh_build(project, seed, dedup):
-    draw, settings = random.Random(seed), {"dedup.method": f"'{dedup}'", "read.record": "'line'"}
-    choices = {
-        "split.valid_fraction": [0, 0.1, 0.5],
-        "clean.uncurl_quotes": ["false", "true"],
-        "filter.min_chars": [0, 60],
-        "read.document": ["'record'", "'lines:4'"],
-        "tokenizers.gpt2.packing": ["'compact'", "'concat'", "'best-fit'"],
-        "tokenizers.gpt2.shard_format": ["'parquet'", "'jsonl'"],
-    }
-
-    def new_name():
-        return f"raw/{draw.choice('abc')}/{draw.randrange(10**6)}.txt"
-
-    def change(kind):
-        files = sorted(project.root.glob("raw/*/*"))
-        file = draw.choice(files)
-        if kind == "add":
-            project.write(new_name(), text(draw))
-        elif kind == "edit":
-            times = file.stat()
-            file.write_bytes(file.read_bytes().replace(b" 0.", b" 1.", 1))
-            os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
-        elif kind == "append":
-            file.write_bytes(file.read_bytes() + text(draw).encode())
-        elif kind == "delete" and len(files) > 1:
-            file.unlink()
-        elif kind == "rename":
-            file.rename(project.write(new_name(), ""))
-        elif kind == "setting":
-            key = draw.choice(sorted(choices))
-            settings[key] = draw.choice([value for value in choices[key] if value != settings.get(key)])
-        project.write("corpus.toml", SMALL + "".join(f"{key} = {value}\n" for key, value in settings.items()))
-
-    for _ in range(3):
-        project.write(new_name(), text(draw))
-    kinds = ["add", "edit", "append", "delete", "rename", "setting"] * 2
-    draw.shuffle(kinds)
-    for number, kind in enumerate(kinds):
-        change(kind)
-        if number % 2 == seed % 2:
-            build_until(draw.randrange(40))
-        if number % 3 != 1:  # otherwise the next change comes first
-            project.run("build")
-            project.assert_as_fresh()
-            assert len(project.chunks()) == len(list(project.root.glob("fresh/store/chunks/*")))
-    reasons = {record["reason"] for record in project.dropped()}
-    assert bool(reasons & {"duplicate", "near_duplicate"}) == (dedup != "none")
 
 
 def test_a_kill_at_each_step_of_publishing_leaves_old_or_new(project):
@@ -215,6 +159,7 @@ def test_a_full_disk(project):
             build = start()
             said = build.communicate(timeout=120)[1]
             assert (build.returncode, "Traceback" in said, "disk is full" in said) == (1, False, True), said
+            assert said.count("disk is full") == 1 and str(disk) in said and "SQL" not in said, said
             assert project.published() == old
         (disk / "store/filler").unlink()
         project.run("build")

@@ -8,7 +8,7 @@ from project import BY_LINE, NO_TOKENIZERS
 from reference import SENTENCES, jsonl
 
 from corpus_assets.settings import Dedup
-from corpus_assets.stages.signatures import sign, similarity
+from corpus_assets.stages.signatures import are_alike, sign, similarity
 from corpus_assets.steps import duplicates
 
 WORDS = sorted(
@@ -37,20 +37,40 @@ def test_sketches_estimate_jaccard_and_keys_find_what_is_similar():
     true, estimate = np.array([jaccard(*texts) for texts in pairs]), similarity(ones.sketches, others.sketches)
     assert abs((estimate - true).mean()) < 0.005
     assert (estimate - true).std() < 0.045
-    found = (ones.keys == others.keys).any(axis=1) & (estimate >= MINHASH.threshold)
+    shares_a_key = np.bincount(ones.rows[np.isin(ones.keys, others.keys)], minlength=len(pairs)) > 0
+    found = shares_a_key & are_alike(ones.sketches, others.sketches, MINHASH.threshold)
     assert found[(true >= 0.9) & (true < 1)].mean() > 0.98
     assert min((true < 0.5).sum(), ((true >= 0.9) & (true < 1)).sum()) > 200
     assert not found[true < 0.5].any()
 
 
 def test_a_signature_depends_on_its_own_text_alone():
-    texts = ["a", "ab", "abcde", "abcdef", "😀 x\0", *SENTENCES]
+    texts = ["a", "ab", "abcde", "abcdef", "😀 x\0", "red fox " * 99, *SENTENCES]
     together = sign(pa.array(texts, pa.large_string()), MINHASH)
     for row, text in enumerate(texts):
         alone = sign(pa.array([text], pa.large_string()), MINHASH)
-        assert (alone.keys == together.keys[row]).all()
+        assert (alone.keys == together.keys[together.rows == row]).all()
         assert (alone.sketches == together.sketches[row]).all()
-    assert len({*together.keys[:5].ravel()}) == 5 * MINHASH.bands
+    assert len({*together.keys[together.rows < 5]}) == 5 * MINHASH.bands
+
+
+def test_texts_in_a_small_alphabet_stay_apart_and_their_near_copies_go(project):
+    draw = random.Random(0)
+    shapes = [
+        ("ACGT", 3000, ""),
+        ("01", 300, ""),
+        ("ACGT", 2000, " "),
+        ("0123456789", 300_000, ""),
+        (CHARACTERS, 900, ""),
+    ]
+    texts = [
+        gap.join(draw.choices(units, k=size)) for units, size, gap in shapes for _ in range(12 if size < 9999 else 2)
+    ]
+    copies = [text[: len(text) // 2] + text[len(text) // 2 + 2 :] for text in texts]
+    project.write("raw/a.jsonl", jsonl(texts + copies))
+    project.write("corpus.toml", "dedup.method = 'minhash'\nsplit.valid_fraction = 0\n" + NO_TOKENIZERS)
+    project.run("build")
+    assert project.texts() == texts
 
 
 @pytest.mark.parametrize("method", ["exact", "minhash"])

@@ -24,12 +24,13 @@ from reference import (
 
 from corpus_assets.errors import SettingsError
 from corpus_assets.settings import Branch
-from corpus_assets.stages.freeze import freeze
+from corpus_assets.stages.freeze import freeze, lower_case_if_needed
 
 SMOLLM_CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PLAY = "KING:\nWho goes there?\n\nGUARD:\nA friend."
 FENCE = '```py\ndef f(x):\n    if x:\n        return s.replace("&", "&amp;")\n```'
-PAGE = f"# Use\n\nTom &amp; Jerry, cafÃ©, `&lt;`:\n\n{FENCE}"
+PAGE = f"# Use\n\nTom &amp; Jerry, cafÃ©, &lt;b&gt;.\n`a &amp;\nb`:\n\n{FENCE}"
+PAGE += "\n\n1. ```\n   Ã© &amp;\n   ```\n# T\n    &amp;"
 STORIES = [" ".join(book(seed, 3000, "sentences").split()) for seed in range(5)]
 FILES = {
     "play/a.txt": (PLAY + "\n", [PLAY]),
@@ -120,8 +121,26 @@ def test_a_repository_is_refused_with_the_lines_that_read_it(project):
     assert project.texts() == ["Call f.", code, "int b;", "# F"]
 
 
+@pytest.mark.parametrize("marker", ["Makefile", "setup.py", ".git/HEAD"])
+def test_a_folder_of_clones_is_refused_and_the_lines_keep_its_data(project, marker):
+    for name, content in {marker: "", "m.py": "pass\n" * 99, "VERSION": "1.0", "input.txt": "red fox"}.items():
+        project.write(f"raw/repos/a/{name}", content)
+    assert '[read.by_source."repos"]\ninclude = ["*.py", "input.txt"]' in project.run("build", code=2).err
+
+
+def test_a_key_of_a_list_that_no_row_has_is_pointed_out(project):
+    project.write("raw/a.jsonl", '{"title": "A", "body": "B"}')
+    project.write("corpus.toml", "read.text_column = ['titel', 'body']\n" + NO_TOKENIZERS)
+    assert "No record has a value for 'titel'. Check `text_column`" in project.run("build").out
+
+
 def test_a_script_beside_the_data_is_passed_over(project):
-    for name, content in {"a.txt": PLAY * 9, "get.py": "print()", "requirements.txt": "ftfy", "README.md": "#"}.items():
+    for name, content in {
+        "a.txt": PLAY * 9,
+        "get.py": "print()" * 9,
+        "requirements.txt": "ftfy",
+        "README.md": "#",
+    }.items():
         project.write(f"raw/{name}", content)
     project.write("corpus.toml", NO_TOKENIZERS)
     assert '`include = ["*.py"]`' in project.run("build").out
@@ -138,13 +157,14 @@ def parquet(record):
     [
         ("a.jsonl", '{"id": "a long name", "doc": {"body": "inner"}}', ["inner"]),
         ("a.json", '{"data": [{"text": "one"}, {"text": "two"}]}', ["one", "two"]),
-        ("a.jsonl", '{"title": "A", "body": "B"}\n{"title": null, "body": "C"}', ["A\n\nB", "C"]),
+        ("a.jsonl", '{"title": "A", "body": "B"}\n{"title": null, "body": "C"}\n{"body": "D"}', ["A\n\nB", "C", "D"]),
+        ("a.jsonl", '{"body": "Hello", "comments": [{"role": "user", "content": "Hi"}]}', ["Hello"]),
         ("a.jsonl", '{"data": ["one", "two"]}', ["one", "two"]),
         ("a.jsonl", '{"title": "A", "paragraphs": ["B", "C"]}', ["A\n\nB\n\nC"]),
         ("a.csv", "Title;Story text\nA;Once upon a time", ["A\n\nOnce upon a time"]),
         ("a.parquet", parquet({"n": 1, "doc": {"body": "inner"}}), ["inner"]),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_the_text_column_that_a_message_shows_works(project, name, content, texts):
     project.write(f"raw/{name}", content)
@@ -223,4 +243,4 @@ def test_a_vocabulary_with_no_capitals_gets_lower_case_unless_told_otherwise(pro
     assert 100 not in block["input_ids"] and "unknown" not in said and "do_lower_case = true" in said
     assert "do_lower_case | True" in (project.root / "out/datasets/bert-base-chinese-512/README.md").read_text()
     told = Branch(options={"do_lower_case": False})
-    assert not freeze(tokenizer(BERT_CHINESE), told, may_lower_case=True)[1].lower_cased
+    assert not lower_case_if_needed(tokenizer(BERT_CHINESE), told)

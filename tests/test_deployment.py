@@ -1,5 +1,6 @@
 """The graph in a Dagster that is not ours, and the settings that lead off this machine."""
 
+import logging
 import shutil
 import subprocess
 import sys
@@ -41,6 +42,16 @@ def test_definitions_merge_with_a_teams_own_and_take_its_resources(project):
     assert project.status("there")["stale"] == []
     with pytest.raises(SettingsError, match=r"no resource 'dask'.*compute"):
         corpus_assets.definitions("one.toml", dask=1)
+
+
+def test_importing_the_definitions_leaves_the_hosts_dask_log_alone(project):
+    corpus_assets.definitions(project.write("one.toml", NO_TOKENIZERS))
+    assert logging.getLogger("distributed.client").filters == []
+
+
+def test_no_process_of_the_tests_looks_for_cloud_metadata():
+    script = "import os; print(os.environ['AWS_EC2_METADATA_DISABLED'], os.environ['AWS_ENDPOINT_URL'])"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).startswith("true http://127.0.0.1:")
 
 
 @pytest.mark.parametrize(

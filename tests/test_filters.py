@@ -11,7 +11,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.settings import Filter
 from corpus_assets.stages.filters import reasons_to_drop
 from corpus_assets.stages.gopher import TOKEN
-from corpus_assets.stages.overlap import index_grams, shared_shares
+from corpus_assets.stages.overlap import index_grams, shared_grams
 
 ENGLISH = [sentence for sentence in SENTENCES if sentence.isascii()]
 WORDS = sorted({word for sentence in ENGLISH for word in re.findall("[a-z]+", sentence)})
@@ -142,6 +142,6 @@ def test_overlap_equals_sets_of_words(n):
     index, too_short = index_grams(strings(evaluation), n)
     known = set().union(*map(grams, evaluation))
     expected = [bool(grams(one) & known) for one in texts]
-    assert (shared_shares(strings(texts), index, n) > 0).tolist() == expected
+    assert (shared_grams(strings(texts), index, n)[0] > 0).tolist() == expected
     assert {*expected} == {True, False}
     assert too_short == sum(not grams(one) for one in evaluation)

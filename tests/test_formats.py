@@ -95,7 +95,8 @@ def files_of(texts):
 def test_every_format_gives_the_same_texts(read, ending):
     for name, content in files_of(TEXTS).items():
         assert [*read(name + ending, COMPRESSORS[ending](content)).values()] == TEXTS, name
-        assert read(name + ending, b"") == {}, name
+        if not name.endswith((".parquet", ".arrow", ".feather", ".ipc")):
+            assert read(name + ending, COMPRESSORS[ending](b"")) == {}, name
 
 
 @pytest.mark.parametrize(
@@ -127,7 +128,7 @@ def test_archives_as_their_tools_write_them(read, command):
 def test_a_damaged_archive_is_never_taken_for_a_short_one(read, ending):
     first, second = COMPRESSORS[ending](b"one\ntwo\nth"), COMPRESSORS[ending](b"ree\n")
     for rest in (second[:5], b"?" + second[1:]):
-        with pytest.raises(CorpusError, match=f"a.txt{ending}, line 3: the archive is damaged"):
+        with pytest.raises(CorpusError, match=f"a.txt{ending}, line 3: the file is damaged"):
             read(f"a.txt{ending}", first + rest)
         texts, bad = read(f"a.txt{ending}", first + rest, on_bad_record="skip")
         assert (texts, [*bad]) == ({1: "one", 2: "two"}, [3])

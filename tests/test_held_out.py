@@ -57,3 +57,28 @@ def test_a_fraction_and_its_own_filter_apply_when_they_are_set(project):
     project.write("corpus.toml", f"{settings}\n{NO_TOKENIZERS}")
     project.run("build")
     assert project.texts("valid", "val") == ["Not I."] and 15 < len(project.texts("valid", "books")) < 45
+
+
+def test_held_out_plain_text_leaves_rows_and_pages_too(project):
+    long, chapter, stories = (
+        book(0, 50_000, "wrapped"),
+        book(1, 10_000, "wrapped"),
+        [t.replace("\n", " ") for t in TEXTS[:20]],
+    )
+    for name, text in {"1.txt": long, "2.txt": chapter, "3.txt": "\n".join(stories)}.items():
+        project.write(f"raw/val/{name}", text)
+    project.write("raw/rows/a.jsonl", jsonl([long, *stories, TEXTS[99]]))
+    project.write("raw/pages/a.md", f"{book(2, 40_000, 'wrapped')}\n\n{chapter}")
+    project.write("corpus.toml", f"split.valid = ['val']\n{NO_TOKENIZERS}")
+    project.run("build")
+    assert project.texts() == [TEXTS[99]]
+
+
+def test_a_text_of_a_train_source_is_in_no_valid_split(project):
+    for source in ("all", "seen"):
+        project.write(f"raw/{source}/a.jsonl", jsonl(TEXTS if source == "all" else TEXTS[:150]))
+    project.write("corpus.toml", "split = { train = ['seen'], valid_fraction = 0.2 }\n" + NO_TOKENIZERS)
+    project.run("build")
+    assert project.texts("train", "seen") == TEXTS[:150]
+    assert {*TEXTS[150:]} > {*project.texts("valid")} != set()
+    assert 15 < project.status()["sources"]["all"]["dropped"]["duplicate"] < 45

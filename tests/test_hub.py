@@ -20,6 +20,7 @@ from corpus_assets.errors import SettingsError
 from corpus_assets.settings import Hub, Settings
 from corpus_assets.store import upload
 from corpus_assets.store.listing import list_raw
+from corpus_resources import repos
 
 SMALL_SHARDS = "shards.size_mb = 0.0001\nsplit.valid_fraction = 0.2\n" + NO_TOKENIZERS
 CARD = """---
@@ -101,6 +102,46 @@ def test_a_wrong_choice_lists_the_right_ones(here, choice, said):
     here.add("some/corpus", dict.fromkeys(WITH_CARD, "x") | {"README.md": CARD})
     with pytest.raises(SettingsError, match=said):
         list_raw(Settings(raw="hf://datasets/some/corpus", hub=Hub(**choice)))
+
+
+@pytest.mark.parametrize("revision", ["refs/convert/parquet", "refs/pr/3"])
+def test_a_revision_with_slashes_and_a_folder_that_is_listed_alone(here, revision):
+    repo = here.add("some/corpus", {"en/a.txt": "x", "ro/b.txt": "x"})
+    repo.refs[revision] = repo.head
+    repo.commit({"en/later.txt": "x"})
+    for path, listed in [("en", ["en"]), ("en/a.txt", [])]:
+        (file,) = list_raw(Settings(raw=f"hf://datasets/some/corpus@{revision}/{path}")).sources["main"]
+        assert file.name == "a.txt" and [one.rpartition("/")[2] for one in here.taken("tree")] == listed
+
+
+def test_a_busy_hub_is_asked_again_and_a_refusal_is_not_blamed_on_the_connection(project, here, monkeypatch):
+    monkeypatch.setattr(repos.time, "sleep", (pauses := []).append)
+    here.add("some/corpus", {"a.txt": "red fox"})
+    here.failures = {"info": [429, 503], "create": [500], "commit": [429, 502]}
+    assert list_raw(Settings(raw="hf://datasets/some/corpus")).sources.keys() == {"main"}
+    project.write("corpus.toml", NO_TOKENIZERS)
+    project.write("raw/a.txt", "red fox")
+    project.run("build")
+    project.run("publish", "text", "me/text")
+    assert without_attributes(here.repos["me/text"]) == uploaded(project, "text")
+    assert not any(here.failures.values()) and pauses.count(7) == 2
+
+    here.failures = {"download": [403]}
+    with pytest.raises(ConnectionError, match=r"It said 403.*HF_TOKEN has the right"):
+        repos.open_file(f"hf://datasets/some/corpus@{here.repos['some/corpus'].head}/a.txt")
+
+
+def test_publishing_leaves_files_that_only_look_like_ours(project, here):
+    project.write("corpus.toml", NO_TOKENIZERS)
+    project.write("raw/a.txt", "red fox")
+    project.run("build")
+    mine = here.add("me/text", {"data/mine/train-000.json.gz": "mine", "README.md": "---\nlicense: mit\n---\n"}, True)
+    project.run("publish", "text", "me/text")
+    assert mine.files["data/mine/train-000.json.gz"] == b"mine"
+    for name in ("README.md", "data/main/train-000.json.gz"):
+        other = here.add("me/other", {name: "Mine."}, True)
+        assert f"has a {name} that" in project.run("publish", "text", "me/other", code=1).err
+        assert other.files == {name: b"Mine."}
 
 
 def test_a_dataset_that_cannot_be_read_is_named(project, here, monkeypatch):

@@ -74,7 +74,7 @@ def test_mistakes_leave_earlier_output_and_settings_whole(project):
         assert message in project.run("build", *arguments, code=code).err
         assert project.status()["stale"] == []
     for _ in range(3):
-        assert "No record is left" in project.run("build", "blank.txt", code=1).err
+        assert "No record is left" in project.run("build", "blank.txt", "--replace", code=1).err
     assert project.published() == before
 
 

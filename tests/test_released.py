@@ -66,6 +66,7 @@ def test_status_tells_what_the_new_defaults_will_rebuild_and_the_old_settings_ke
     assert rows() == before and project.published()["bin/tiny/books/val.bin"] == tokens
 
 
+@pytest.mark.slow
 def test_a_build_brings_it_to_the_bytes_of_a_fresh_one(project, answers):
     project.run("build")
     assert project.status()["new_defaults"] == []

@@ -17,7 +17,7 @@ import pytest
 from project import BY_LINE, NO_TOKENIZERS, SAMPLE
 from reference import SENTENCES
 from servers import kill, wait_for
-from services import ACCESS_KEY, SECRET_KEY, dask_cluster
+from services import ACCESS_KEY, SECRET_KEY, dask_cluster, unreliable
 
 pytestmark = pytest.mark.slow
 
@@ -165,6 +165,40 @@ def test_a_publish_that_is_killed_at_any_step_is_finished_by_the_next_build(proj
     assert mixed >= 2
 
 
+def test_a_part_that_fails_is_sent_again_alone_and_progress_is_no_outage(project, seaweed, bucket, monkeypatch):
+    """Every part fails once, and all of them together take longer than an outage may."""
+    script = """
+import sys
+from pathlib import Path
+from corpus_resources import s3
+s3.S3._retry.__defaults__, s3._BLOCK_BYTES, s3._LARGEST_COPY = (1,), 3 << 20, 10 << 20
+s3.s3().upload(Path("big"), sys.argv[1] + "/one")
+s3.s3().copy(sys.argv[1] + "/one", sys.argv[1] + "/two")
+print(-(-2 * 10**12 // s3._part_bytes(2 * 10**12)))
+"""
+    project.write("big", data := random.Random(0).randbytes(40 << 20))
+    with unreliable(seaweed.environment["AWS_ENDPOINT_URL"]) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
+        assert int(subprocess.check_output([sys.executable, "-c", script, bucket.url])) <= 10_000
+    assert bucket.files() == {"one": data, "two": data}
+    assert [*proxy.tries.values()] == [2] * 14
+
+
+def test_an_out_in_the_bucket_hides_no_source_and_verify_reads_it(project, bucket):
+    project.write("corpus.toml", SMALL)
+    for source in "ab":
+        bucket.write(f"raw/{source}/1.txt", "red fox")
+    raw, out = f"{bucket.url}/raw", f"{bucket.url}/out"
+    assert "lies in RAW and holds 1.txt" in project.spawn("build", raw, "-o", f"{raw}/b", code=2).err
+    bucket.write("out/datasets/text/data/a/train-001.json.gz", "mine")
+    project.spawn("build", raw, "-o", out)
+    before = bucket.published()
+    bucket.write("out/datasets/text/data/a/train-000.json.gz", "damaged")
+    assert "data/a/train-000.json.gz" in project.spawn("status", "--verify", "-o", out, code=1).err
+    project.spawn("build", raw, "-o", out)
+    assert bucket.published() == before and before["datasets/text/data/a/train-001.json.gz"] == b"mine"
+
+
 def test_builds_on_two_machines_take_turns(project, bucket, monkeypatch):
     project.write("raw/a.txt", "".join(f"cafÃƒÂ© number {number}\n" for number in range(20_000)))
     project.write("corpus.toml", f'out = "{bucket.url}/out"\ncompute.chunk_mb = 0.05\n' + NO_TOKENIZERS)
@@ -237,12 +271,13 @@ def test_dask_on_a_shared_disk_names_bad_data_and_a_lost_scheduler(project):
     project.assert_as_fresh()
 
 
-def test_a_dask_worker_with_another_ftfy_is_refused(project):
-    project.write("other/ftfy-0.1.dist-info/METADATA", "Name: ftfy\nVersion: 0.1\n")
+@pytest.mark.parametrize("library", ["ftfy", "gigatoken"])
+def test_a_dask_worker_with_another_version_is_refused(project, library):
+    project.write(f"other/{library}-0.1.dist-info/METADATA", f"Name: {library}\nVersion: 0.1\n")
     project.write("corpus.toml", NO_TOKENIZERS)
     project.write("raw/a.txt", "red fox")
     with dask_cluster(project.root, [1], env=os.environ | {"PYTHONPATH": str(project.root / "other")}) as (address, _):
-        assert "has ftfy 0.1" in project.spawn("build", "--scheduler", address, code=1).err
+        assert f"has {library} 0.1" in project.spawn("build", "--scheduler", address, code=1).err
 
 
 def test_dask_workers_run_a_plug_in_as_it_now_is_or_refuse(project, monkeypatch):

@@ -1,6 +1,8 @@
+import os
 import shutil
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -27,6 +29,15 @@ def updates(url):
     return graphql(url, query)["runsOrError"]["results"]
 
 
+def run_processes(server):
+    """Those of runs, and their workers."""
+    found = []
+    for process in server.children(recursive=True):
+        with suppress(psutil.Error):
+            found += [process] * any(word in " ".join(process.cmdline()) for word in ("spawn_main", "LokyProcess"))
+    return found
+
+
 def materialize_the_sample(page, url):
     page.goto(f"{url}/asset-groups")
     page.get_by_role("button", name="Materialize all").click()
@@ -38,9 +49,10 @@ def materialize_the_sample(page, url):
 def test_dagster_dev_materializes_the_sample_with_nothing_typed(project):
     for name in ("workspace.yaml", "dagster.yaml"):
         shutil.copy(ROOT / name, project.root)
-    with serving(sys.executable, "-m", "dagster", "dev", cwd=project.root) as (url, _), browser_page() as page:
+    with serving(sys.executable, "-m", "dagster", "dev", cwd=project.root) as (url, server), browser_page() as page:
         wait_for(lambda: assets(url)["raw_text"]["partitionKeys"] == ["chinese", "english", "romanian"], 10)
         materialize_the_sample(page, url)
+        wait_for(lambda: not run_processes(server), 30)
     assert project.status("out-sample")["stale"] == []
     project.run("build", "-c", SAMPLE / "corpus.toml", "-o", "out")
     assert project.published("out-sample") == project.published("out")
@@ -87,7 +99,7 @@ def test_a_block_size_is_added_and_backfilled_for_one_source_by_clicks(project):
         wait_for(lambda: built(url, "gpt2/block_shards") == 7)
 
         page.goto(f"{url}/assets/gpt2/block_shards?view=partitions&partition=48%7Cenglish")
-        page.get_by_text("The ferry leaves the harbour").wait_for()
+        page.get_by_text("464 26450 5667 262 39720").wait_for()
         query = """{ assetNodeOrError(assetKey: {path: ["gpt2", "block_shards"]}) {
             ... on AssetNode { staleStatusByPartition(partitions: ["48|english", "128|english", "48|chinese"]) } } }"""
         assert graphql(url, query)["assetNodeOrError"]["staleStatusByPartition"] == ["FRESH", "FRESH", "MISSING"]
@@ -124,6 +136,23 @@ def test_the_daemon_follows_files_and_settings_with_no_click(project):
         project.write("corpus.toml", settings.format([16, 2]))
         wait_for_runs("FAILURE", "SUCCESS", "SUCCESS", "SUCCESS")
     project.assert_as_fresh()
+
+
+def test_updates_by_the_sensor_leave_no_process_behind(project):
+    """`UPDATES=20 pytest -m slow -n0 -s -k leave_no_process` makes more of them, and prints the memory."""
+    project.write("corpus.toml", "schedule.settle_seconds = 0")
+    project.write("raw/first.txt", "red fox")
+    project.run("build")
+    with ui(project) as (url, server):
+        seen = []
+        for number in range(1, int(os.environ.get("UPDATES", "2")) + 1):
+            project.write(f"raw/{number}.txt", f"fox {number}")
+            wait_for(lambda done=["SUCCESS"] * number: [run["status"] for run in updates(url)] == done)
+            wait_for(lambda: not run_processes(server), 20)
+            processes = [one for one in server.children(recursive=True) if one.status() != psutil.STATUS_ZOMBIE]
+            seen.append((len(processes), sum(one.memory_info().rss for one in processes) // 10**6))
+        print("processes and MB:", seen)
+        assert seen[-1][0] == seen[0][0]
 
 
 def test_a_cron_run_that_is_terminated_ends_its_workers_and_is_not_started_again(project):

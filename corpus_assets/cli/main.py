@@ -47,6 +47,9 @@ def build(
     scheduler: Scheduler = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would run, and why.")] = False,
     prune: Annotated[bool, typer.Option("--prune", help="Remove datasets that the settings do not name.")] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Let RAW take the place of another corpus in OUT.")
+    ] = False,
 ) -> None:
     """Build the datasets, computing only what changed."""
     from corpus_assets.cli.build import build
@@ -63,7 +66,7 @@ def build(
         workers=workers,
         scheduler=scheduler,
     )
-    build(request, source or [], dry_run, prune)
+    build(request, source or [], dry_run, prune, replace)
 
 
 @app.command()
@@ -85,11 +88,15 @@ def ui(
 
 
 @app.command()
-def status(out: Out = None, json: Json = False) -> None:
+def status(
+    out: Out = None,
+    json: Json = False,
+    verify: Annotated[bool, typer.Option("--verify", help="Hash the published files again.")] = False,
+) -> None:
     """Show counts, datasets, and what is stale."""
     from corpus_assets.cli.status import show_status
 
-    show_status(out, json)
+    show_status(out, json, verify)
 
 
 @app.command()

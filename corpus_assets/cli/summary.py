@@ -11,7 +11,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from corpus_assets.store.cards import SPLIT_NAMES
-from corpus_assets.store.listing import CODE, include_line
+from corpus_assets.store.listing import CODE
+from corpus_assets.store.repositories import include_line
 from corpus_assets.store.status import lagging, stale_report
 from corpus_assets.store.work import Work
 
@@ -22,7 +23,7 @@ _MOST_NOTES = 10
 _WORD_COLUMNS = {"source", "read as", "split", "dataset", "packing", "end token"}
 
 
-def print_summary(report: dict[str, Any], asked_for: Sequence[str] = ()) -> None:
+def print_summary(report: dict[str, Any], asked_for: Sequence[str] = (), losses: Sequence[str] = ()) -> None:
     sources = report["sources"]
     _print_table(
         ["source", "read as", "records in", "kept", "dropped"],
@@ -55,23 +56,26 @@ def print_summary(report: dict[str, Any], asked_for: Sequence[str] = ()) -> None
             for name, dataset in report["datasets"].items()
         ],
     )  # fmt: skip
-    for note in _notes(report):
+    for note in [*losses, *_notes(report)]:
         console.print(note, soft_wrap=True)
     for warning in report["warnings"]:
         console.print(f"Warning: {warning}", style="yellow", soft_wrap=True)
     if current := [name for name, dataset in report["datasets"].items() if dataset["in_settings"]]:
         name = ([name for name in asked_for if name in current] or current)[-1]
-        console.print(f"Report: {_short(report['out'] + '/report.html')}", soft_wrap=True)
+        where = _short(report["report"]) if report["report"] else "none, since a report.html of yours is in its place"
+        console.print(f"Report: {where}", soft_wrap=True)
         arguments = _load_arguments(report["datasets"][name])
         console.print(f"\nimport datasets; data = datasets.load_dataset({arguments})\n", style="bold", soft_wrap=True)
 
 
-def print_work(work: Work, unsized: list[str]) -> None:
+def print_work(work: Work, unsized: list[str], losses: list[str]) -> None:
     print_partitions("would run", stale_report(work.stale))
     print_partitions("would go", stale_report(work.unwanted))
     for branch in unsized:
         console.print(f"Blocks of {branch} would follow, at a size that depends on its tokenizer.", soft_wrap=True)
-    if not work.sources:
+    for loss in losses:
+        console.print(loss, soft_wrap=True)
+    if not (work.sources or losses):
         console.print("Nothing would run.")
 
 
@@ -129,6 +133,8 @@ def _notes(report: dict[str, Any]) -> list[str]:
         for folder, export in report["exports"].items()
         if not export["in_settings"]
     ]
+    tops = dict.fromkeys(folder.rpartition("/")[0].removesuffix("/data") for folder in report["orphans"])
+    notes += [f"{top} has files that are not kept up to date; --prune removes them." for top in tops]
     notes += lagging(report)
     notes += [f"New default: {note}" for note in report["new_defaults"]]
     if unfinished := ", ".join(report["unfinished"]):

@@ -15,10 +15,11 @@ from filelock import FileLock
 
 from corpus_assets.errors import CorpusError, EmptyRawError, SettingsError
 from corpus_assets.graph.definitions import make_definitions
-from corpus_assets.graph.instance import close_orphans, dagster_home, open_instance
+from corpus_assets.graph.instance import close_orphans, dagster_home, explaining_faults, open_instance
 from corpus_assets.graph.resources import Plan
 from corpus_assets.request import Request
 from corpus_assets.settings import Settings
+from corpus_assets.steps.same_corpus import require_same_corpus
 from corpus_assets.store.attempts import Attempts
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.memory import recall_here, remember
@@ -46,7 +47,7 @@ def serve(request: Request, port: int) -> None:
         ) from None
     corpus.store.create()
     _adopt(request)
-    with open_instance(corpus) as instance:
+    with explaining_faults(corpus), open_instance(corpus) as instance:
         if is_idle:  # so the work that an earlier `ui` was stopped in is taken up again
             is_shared = corpus.settings.dagster.home
             close_orphans(instance, Plan(request, corpus.settings).names.part_of_update if is_shared else None)
@@ -78,6 +79,7 @@ def serve(request: Request, port: int) -> None:
 def _adopt(request: Request) -> None:
     """The code location reads what OUT remembers, so only settings that give a graph are put there."""
     make_definitions(Plan(request, request.settings()))
+    require_same_corpus(Corpus(request.settings()))
     remember(request)
 
 
@@ -102,7 +104,7 @@ def _follow_settings(server: subprocess.Popen[bytes], loaded: Settings, port: in
                 loaded = settings
                 print(f"The settings changed. {_upkeep(settings)}", flush=True)
             complaint = ""
-        except SettingsError as error:
+        except CorpusError as error:
             if complaint != (complaint := str(error)):
                 print(f"{complaint}\nThe earlier settings stay in use.", file=sys.stderr, flush=True)
         except OSError:  # the webserver is not up yet, or an editor is replacing the file

@@ -72,9 +72,7 @@ def make_asset(plan: Plan, template: Partition) -> dg.AssetsDefinition:
             metadata=column_schema(box.columns(plan.settings, corpus.branch(branch))) if is_open else None,
             data_version=data_version(context.instance, spec.key, results),
             check_results=[
-                _unknown_rate(corpus, branch)
-                if check == UNKNOWN_RATE
-                else dg.AssetCheckResult(check_name=check, passed=True)
+                _unknown_rate(corpus, branch) if check == UNKNOWN_RATE else _check_result(check, done)
                 for check in checks
             ],
         )
@@ -105,6 +103,13 @@ def _materialize(
     if results[0].manifest.folder:
         tidy(corpus)
     return results
+
+
+def _check_result(check: str, results: list["Result"]) -> dg.AssetCheckResult:
+    """A manifest notes each check that its partition passed."""
+    compared = [result.manifest.about.get("compared", {}).get(check) for result in results]
+    metadata = {"compared": sum(filter(None, compared))}
+    return dg.AssetCheckResult(check_name=check, passed=None not in compared, metadata=metadata)
 
 
 def _failed_checks(error: PartitionsError) -> list[dg.AssetCheckResult]:

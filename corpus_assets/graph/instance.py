@@ -9,7 +9,7 @@ from pathlib import Path
 import dagster as dg
 import yaml
 
-from corpus_assets.errors import CorpusError, SettingsError, explain
+from corpus_assets.errors import MAKE_ROOM, CorpusError, SettingsError, explain
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.disk import Disk
 from corpus_resources.extras import require_extra
@@ -41,7 +41,8 @@ def dagster_home(corpus: Corpus) -> Path:
 def open_instance(corpus: Corpus) -> dg.DagsterInstance:
     home = dagster_home(corpus)
     if not corpus.settings.dagster.home and not home.exists():
-        _set_up(home, Disk(corpus.store.home).scratch())
+        with explaining_faults(corpus):
+            _set_up(home, Disk(corpus.store.home).scratch())
     try:
         settings = yaml.safe_load((home / "dagster.yaml").read_bytes()) or {}
         if "postgres" in settings.get("storage", {}):
@@ -50,10 +51,34 @@ def open_instance(corpus: Corpus) -> dg.DagsterInstance:
     except FileNotFoundError:
         raise SettingsError(f"There is no dagster.yaml in {home}. Write one, or drop `home` under [dagster].") from None
     except Exception as error:  # Dagster and its databases raise all kinds
+        if fault := _database_fault(corpus, error):
+            raise fault from None
         if explain(error):
             raise
         cause = " ".join(re.sub(r"://\S*@", "://", str(error.__cause__ or error)).split())
         raise CorpusError(f"Cannot open Dagster's instance in {home}: {cause}") from None
+
+
+@contextmanager
+def explaining_faults(corpus: Corpus) -> Iterator[None]:
+    """Turn a failure of Dagster's SQLite files, which comes wrapped in SQL and tracebacks, into one message."""
+    try:
+        yield
+    except Exception as error:
+        if fault := _database_fault(corpus, error):
+            raise fault from None
+        raise
+
+
+def _database_fault(corpus: Corpus, error: BaseException | None) -> CorpusError | None:
+    while error and not isinstance(error, sqlite3.DatabaseError):
+        error = error.__cause__ or error.__context__
+    home, said = dagster_home(corpus), str(error)
+    if any(words in said for words in ("disk is full", "disk I/O error", "unable to open")):
+        return CorpusError(f"Cannot write to {home}: the disk is full, or limits the size of files. {MAKE_ROOM}")
+    if any(words in said for words in ("malformed", "not a database", "no such table")):
+        return CorpusError(f"Dagster's run history is damaged ({said}). Delete {home}; it holds no data.")
+    return None
 
 
 def _set_up(home: Path, staged: Path) -> None:

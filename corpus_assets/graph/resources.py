@@ -8,6 +8,7 @@ from corpus_assets.graph.names import Names
 from corpus_assets.request import Request
 from corpus_assets.settings import Segmenter, Settings, identifier
 from corpus_assets.steps.branches import check_branch, freeze_tokenizer
+from corpus_assets.steps.same_corpus import require_same_corpus
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.listing import Listing
 from corpus_assets.store.memory import remember, remembered
@@ -72,6 +73,7 @@ class Plan:
     def remember(self, corpus: Corpus) -> None:
         """So that `status` works. Under `ui` it is the other way round: OUT has the last word."""
         if self.is_deployed or not remembered(corpus.store.out):
+            require_same_corpus(corpus)
             remember(self.request.model_copy(update={"raw": corpus.settings.raw, "out": corpus.settings.out}))
 
     def corpus(self, resources: Mapping[str, Any]) -> Corpus:
@@ -93,6 +95,6 @@ class Plan:
 def load_tokenizer(corpus: Corpus, branch: str, resources: Mapping[str, Any]) -> None:
     """The resource is asked only if the store does not have the tokenizer."""
     settings = corpus.settings.tokenizers[branch]
-    if not corpus.tokenizers.profile(settings):
+    if not corpus.tokenizers.is_whole(settings):
         freeze_tokenizer(corpus.tokenizers, settings, resources[tokenizer_key(branch)].load)
     check_branch(corpus, settings)

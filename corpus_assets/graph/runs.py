@@ -64,7 +64,8 @@ def run_partitions(
             failures |= error.failures
             # The failed step reported none of its partitions, not even the good ones.
             if waiting := [p for p in waiting if p not in runner.collected and not is_blocked(p)]:
-                tell(f"{error}\nGoing on with the rest.")
+                failed = ", ".join(sorted({partition.source for partition in error.failures}))
+                tell(f"{failed} failed, and the cause follows at the end. Going on with the rest.")
     return failures
 
 

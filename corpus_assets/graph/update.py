@@ -52,7 +52,8 @@ def update_job(plan: Plan) -> dg.JobDefinition:
             with attempts.making(settled):
                 for branch in plan.settings.tokenizers:
                     load_tokenizer(corpus, branch, resources)
-            work = with_followers(corpus, find_work(corpus).only(settled) if config.sources else find_work(corpus))
+            work = find_work(corpus)
+            work = with_followers(corpus, replace(work.only(settled), orphans=work.orphans) if config.sources else work)
             context.log.info(f"Sources to bring up to date: {work.sources}. Their assets have runs of their own.")
             try:
                 update(plan, corpus, work, context.instance, resources, context.log.warning)
@@ -80,7 +81,7 @@ def update(
     tell: Callable[[str], None],
     progress: Progress | None = None,
 ) -> None:
-    """The caller holds the lock. `tell` hears at once of a failure that other work follows."""
+    """The caller holds the lock. `tell` hears at once of a source that fails while other work goes on."""
     from corpus_assets.steps.runner import Runner  # not at the top, so that the definitions load without Arrow
 
     corpus.store.sweep()
@@ -97,7 +98,7 @@ def update(
             _set_keys(plan.names, instance, corpus, work)
             definitions = asset_definitions(replace(plan, listing=corpus.listing, runner=runner), resources)
             failures = run_partitions(plan.names, definitions, instance, corpus, runner, work.stale, tell)
-            if failures := failures | remove(corpus, work.unwanted):
+            if failures := failures | remove(corpus, work):
                 raise PartitionsError(failures)
     except CorpusError:
         tidy(corpus)

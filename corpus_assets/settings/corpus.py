@@ -171,17 +171,18 @@ class Settings(Table):
 
     @property
     def finds_duplicates(self) -> bool:
-        """Copies of valid sources' texts leave train even when dedup is off."""
-        return self.dedup.method != "none" or bool(self.split.valid)
+        """Even with dedup off, a source that [split] names shares no text with the other side."""
+        return self.dedup.method != "none" or bool(self.split.valid or (self.split.train and self.split.fraction))
 
-    def dedup_rank(self, source: str) -> tuple[bool, str]:
+    def dedup_rank(self, source: str) -> tuple[bool, bool, str]:
         """Of two copies, the one in the source of lower rank stays."""
-        return source not in self.split.valid, source
+        return source not in self.split.valid, self.dedup.method == "none" and source not in self.split.train, source
 
     def yields(self, source: str, other: str) -> bool:
-        """Whether a source loses the documents that another one has too."""
-        is_compared = source not in self.split.valid and (self.dedup.method != "none" or other in self.split.valid)
-        return is_compared and self.dedup_rank(other) < self.dedup_rank(source)
+        """Whether a source may lose documents that another one has too."""
+        ours, theirs = self.dedup_rank(source), self.dedup_rank(other)
+        is_compared = theirs[:2] < ours[:2] if self.dedup.method == "none" else theirs < ours
+        return is_compared and source not in self.split.valid
 
 
 def identifier(branch: str) -> str:

@@ -23,8 +23,10 @@ from corpus_assets.stages.words import WHITESPACE
 
 _gate = cache(Gate)
 _BLANK_LINES = rf"\A[{WHITESPACE}]*\n"
-# A mark that follows a space is no part of mojibake, so the mark that closes it is none either.
-_QUOTATION = re.compile(r"(?<![^ \t\n(\[])(?:[„“][^„“”]*+[“”]|[‚‘][^‚‘’]*+[‘’]|[«»][^«»]*+[«»]|[‹›][^‹›]*+[‹›])(?!\w)")
+# A mark that follows ASCII or a dash is no part of mojibake, so the mark that closes it is none either.
+_QUOTATION = re.compile(
+    r"(?<![^\x00-\x7f—–…«„“])(?:[„“][^„“”]*+[“”]|[‚‘][^‚‘’]*+[‘’]|[«»][^«»]*+[«»]|[‹›][^‹›]*+[‹›])(?!\w)"
+)
 _CAPITAL_AND_MARK = r"[\p{Lu}&&[^A-Z]][“”‘’«»‹›]"
 _GUARD = "\ufdd1\ufdd2"  # non-characters, which ftfy leaves alone
 

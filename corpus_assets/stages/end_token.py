@@ -6,7 +6,7 @@ from corpus_assets.errors import SettingsError
 from corpus_assets.settings import Branch
 
 # A chat model's `eos_token` ends a turn. Its base model saw another token between documents.
-_TURN_ENDS = ("<|im_end|>", "<|eot_id|>", "<|eot|>", "<end_of_turn>", "<|end|>", "<|return|>")
+TURN_ENDS = ("<|im_end|>", "<|eot_id|>", "<|eot|>", "<end_of_turn>", "<|end|>", "<|return|>")
 _DOCUMENT_ENDS = ("<|endoftext|>", "<|end_of_text|>", "<eos>", "</s>")
 
 
@@ -18,6 +18,6 @@ def end_token_id(tokenizer: Any, branch: Branch) -> int | None:
             examples = ", ".join(map(repr, tokenizer.all_special_tokens[:5])) or "none"
             raise SettingsError(f"`end_token`: {branch.name} has no token {asked!r}. Its special tokens: {examples}.")
         return vocabulary[asked] if isinstance(asked, str) else asked
-    is_for_chat = tokenizer.eos_token in _TURN_ENDS and "eos_token" not in branch.options
+    is_for_chat = tokenizer.eos_token in TURN_ENDS and "eos_token" not in branch.options
     tokens = [*(_DOCUMENT_ENDS if is_for_chat else ()), tokenizer.eos_token, tokenizer.sep_token]
     return next((vocabulary[token] for token in tokens if token in vocabulary), None)

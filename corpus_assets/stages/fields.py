@@ -3,35 +3,40 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 CHAT = "It holds chat turns, and chat data is not read. Write each conversation as one text, by your model's template."
 _TEXT_NAMES = ("text", "body", "content", "contents", "article", "document", "story", "paragraphs")
 _TITLE_NAMES = ("title", "headline")
 _TURN_KEYS = ({"role", "content"}, {"from", "value"})
+_ROLES = ("system", "developer", "user", "assistant", "tool", "human", "gpt", "model")
 
 
-def texts_of(record: dict[str, Any], text_column: str | list[str]) -> list[str]:
+def texts_of(record: dict[str, Any], text_column: str | list[str], filled: set[str] | None = None) -> list[str]:
     """Return the texts of a record: each string at a path, or the strings at a list of paths as one text.
+
+    Of a list, a record may lack some paths. Those that it has a value for are added to `filled`.
 
     >>> texts_of({"data": [{"text": "one"}, {"text": "two"}]}, "data[].text")
     ['one', 'two']
-    >>> texts_of({"title": "A", "note": None, "doc": {"body": "B"}}, ["title", "note", "doc.body"])
+    >>> texts_of({"title": "A", "note": None, "doc": {"body": "B"}}, ["title", "note", "lead", "doc.body"])
     ['A\\n\\nB']
     """
-    is_joined, texts = isinstance(text_column, list), []
-    for path in [text_column] if isinstance(text_column, str) else text_column:
-        try:
-            values = [
-                value
-                for value in _values_at(record, f"{path}[]" if is_joined else path)
-                if value is not None or not is_joined
-            ]
-        except KeyError:
-            raise ValueError(f"it has no key {path!r} {advice(record, text_column)}") from None
-        if not all(isinstance(value, str) for value in values):
-            raise ValueError(f"{path!r} is not a string {advice(record, text_column)}")
-        texts += values
+    is_joined, paths = isinstance(text_column, list), [text_column] if isinstance(text_column, str) else text_column
+    found: dict[str, list[Any]] = {}
+    for path in paths:
+        with suppress(KeyError):
+            values = _values_at(record, f"{path}[]" if is_joined else path)
+            found[path] = [value for value in values if value is not None or not is_joined]
+    if not found:
+        raise ValueError(f"it has no key {paths[-1]!r} {advice(record, text_column)}")
+    if wrong := [path for path, values in found.items() if not all(isinstance(value, str) for value in values)]:
+        raise ValueError(f"{wrong[0]!r} is not a string {advice(record, text_column)}")
+    if filled is not None:
+        filled.update(path for path, values in found.items() if values)
+    texts = [*chain(*found.values())]
     return ["\n\n".join(filter(None, map(str.strip, texts)))] if is_joined else texts or [""]
 
 
@@ -50,9 +55,12 @@ def advice(record: dict[str, Any], text_column: str | list[str], noun: str = "ke
 
 
 def is_chat(value: Any) -> bool:
-    if isinstance(value, dict):
-        return any(keys <= value.keys() for keys in _TURN_KEYS) or any(map(is_chat, value.values()))
-    return isinstance(value, list) and any(map(is_chat, value[:1]))
+    """Return whether it is a turn of a chat, or holds some and no text of its own."""
+    if not isinstance(value, dict):
+        return isinstance(value, list) and any(map(is_chat, value[:1]))
+    if any(keys <= value.keys() for keys in _TURN_KEYS):
+        return str(value.get("role", value.get("from"))).lower() in _ROLES
+    return not any(isinstance(value.get(name), str) for name in _TEXT_NAMES) and any(map(is_chat, value.values()))
 
 
 def _values_at(value: Any, path: str) -> Iterator[Any]:

@@ -20,11 +20,9 @@ from corpus_assets.stages.vocabulary import PIECE
 _NO_LIMIT = 10**9  # transformers gives a huge model_max_length for "unknown"
 
 
-def freeze(tokenizer: Any, branch: Branch, may_lower_case: bool = False) -> tuple[str, Profile]:
+def freeze(tokenizer: Any, branch: Branch) -> tuple[str, Profile]:
     """Turn a transformers tokenizer into what a worker can run without transformers."""
-    lower_cased = may_lower_case and _lower_case_if_needed(tokenizer, branch)
     definition, profile, expected = _describe(tokenizer, branch)
-    profile = profile.model_copy(update={"lower_cased": lower_cased})
     del tokenizer  # with a large vocabulary, two at once would be a build's peak of memory
     plain = Transformers(definition)
     rows = plain.encode(Ragged.from_texts([*expected])).to_lists().to_pylist()
@@ -36,12 +34,12 @@ def freeze(tokenizer: Any, branch: Branch, may_lower_case: bool = False) -> tupl
     return definition, with_shortcuts(profile, plain, branch, [*expected])
 
 
-def _lower_case_if_needed(tokenizer: Any, branch: Branch) -> bool:
+def lower_case_if_needed(tokenizer: Any, branch: Branch) -> bool:
     """Switch `do_lower_case` on if the vocabulary has no capitals, as bert-base-chinese's, and `options` is silent.
 
     Otherwise every word with a capital would be unknown.
     """
-    normalizer = getattr(getattr(tokenizer, "backend_tokenizer", None), "normalizer", None)
+    normalizer = tokenizer.backend_tokenizer.normalizer
     if "do_lower_case" in branch.options or not isinstance(normalizer, BertNormalizer) or normalizer.lowercase:
         return False
     vocabulary = tokenizer.get_vocab().keys()

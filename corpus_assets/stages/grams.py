@@ -30,10 +30,10 @@ def mix(values: Array) -> Array:
     return values
 
 
-def rolling(values: Array, n: int) -> Array:
-    """For each position, a hash of the `n` values from there. The last `n - 1` cover fewer."""
+def rolling(values: Array, n: int, stride: int = 1) -> Array:
+    """For each position, a hash of `n` values from there, `stride` apart. The last ones cover fewer."""
     hashes = values.astype(np.uint64)
-    for step in range(1, n):
+    for step in range(stride, n * stride, stride):
         hashes *= ODD
         hashes[:-step] += values[step:]
     return hashes

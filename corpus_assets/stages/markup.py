@@ -3,15 +3,19 @@
 import re
 from collections.abc import Iterator
 
+# An entity is right where it escapes a tag, and may be code on a line that is indented or has a tag or a backtick.
+_ENTITIES = r"^(?=.*&#?\w+;)(?=[ \t]|.*[`<]).*+|&[lg]t;"
 _CODE = {
     "markdown": [
-        r"^[ \t>*+-]*+(?P<fence>`{3,}+(?!.*`)|~{3,}+)(?s:.*?)(?:\n[ \t>]*+(?P=fence)[`~]*+[ \t]*+$|\Z)",
+        r"^(?:[ \t>*+-]|\d+[.)])*+(?P<fence>`{3,}+(?!.*`)|~{3,}+)(?s:.*?)(?:\n[ \t>]*+(?P=fence)[`~]*+[ \t]*+$|\Z)",
         r"(?:\A|(?<=\n\n))(?:(?: {4}|\t).*+\n*+)++",
+        _ENTITIES,
         r"``.+?``|`[^`\n]++`",
     ],
     "rst": [
-        r"(?:^[ \t]*+\.\. (?:code|code-block|sourcecode)::.*+|::$)(?:\n++[ \t].*+)++",
+        r"(?:^[ \t]*+\.\. (?:code|code-block|sourcecode|ipython|doctest|testcode|raw|math)::.*+|::$)(?:\n++[ \t].*+)++",
         r"^[ \t]*+>>> .*+(?:\n.++)*+",
+        _ENTITIES,
         r"``.+?``",
     ],
     "tex": [
@@ -24,7 +28,7 @@ _CODE = {
 def code_spans(page: str | bytes, markup: str) -> Iterator[tuple[int, int]]:
     """Yield where each block or span of code begins and ends.
 
-    >>> [*code_spans("Write `&amp;`:\\n```\\na\\n```\\nDone.", "markdown")]
+    >>> [*code_spans("Write `a + b`:\\n```\\na\\n```\\nDone.", "markdown")]
     [(6, 13), (15, 24)]
     """
     pattern = "(?m)" + "|".join(_CODE[markup])

@@ -24,21 +24,21 @@ def index_grams(texts: pa.Array, n: int) -> tuple[Array, int]:
     return np.sort(np.concatenate(hashes)), len(texts) - covered
 
 
-def shared_shares(texts: pa.Array, index: Array, n: int) -> Array:
-    """Return the share of each text's n-grams that are in the index.
+def shared_grams(texts: pa.Array, index: Array, n: int) -> Array:
+    """Return two rows: how many of each text's n-grams are in the index, and how many it has.
 
     >>> strings = lambda *texts: pa.array(texts, pa.large_string())
-    >>> shared_shares(strings("A red fox!", "a red", "fox"), index_grams(strings("a RED, fox ran"), 3)[0], 3).tolist()
-    [1.0, 0.0, 0.0]
+    >>> shared_grams(strings("A red fox!", "a red", "fox"), index_grams(strings("a RED, fox ran"), 3)[0], 3).tolist()
+    [[1, 0, 0], [1, 0, 0]]
     """
-    found = [np.zeros(0)]
+    found = [np.zeros((2, 0), int)]
     for batch in batches(texts, _BATCH_BYTES):
         grams, rows = _grams(batch, n)
         order = np.argsort(grams)  # a search in order reads the index once
         places = np.searchsorted(index, grams[order])
         shared = order[index.take(places, mode="clip") == grams[order]] if len(index) else order[:0]
-        found.append(np.bincount(rows[shared], minlength=len(batch)) / np.bincount(rows, minlength=len(batch)).clip(1))
-    return np.concatenate(found)
+        found.append(np.stack([np.bincount(some, minlength=len(batch)) for some in (rows[shared], rows)]))
+    return np.concatenate(found, axis=1)
 
 
 def _grams(texts: pa.Array, n: int) -> tuple[Array, Array]:

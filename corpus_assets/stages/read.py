@@ -36,6 +36,7 @@ class Records:
     # By row, the texts that Arrow cannot hold, because JSON may escape half a surrogate pair.
     unpaired: dict[int, str] = field(default_factory=dict)
     labels: list[str] = field(default_factory=list)  # under `document = "column:NAME"`, that column
+    filled_paths: set[str] = field(default_factory=set)  # of a list in `text_column`, those that had a value
     # Of plain text that keeps its lines: the gap before each record and after the last, and the separator lines.
     gaps: Array | None = None
     separators: Array = field(default_factory=lambda: np.zeros(0, int))
@@ -66,9 +67,10 @@ def read_jsonl(data: bytes, settings: Read) -> Records:
         columns = {name: table[name].chunk(0) for name in table.column_names}
         return Records(numbers, table[0].chunk(0), {}, {name: columns[name] for name in settings.keep_columns})
     rows: list[list[Any]] = []
+    filled_paths: set[str] = set()
     for number, line in zip(numbers.tolist(), lines.to_pylist(), strict=True):
         try:
-            rows += ([number, *row] for row in _parse_line(line, settings))
+            rows += ([number, *row] for row in _parse_line(line, settings, filled_paths))
         except ValueError as error:
             bad[number] = str(error)
             skipped(bad, settings)
@@ -84,6 +86,7 @@ def read_jsonl(data: bytes, settings: Read) -> Records:
         },
         {row: text for row, text in enumerate(texts) if encoded[row].decode() != text},
         [*labels],
+        filled_paths,
     )
 
 
@@ -194,10 +197,10 @@ def _parse_object(line: str) -> dict[str, Any]:
     return record
 
 
-def _parse_line(line: str, settings: Read) -> list[list[Any]]:
+def _parse_line(line: str, settings: Read, filled_paths: set[str]) -> list[list[Any]]:
     """Each of its texts, with the label and the kept values. A `ValueError` says what is wrong with it."""
     record = _parse_object(line)
-    texts = texts_of(record, settings.text_column)
+    texts = texts_of(record, settings.text_column, filled_paths)
     if (label := settings.label) and label not in record:
         raise ValueError(f"it has no key {label!r} {listed(record)} Mend the line, or set `document` under [read].")
     kept = [kept_value(name, record.get(name), kind) for name, kind in settings.keep_columns.items()]

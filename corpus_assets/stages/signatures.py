@@ -1,4 +1,9 @@
-"""Signatures for deduplication. Documents that share a *key* are candidates, and their *sketches* decide."""
+"""Signatures for deduplication. Documents that share a *key* are candidates, and their *sketches* decide.
+
+A long text in a small alphabet, such as DNA or digits, holds nearly every short shingle, so any two of them look alike.
+A text that repeats many of its shingles therefore gets a second sketch, of shingles five times as long, with keys of
+its own. Two such texts are alike only if those sketches agree a little too.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -17,12 +22,15 @@ _BIN_SHIFT = np.uint64(64 - 7)
 _EMPTY = np.uint64(2**64 - 1)
 _PROBES = 1 + np.argsort(mix(np.arange(1, BINS, dtype=np.uint64) * ODD))  # 1 to 127, in a fixed, random order
 _BATCH_BYTES = 1 << 17
+_CROWDED_SHARE, _LONG_TIMES = 0.7, 5
+_ABOVE_CHANCE = 5  # bins of two long sketches; by chance, half a bin agrees
 
 
 @dataclass(frozen=True)
 class Signatures:
-    keys: Array  # uint64, a row for each document
-    sketches: Array  # uint8, likewise
+    keys: Array  # uint64
+    rows: Array  # the document of each key
+    sketches: Array  # uint8, a row for each document: under MinHash, the short sketch and then the long one or zeros
 
 
 def sign(texts: pa.Array, settings: Dedup) -> Signatures:
@@ -35,23 +43,59 @@ def sign(texts: pa.Array, settings: Dedup) -> Signatures:
     if settings.method != "minhash":
         digests = b"".join(map(xxhash.xxh3_128_digest, texts.cast(pa.large_binary()).to_pylist()))
         halves = np.frombuffer(digests, np.uint8).reshape(-1, 2, 8)
-        return Signatures(halves[:, 0].copy().view("<u8"), halves[:, 1].copy())
-    keys, sketches = [np.zeros((0, settings.bands), np.uint64)], [np.zeros((0, BINS), np.uint8)]
+        return Signatures(halves[:, 0].copy().view("<u8").ravel(), np.arange(len(texts)), halves[:, 1].copy())
+    keys, rows, sketches = [np.zeros(0, np.uint64)], [np.zeros(0, int)], np.zeros((len(texts), 2, BINS), np.uint8)
+    first, n = 0, settings.shingle_chars
     for batch in batches(texts, _BATCH_BYTES, most=4096):
-        minima = _fill_empty_bins(_minima(_code_points(batch, settings.shingle_chars), settings.shingle_chars))
-        sketches.append((minima >> np.uint64(8)).astype(np.uint8).reshape(-1, BINS))
-        bands = np.tile(np.arange(settings.bands, dtype=np.uint64), (len(batch), 1))
-        for row in minima.reshape(len(batch), -1, settings.bands).swapaxes(0, 1):
-            bands *= ODD
-            bands += row
-        keys.append(mix(bands))
-    return Signatures(np.concatenate(keys), np.concatenate(sketches))
+        points = _code_points(batch, n)
+        hashes = mix(rolling(points.values, n))
+        minima = _minima(Ragged(points.offsets, hashes), n, n)
+        found = [(np.arange(len(batch)), minima)]
+        if len(crowded := np.flatnonzero(_is_crowded(minima, points.lengths - 2 * n, n))):
+            short = Ragged(points.offsets, hashes).take(crowded)
+            long = Ragged(short.offsets, mix(rolling(short.values, _LONG_TIMES, n)))
+            found.append((crowded, _minima(long, _LONG_TIMES * n, n)))
+        for kind, (some, its_minima) in enumerate(found):
+            filled = _fill_empty_bins(its_minima).reshape(-1, BINS)
+            sketches[first + some, kind] = (filled >> np.uint64(8)).astype(np.uint8)
+            keys.append(_band_keys(filled, settings.bands).ravel())
+            rows.append(np.repeat(first + some, settings.bands))
+        first += len(batch)
+    return Signatures(np.concatenate(keys), np.concatenate(rows), sketches.reshape(-1, 2 * BINS))
 
 
 def similarity(sketches: Array, others: Array) -> Array:
     """Under MinHash, an estimate of the Jaccard similarity of each pair's shingles."""
-    shares: Array = np.count_nonzero(sketches == others, axis=1) / sketches.shape[1]
+    same = sketches == others
+    shares: Array = same[:, :BINS].mean(axis=1)
     return shares
+
+
+def are_alike(sketches: Array, others: Array, least: float) -> Array:
+    """Return whether each pair is at least so similar and, where both have long shingles, is not so by chance."""
+    surviving = (2 * least / (1 + least)) ** _LONG_TIMES  # the share of long shingles that scattered edits leave
+    enough = max(surviving / (2 - surviving) / 3 * BINS, _ABOVE_CHANCE)
+    long, other_long = sketches[:, BINS:], others[:, BINS:]
+    by_chance = long.any(axis=1) & other_long.any(axis=1) & ((long == other_long).sum(axis=1) < enough)
+    alike: Array = (similarity(sketches, others) >= least) & ~by_chance
+    return alike
+
+
+def _band_keys(minima: Array, bands: int) -> Array:
+    keys = np.tile(np.arange(bands, dtype=np.uint64), (len(minima), 1))
+    for row in minima.reshape(len(minima), -1, bands).swapaxes(0, 1):
+        keys *= ODD
+        keys += row
+    return mix(keys)
+
+
+def _is_crowded(minima: Array, shingles: Array, n: int) -> Array:
+    """Return whether few of each text's shingles differ. The lower the minima, the more distinct shingles there are."""
+    bins = minima.reshape(-1, BINS)
+    heights = ((bins << np.uint64(7)) / 2.0**64).sum(axis=1)
+    distinct = BINS * (bins != _EMPTY).sum(axis=1) / heights
+    crowded: Array = (distinct < _CROWDED_SHARE * shingles) & (shingles > 2 * _LONG_TIMES * n)
+    return crowded
 
 
 @cache
@@ -72,15 +116,15 @@ def _code_points(texts: pa.Array, padding: int) -> Ragged:
     return Ragged(offsets - np.searchsorted(repeats, offsets), np.delete(points, repeats))
 
 
-def _minima(points: Ragged, n: int) -> Array:
+def _minima(shingles: Ragged, n: int, padding: int) -> Array:
     """One-permutation hashing: a shingle is hashed once, its high bits choose a bin, and each bin keeps its least."""
-    hashes = mix(rolling(points.values, n))
+    hashes, lengths = shingles.values, shingles.lengths
     cells = (hashes >> _BIN_SHIFT).view(np.int64)
-    cells += np.repeat(np.arange(len(points)) * BINS, points.lengths)
-    ends, shingles = points.offsets[1:], np.maximum(points.lengths - 2 * n + 1, 1)
-    for back in range(1, 2 * n):  # those that reach into the padding do not count
-        hashes[(ends - back)[back <= points.lengths - shingles]] = _EMPTY
-    minima = np.full(len(points) * BINS, _EMPTY)
+    cells += np.repeat(np.arange(len(shingles)) * BINS, lengths)
+    ends, whole = shingles.offsets[1:], np.maximum(lengths - n - padding + 1, 1)
+    for back in range(1, n + padding):  # those that reach into the padding do not count
+        hashes[(ends - back)[back <= lengths - whole]] = _EMPTY
+    minima = np.full(len(shingles) * BINS, _EMPTY)
     np.minimum.at(minima, cells, hashes)
     return minima
 

@@ -8,6 +8,7 @@ from corpus_assets.steps.job import Job, Output, Task, total
 from corpus_assets.steps.tables import by_split
 from corpus_assets.store.chunks import Facts
 from corpus_assets.store.manifests import Manifest
+from corpus_assets.store.verify import content_digest
 
 _NAMES = {"train": "train.bin", "valid": "val.bin"}
 
@@ -26,4 +27,4 @@ def run(job: Job) -> Manifest:
 def _write_meta(output: Output, meta: Facts) -> Facts:
     with output.file(name := f"{output.key}.meta") as file:
         file.write(json.dumps(meta).encode() + b"\n")
-    return {"file": name}
+        return {"file": name, "digest": content_digest(file)}

@@ -30,10 +30,20 @@ def check_branch(corpus: Corpus, branch: Branch) -> None:
 
 
 def freeze_tokenizer(tokenizers: Tokenizers, branch: Branch, load: Callable[[], Any]) -> Profile:
-    from corpus_assets.stages.freeze import freeze
+    from corpus_assets.stages.freeze import freeze, lower_case_if_needed
+
+    lower_cased, original = False, ""
+
+    def prepared() -> Any:
+        """Only `freeze` holds on to the tokenizer, so that it can let it go."""
+        nonlocal lower_cased, original
+        tokenizer = load()
+        if hasattr(tokenizer, "backend_tokenizer"):
+            lower_cased, original = lower_case_if_needed(tokenizer, branch), tokenizer.backend_tokenizer.to_str()
+        return tokenizer
 
     try:
-        definition, profile = freeze(load(), branch, may_lower_case=True)
+        definition, profile = freeze(prepared(), branch)
     except CorpusError:
         raise
     except Exception as error:  # transformers raises all kinds for a name, a folder or an option that it cannot use
@@ -44,5 +54,6 @@ def freeze_tokenizer(tokenizers: Tokenizers, branch: Branch, load: Callable[[], 
             + " Check its `options` too."
             * bool(branch.options)
         ) from None
-    tokenizers.put(branch, definition, profile)
+    profile = profile.model_copy(update={"lower_cased": lower_cased})
+    tokenizers.put(branch, definition, profile, original)
     return profile

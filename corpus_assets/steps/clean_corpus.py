@@ -72,10 +72,12 @@ def _clean(output: Output, pieces: list[Facts], reading: Read, cleaning: Clean) 
     """
     tables, changes, first_line, separators = [], [], 0, list[int]()
     bad: dict[int, str] = {}
+    columns_found: set[str] = set()
     for (layout, markup), run in groupby(pieces, lambda piece: (piece["format"], piece["markup"])):
         alike = list(run)
         records = _read(output, alike, reading)
         bad |= {first_line + line: problem for line, problem in sorted(records.bad.items())}
+        columns_found |= records.filled_paths
         separators += (first_line + records.separators).tolist()
         cleaned, sample = clean_and_compare(records.texts, cleaning, markup, layout in LAYOUTS)
         changes += sample
@@ -106,6 +108,9 @@ def _clean(output: Output, pieces: list[Facts], reading: Read, cleaning: Clean) 
     write_table(output, kept.set_column(1, "opens", [opens]).set_column(4, "gap", [gaps]))
     dropped = {"empty": table["line"].to_numpy()[~is_kept].tolist(), "bad_record": [*bad], "separator": separators}
     _write_dropped(output, dropped, bad)
+    columns_found.update(
+        name for name in reading.keep_columns if table[KEPT + shard_name(name)].null_count < len(table)
+    )
     return {
         "read": len(table) + len(bad) + len(separators),
         "rows": len(kept),
@@ -114,7 +119,7 @@ def _clean(output: Output, pieces: list[Facts], reading: Read, cleaning: Clean) 
         "ends_whole": bool(is_kept[-1:].all()),  # so the next chunk's first passage may follow its last
         "dropped": {reason: len(lines) for reason, lines in dropped.items()},
         "bad": [*islice(bad.items(), _LISTED)],
-        "columns": [name for name in reading.keep_columns if table[KEPT + shard_name(name)].null_count < len(table)],
+        "columns": sorted(columns_found),
         "bytes": int(lengths.sum()),
         "lengths": np.bincount(np.frexp(lengths[is_kept])[1] - 1).tolist(),  # by powers of two
         "changes": changes,

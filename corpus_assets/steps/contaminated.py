@@ -10,7 +10,7 @@ from corpus_assets.errors import BadRecordError
 from corpus_assets.settings import Clean, Read
 from corpus_assets.stages.clean import clean
 from corpus_assets.stages.convert.rows import EVERY_COLUMN
-from corpus_assets.stages.overlap import index_grams, shared_shares
+from corpus_assets.stages.overlap import index_grams, shared_grams
 from corpus_assets.stages.read import read_every_string, read_text
 from corpus_assets.steps.job import Job, Output, Task
 from corpus_assets.steps.pieces import cut_file
@@ -69,5 +69,5 @@ def _search(output: Output, chunk: Sifted, index: str | None, words: int) -> Fac
     numbers, texts = chunk.documents(output.store)
     found = numbers[:0]
     if index:
-        found = numbers[shared_shares(texts, read_table(output.store, index)["gram"].to_numpy(), words) > 0]
+        found = numbers[shared_grams(texts, read_table(output.store, index)["gram"].to_numpy(), words)[0] > 0]
     return write_drops(output, chunk.clean, found, ["contaminated"] * len(found))

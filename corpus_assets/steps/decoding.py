@@ -21,6 +21,9 @@ else:
     from backports import zstd
 
 BLOCK_BYTES = 1 << 16
+CUT_SHORT = "the file is damaged or cut short ({}); nothing after this can be read. Copy it again."
+_HOLE, _MOST_PADDING = bytes(128), 1024
+_POINTERS = (b"version https://git-lfs.github.com/spec/", b"/annex/objects/")
 _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     ".gz": lambda: igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP),
     ".zst": lambda: zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31}),  # for --long
@@ -43,19 +46,41 @@ class Blocks:
     """A file's content. If an archive is damaged, they end early, and `damage` then holds the fault."""
 
     def __init__(self, file: IO[bytes], compression: str) -> None:
-        self._blocks, self._compression = iter(partial(file.read, BLOCK_BYTES), b""), compression
+        self._blocks: Iterator[bytes] = iter(partial(file.read, BLOCK_BYTES), b"")
+        self._compression = compression
         self.damage = b""
+        head = next(self._blocks, b"")
+        if head.startswith(_POINTERS) and len(head) < 1024:
+            cure = "git annex get" if b"annex" in head[:20] else "git lfs pull"
+            raise BadRecordError(0, f"it is only a pointer to the data, which git keeps elsewhere. Run `{cure}`.")
+        self._blocks = chain([head], self._blocks)
+
+    def text(self) -> Iterator[bytes]:
+        """Yield the content up to any long run of NULs, which a download leaves where it has not got to."""
+        seen = b""
+        for block in filter(None, self):
+            if len(seen) < 512 and (seen := seen + block[:512])[257:262] == b"ustar" and b"\0" in seen[:100]:
+                raise BadRecordError(0, "it is a tar archive, and those are not read. Unpack it into RAW.")
+            hole = block.find(_HOLE) if b"\0" in block else -1
+            if hole >= 0 or not (block[0] or block.strip(b"\0") or len(seen) > len(block)):
+                yield block[: max(hole, 0)]
+                self.damage = fault(CUT_SHORT.format("it has a long run of NUL bytes"))
+                return
+            yield block
 
     def __iter__(self) -> Iterator[bytes]:
         """The libraries' own file readers take a damaged second member for the end of the file."""
         if not self._compression:
             yield from self._blocks
             return
-        data = b""
+        data, member, padding = next(self._blocks), None, 0
         while data := data or next(self._blocks, b""):
-            if not (data := data.lstrip(b"\0")):  # members may be padded
+            padding += len(data) - len(data := data.lstrip(b"\0"))  # members may be padded a little
+            if padding > _MOST_PADDING:
+                break
+            if not data:
                 continue
-            member = _DECOMPRESSORS[self._compression]()
+            member, padding = _DECOMPRESSORS[self._compression](), 0
             while not member.eof:
                 ended = member.needs_input and not (data := data or next(self._blocks, b""))
                 try:
@@ -63,12 +88,12 @@ class Blocks:
                     if ended and not (block or member.eof):
                         raise EOFError("it ends too soon")
                 except (EOFError, OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError) as error:
-                    self.damage = fault(
-                        f"the archive is damaged or cut short ({error}); nothing after this can be read. Copy it again."
-                    )
+                    self.damage = fault(CUT_SHORT.format(error))
                     return
                 yield block
             data = member.unused_data
+        if not member or padding > _MOST_PADDING:
+            self.damage = fault(CUT_SHORT.format("it has NUL bytes in place of data" if padding else "it has 0 bytes"))
 
 
 def as_utf8(blocks: Iterable[bytes], encoding: str) -> tuple[Iterator[bytes], int | None]:

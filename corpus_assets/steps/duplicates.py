@@ -1,6 +1,7 @@
 """duplicates: the documents that repeat an earlier one, in this source or in any before it.
 
-Sources that are named as valid come first and lose nothing. With dedup off, only copies of their documents count.
+Sources that are named as valid come first and lose nothing. With dedup off, a copy goes only if it would put a
+text on both sides: a copy of a valid source's document, or a train source's that its hash would send to valid.
 
 The keys are cut into ranges of bounded size. A task reads one range from the sorted run of every chunk, so the index
 is never in memory as a whole. An *id* counts the signed documents through the whole corpus.
@@ -12,12 +13,13 @@ from itertools import accumulate, pairwise
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.settings import Dedup
+from corpus_assets.settings import Dedup, Split
 from corpus_assets.stages.ragged import Array, offsets_of
-from corpus_assets.stages.signatures import similarity
+from corpus_assets.stages.signatures import are_alike
+from corpus_assets.stages.split import hashes_of, is_valid
 from corpus_assets.steps.held_out import find_held_out, index_held_out
 from corpus_assets.steps.job import Job, Output, Task, total
-from corpus_assets.steps.sieves import finish_sieve, write_drops
+from corpus_assets.steps.sieves import Sifted, finish_sieve, write_drops
 from corpus_assets.steps.tables import read_table, write_table
 from corpus_assets.store.chunks import Facts, Store
 from corpus_assets.store.identity import digest
@@ -29,9 +31,9 @@ _PAIRS_AT_ONCE = 200_000
 
 def run(job: Job) -> Manifest:
     # Later sources change no answer. With them in, one pass serves all the partitions.
-    source, signed = job.partition.source, job.corpus.signatures()
+    source, signed, split = job.partition.source, job.corpus.signatures(), job.corpus.settings.split
     chunks: list[Facts] = [
-        chunk | {"source": name, "number": number, "is_valid": name in job.corpus.settings.split.valid}
+        chunk | {"source": name, "number": number, "is_valid": name in split.valid, "is_train": name in split.train}
         for name, manifest in signed.items()
         for number, chunk in enumerate(manifest.parts)
     ]
@@ -45,9 +47,11 @@ def run(job: Job) -> Manifest:
     job.keys.clear()  # they serve only this build
 
     mine = [place for place, chunk in enumerate(chunks) if chunk["source"] == source]
-    reason = "near_duplicate" if job.settings.dedup.method == "minhash" else "duplicate"
-    held_out = index_held_out(job, [chunk["clean"] for chunk in chunks if chunk["is_valid"]])
-    drops = job.compute(Task(_gather, (index, place, ranges, reason, held_out), names[place + 1], 0) for place in mine)
+    held_out = index_held_out(job, [chunk for chunk in chunks if chunk["is_valid"]])
+    drops = job.compute(
+        Task(_gather, (index, place, ranges, held_out, dedup, job.settings.split), names[place + 1], 0)
+        for place in mine
+    )
     compared = job.corpus.signed_before(source) | {source: signed[source]}
     return finish_sieve(job, drops, signatures={name: manifest.version for name, manifest in compared.items()})
 
@@ -69,8 +73,9 @@ def _match(output: Output, index: str, low: int, high: int, settings: Dedup) -> 
     rest = later[~like_first & (later - 1 > first)]
     rest = rest[_are_alike(output.store, chunks, ids[rest], ids[rest - 1], least)]
     copies, originals = ids[np.append(later[like_first], rest)], ids[np.append(first[like_first], rest - 1)]
-    valid_ids = total([chunk for chunk in chunks if chunk["is_valid"]], "documents")
-    goes = (copies >= valid_ids) & ((originals < valid_ids) | (settings.method != "none"))
+    valid_ids, train_ids = (total([c for c in chunks if c[side]], "documents") for side in ("is_valid", "is_train"))
+    crosses = (originals < valid_ids) | ((originals < valid_ids + train_ids) & (copies >= valid_ids + train_ids))
+    goes = (copies >= valid_ids) & (crosses | (settings.method != "none"))
     write_table(output, pa.table(_earliest(copies[goes], originals[goes]), ["id", "original"]))
     return {}
 
@@ -105,11 +110,14 @@ def _are_alike(store: Store, chunks: list[Facts], ids: Array, others: Array, lea
                 for _, table, rows in _tables(store, chunks, wanted)
             ]
         )
-        alike[some] = similarity(*np.split(sketches[places], 2)) >= least
+        ones, their_others = np.split(sketches[places], 2)
+        alike[some] = are_alike(ones, their_others, least)
     return alike
 
 
-def _gather(output: Output, index: str, place: int, ranges: list[str], reason: str, held_out: str | None) -> Facts:
+def _gather(
+    output: Output, index: str, place: int, ranges: list[str], held_out: str | None, dedup: Dedup, split: Split
+) -> Facts:
     """What all ranges found in the chunk at this place."""
     chunks = read_table(output.store, index)[: place + 1].to_pylist()
     store, span = output.store, _first_ids(chunks)[-2:]
@@ -120,6 +128,12 @@ def _gather(output: Output, index: str, place: int, ranges: list[str], reason: s
         return np.stack([column.to_numpy()[start:end] for column in table.columns])
 
     ids, originals = _earliest(*np.concatenate(store.each(in_chunk, ranges), axis=1))
+    clean, signed = chunks[-1]["clean"], read_table(store, chunks[-1]["key"])["document"].to_numpy()
+    if dedup.method == "none" and len(ids):
+        texts = Sifted(clean, 0, {}).documents(store)[1].take(signed[ids - span[0]])
+        of_valid = originals < total([chunk for chunk in chunks if chunk["is_valid"]], "documents")
+        goes = of_valid | is_valid(hashes_of(texts, split.seed), split)
+        ids, originals = ids[goes], originals[goes]
     wanted, places = np.unique(originals, return_inverse=True)
     origins = [
         (chunk["source"], chunk["number"], line)
@@ -131,7 +145,7 @@ def _gather(output: Output, index: str, place: int, ranges: list[str], reason: s
         name: pa.array([origin[at] for origin in origins], kind).take(places)
         for at, (name, kind) in enumerate(kinds.items())
     }
-    clean, signed = chunks[-1]["clean"], read_table(store, chunks[-1]["key"])["document"].to_numpy()
+    reason = "near_duplicate" if dedup.method == "minhash" else "duplicate"
     copies = signed[ids - span[0]]
     quoting = find_held_out(store, clean, np.setdiff1d(signed, copies), held_out) if held_out else copies[:0]
     order = np.argsort(documents := np.append(copies, quoting))

@@ -6,18 +6,18 @@ from corpus_assets.steps.job import Job, Output, Task, total
 from corpus_assets.steps.streams import tokens_of_documents
 from corpus_assets.store.chunks import Facts
 from corpus_assets.store.manifests import Manifest
-from corpus_assets.store.names import config_name
+from corpus_assets.store.verify import content_digest
 
 
 def export(job: Job, dtype: str, files: dict[str, Task]) -> Manifest:
     """Each task makes the file of that name."""
-    sides, partition = job.input("tokenized").parts, job.partition
+    sides = job.input("tokenized").parts
     parts = [facts | {"name": name} for name, facts in zip(files, job.compute(files.values()), strict=True)]
     counts = {"documents": total(sides, "documents"), "tokens": total(sides, "document_stream"), "dtype": dtype}
-    return job.finish(parts, counts, folder=f"{partition.box}/{partition.branch}/{config_name(partition.source)}")
+    return job.finish(parts, counts, folder=job.partition.folder)
 
 
 def write_bin(output: Output, sides: list[Facts], profile: Profile, dtype: str) -> Facts:
     with output.file(name := f"{output.key}.bin") as file:
         write_tokens(file, (tokens_of_documents(output.store, side, profile) for side in sides), dtype)
-    return {"file": name}
+        return {"file": name, "digest": content_digest(file)}

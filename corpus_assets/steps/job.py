@@ -53,6 +53,8 @@ class Job:
         self.corpus, self.partition = corpus, partition
         self.settings, self.store = corpus.settings.of(partition.source), corpus.store
         self.recipe = corpus.recipe(partition)
+        self.is_suspect = corpus.failed_checks.is_suspect(partition)
+        self._name = corpus.task_prefix(partition)
         self.computed = self.reused = 0
         self._workers, self._progress = workers, progress
         self.keys: list[str] = []
@@ -70,15 +72,17 @@ class Job:
     def input(self, box: str) -> Manifest:
         return self.corpus.manifest(self.partition.at(box))
 
-    def compute(self, tasks: Iterable[Task]) -> list[Facts]:
+    def compute(self, tasks: Iterable[Task], workers: Executor | None = None) -> list[Facts]:
         """The facts of each task, with its `key`. A task that has run before is not run again."""
-        named = [(digest(self.recipe, task.function.__name__, task.inputs), task) for task in tasks]
+        named = [(digest(self._name, task.function.__name__, task.inputs), task) for task in tasks]
         keys = [key for key, _ in named]
         facts = dict(zip(keys, self.store.each(self.store.facts, keys), strict=True))
         new = {key: task for key, task in named if facts[key] is None}
         self.keys += facts
         self._report(sum(task.weight for task in new.values()), 0)
-        futures = {key: self._workers.submit(_run, Output(self.store, key), task) for key, task in new.items()}
+        futures = {
+            key: (workers or self._workers).submit(_run, Output(self.store, key), task) for key, task in new.items()
+        }
         try:
             for key, future in futures.items():
                 facts[key] = future.result()

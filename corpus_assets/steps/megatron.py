@@ -9,6 +9,7 @@ from corpus_assets.steps.streams import lengths_of_documents
 from corpus_assets.steps.tables import by_split
 from corpus_assets.store.chunks import Facts
 from corpus_assets.store.manifests import Manifest
+from corpus_assets.store.verify import content_digest
 
 _LONGEST = (1 << 31) - 1  # tokens; the index holds lengths as int32
 
@@ -26,4 +27,4 @@ def run(job: Job) -> Manifest:
 def _write_index(output: Output, sides: list[Facts], profile: Profile, dtype: str) -> Facts:
     with output.file(name := f"{output.key}.idx") as file:
         write_megatron_index(file, lambda: at_most(lengths_of_documents(output.store, sides, profile), _LONGEST), dtype)
-    return {"file": name}
+        return {"file": name, "digest": content_digest(file)}

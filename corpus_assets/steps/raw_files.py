@@ -40,10 +40,8 @@ def open_raw(file: RawFile, settings: Read) -> Iterator[Opened]:
                 if file.compression:  # their readers have to seek
                     data = stack.enter_context(tempfile.TemporaryFile())
                     data.writelines(blocks)
-                    data.seek(0)
-                opened = Opened(data, kind) if file.size else Opened(data, "jsonl")
-                if blocks.damage:
-                    opened = Opened(stream_of([blocks.damage]), "jsonl")
+                data.seek(0)
+                opened = Opened(stream_of([blocks.damage]), "jsonl") if blocks.damage else Opened(data, kind)
             else:
                 opened = _open_text(blocks, file, settings)
                 skipped = opened.skipped
@@ -64,7 +62,7 @@ def rest_of_line(stream: IO[bytes], line: int, so_far: int = 0) -> bytes:
 
 
 def _open_text(blocks: Blocks, file: RawFile, settings: Read) -> Opened:
-    text, offset = as_utf8(blocks, settings.encoding)
+    text, offset = as_utf8(blocks.text(), settings.encoding)
     first = next(text, b"")
     stream = stream_of(chain([first], text, _damage(blocks)))
     opened = Opened(stream, file.format, offset=offset if has_ranges(file.path) and not file.compression else None)

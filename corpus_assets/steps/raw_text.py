@@ -7,6 +7,7 @@ import xxhash
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.settings import Read
+from corpus_assets.stages.faults import is_fault
 from corpus_assets.stages.plain_text import LineLengths
 from corpus_assets.steps.job import Job, Output, Task, total
 from corpus_assets.steps.pieces import cut_file
@@ -18,6 +19,7 @@ from corpus_assets.store.manifests import Manifest
 from corpus_resources.files import read_range
 
 T = TypeVar("T")
+_FAULT_BYTES = 1000  # a fault at the end of a file is not among the file's own bytes
 
 
 def run(job: Job) -> Manifest:
@@ -101,7 +103,7 @@ def _pieces(output: Output, file: RawFile, opened: Opened, settings: Read, chunk
         gap = cut.gap_after
         piece |= {"first_line": opened.skipped + cut.line + 1, "lines": cut.lines, "bytes": len(cut.data)}
         piece["digest"] = xxhash.xxh3_128_hexdigest(cut.data)
-        if offset is not None:
+        if offset is not None and not is_fault(cut.data[-_FAULT_BYTES:]):
             piece["offset"], offset = offset, offset + len(cut.data)
         else:  # kept decoded, so that a worker need not go through all that stands before it
             piece["copy"] = name = f"{digest(output.key, file.name, cut.line)}.text"

@@ -1,6 +1,5 @@
 """What text shards and block shards share: where one ends, how it is written, and what it is called."""
 
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,7 +9,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import xxhash
 from isal import igzip
 
 from corpus_assets.stages.looks import Looks
@@ -20,7 +18,7 @@ from corpus_assets.steps.job import Job, Output, total
 from corpus_assets.store.boxes import BOXES
 from corpus_assets.store.chunks import Facts, Store, chunk
 from corpus_assets.store.manifests import SPLITS, Manifest
-from corpus_assets.store.names import config_name
+from corpus_assets.store.verify import content_digest
 
 FILL_BINS = 20
 
@@ -53,9 +51,8 @@ def write_shard(output: Output, shard_format: str, batches: Iterable[pa.Table], 
     name = f"{output.key}.{ending}"
     with output.file(name) as file:
         write(file, counted())
-        file.seek(0)
-        content = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[call-overload]
-        facts = {"file": name, "ending": ending, "bytes": file.tell(), "digest": content}
+        content = content_digest(file)
+        facts: Facts = {"file": name, "ending": ending, "bytes": file.tell(), "digest": content}
     tokens = np.concatenate(lengths)
     if size:
         fill = np.bincount((tokens * FILL_BINS - 1) // size, minlength=FILL_BINS)
@@ -66,9 +63,7 @@ def write_shard(output: Output, shard_format: str, batches: Iterable[pa.Table], 
 def first_rows(store: Store, shard: Facts, count: int) -> list[dict[str, Any]]:
     with store.open(chunk(shard["file"])) as file:
         if shard["ending"] == "parquet":
-            rows: list[dict[str, Any]] = next(
-                pq.ParquetFile(file).iter_batches(count, [0], use_threads=False)
-            ).to_pylist()
+            rows: list[dict[str, Any]] = next(pq.ParquetFile(file).iter_batches(count, use_threads=False)).to_pylist()
             return rows
         with igzip.open(file) as lines:
             return [json.loads(line) for line in islice(lines, count)]
@@ -92,6 +87,6 @@ def finish_shards(job: Job, plans: list[Facts], shards: list[Facts], counts: dic
     return job.finish(
         parts,
         rows | counts | {"shards": len(parts), "bytes": total(parts, "bytes")},
-        folder=f"datasets/{job.partition.dataset}/data/{config_name(job.partition.source)}",
+        folder=job.partition.folder,
         about=about,
     )

@@ -23,11 +23,12 @@ def run(job: Job) -> Manifest:
 def _sign(output: Output, chunk: Sifted, settings: Dedup) -> Facts:
     numbers, texts = chunk.documents(output.store)
     signatures, records = sign(texts, settings), read_table(output.store, chunk.clean)
-    keys, width = signatures.keys.ravel(), signatures.sketches.shape[1]
+    keys, width = signatures.keys, signatures.sketches.shape[1]
     lines = records["line"].to_numpy()[records["opens"].to_numpy()][numbers]
     sketches = pa.FixedSizeListArray.from_arrays(signatures.sketches.ravel(), width)
     write_table(output, pa.table({"document": numbers.astype(np.int32), "line": lines, "sketch": sketches}))
     order = np.argsort(keys)
-    rows = (order // signatures.keys.shape[1]).astype(np.int32)
+    rows = signatures.rows[order].astype(np.int32)
     write_table(output, pa.table({"key": keys[order], "row": rows}), run := digest(output.key, "run"))
-    return {"documents": len(numbers), "keys": len(keys), "run": run, "clean": chunk.clean}
+    has_lines = bool(records["keeps_lines"].to_numpy().any())
+    return {"documents": len(numbers), "keys": len(keys), "run": run, "clean": chunk.clean, "has_lines": has_lines}

@@ -63,7 +63,7 @@ def side_records(store: Store, side: Facts) -> Ragged:
 def side_text(store: Store, side: Facts, joiner: str) -> Joined:
     """Its records end to end, in rows."""
     records, wanted = read_table(store, side["clean"]), _is_on_side(read_table(store, side["split_table"]), side)
-    texts, opens = Ragged.from_arrow(records["text"]), _side_column(store, side, "opens")
+    texts, opens = Ragged.from_arrow(records["text"]), side_opens(store, side)
     if not side.get("has_lines"):
         return Joined.of(texts, joiner, opens, wanted)
     line_feeds, keeps_lines = side_line_feeds(store, side), records["keeps_lines"].to_numpy()[wanted]
@@ -75,6 +75,11 @@ def side_line_feeds(store: Store, side: Facts) -> Array:
     line_feeds = _side_column(store, side, "gap")
     line_feeds[0] = side["gap"]
     return line_feeds
+
+
+def side_opens(store: Store, side: Facts) -> Array:
+    """Which of its records open what the split takes whole."""
+    return _side_column(store, side, "opens")
 
 
 def _is_on_side(marks: pa.Table, side: Facts) -> Array:

@@ -34,9 +34,12 @@ def _for_reading(corpus: Corpus) -> Iterator[str]:
             yield f"{table} names {name!r}, which is no source. The sources are: {_some([*sources])}."
     cleaned = corpus.built("clean_corpus")
     found = {name for manifest in cleaned.values() for name in manifest.about["columns"]}
-    wanted = {name for source in sources for name in settings.read.of(source).keep_columns}
-    for name in sorted(wanted - found) if len(cleaned) == len(sources) else ():
-        yield f"No record has a value for {name!r}. Check `keep_columns` under [read]."
+    wanted: dict[str, str] = {}
+    for reading in map(settings.read.of, sources):
+        wanted |= dict.fromkeys(reading.keep_columns, "keep_columns")
+        wanted |= dict.fromkeys(reading.text_paths if isinstance(reading.text_column, list) else (), "text_column")
+    for name in sorted(wanted.keys() - found) if len(cleaned) == len(sources) else ():
+        yield f"No record has a value for {name!r}. Check `{wanted[name]}` under [read]."
 
 
 def _for_dedup(corpus: Corpus) -> Iterator[str]:

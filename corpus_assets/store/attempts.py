@@ -1,5 +1,6 @@
 """Sources whose last build failed or was stopped. Nothing retries one by itself until its files or settings change."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,11 +23,17 @@ class Failure:
         return explain(self.error) or ""
 
 
+def _is_out_of_room(error: Exception) -> bool:
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 class PartitionsError(CorpusError):
     """These partitions failed. The others that were asked for are done."""
 
     def __init__(self, failures: dict[Partition, Failure]) -> None:
-        super().__init__("\n".join(dict.fromkeys(map(str, failures.values()))))
+        # A full disk fails every partition at a file of its own.
+        causes = {_is_out_of_room(f.error) or str(f): str(f) for f in failures.values()}
+        super().__init__("\n".join(causes.values()))
         self.failures = failures
         self.exit_code = max(getattr(failure.error, "exit_code", 1) for failure in failures.values())
 

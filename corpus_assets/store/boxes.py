@@ -12,9 +12,12 @@ from typing import Any, Literal
 from corpus_assets.settings import Branch, Settings
 from corpus_assets.store.curation import evaluation_recipe, filter_facts, filter_recipe
 from corpus_assets.store.identity import version_of
+from corpus_assets.store.names import config_name
 from corpus_assets.store.segmenter import segmenter_recipe
 
 SIEVES = ("filtered_out", "contaminated", "duplicates")  # these drop whole documents
+EXPORTS = ("megatron", "bin")
+PUBLISHED = ("text_shards", "block_shards", *EXPORTS)
 _DROP_COLUMNS = {"document": "int32", "reason": "string"}
 
 
@@ -52,6 +55,13 @@ class Partition:
     @property
     def dataset(self) -> str:
         return f"{self.branch}-{self.size}" if self.size else "text"
+
+    @property
+    def folder(self) -> str:
+        """Under OUT, if it is published."""
+        if BOXES[self.box].is_dataset:
+            return f"datasets/{self.dataset}/data/{config_name(self.source)}"
+        return f"{self.box}/{self.branch}/{config_name(self.source)}" if self.box in EXPORTS else ""
 
     def at(self, box: str) -> "Partition":
         """The partition of another box that this one stems from, or leads to."""
@@ -184,6 +194,7 @@ _IN_ORDER = [
         recipe=lambda settings, _: [
             settings.dedup.method == "minhash" and [settings.dedup.shingle_chars, settings.dedup.bands],
         ],
+        revision=2,
         is_needed=_deduplicates,
     ),
     Box(
@@ -192,7 +203,11 @@ _IN_ORDER = [
         scope="source",
         upstream=("clean_corpus", "signatures"),
         columns=lambda _, __: _DROP_COLUMNS | {"of_source": "string", "of_chunk": "int32", "of_line": "int32"},
-        recipe=lambda settings, _: [settings.dedup.least_similarity, settings.dedup.method, settings.split.valid],
+        recipe=lambda settings, _: [
+            settings.dedup.least_similarity,
+            settings.dedup.method,
+            settings.split.model_dump(include=None if settings.dedup.method == "none" else {"valid"}),
+        ],
         is_needed=_deduplicates,
     ),
     Box(
@@ -255,6 +270,7 @@ _IN_ORDER = [
         columns=lambda _, __: {"tokens": "list<int>"},
         recipe=lambda _, __: None,
         is_needed=lambda _, branches: "megatron" in branches[0].exports,
+        revision=2,
     ),
     Box(
         name="bin",

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
 
-from corpus_assets.store.chunks import CHUNKS, Mark, R, Store, T, chunk, is_shard
+from corpus_assets.store.chunks import CHUNKS, Mark, R, Store, T, chunk
 from corpus_assets.store.disk import Disk
 from corpus_assets.store.identity import digest
 from corpus_assets.store.lease import Lease
@@ -92,8 +92,9 @@ class Bucket(Store):
             with self._changing(f"{folder}/{name}") as url:
                 s3().copy(self._url(chunk(shards[name])), url)
 
-        self.each(copy, [name for name, file in shards.items() if shown.get(name) != file])
-        self.each(self.delete, [f"{folder}/{name}" for name in shown.keys() - shards.keys()])
+        with self.written.changing(folder, shards) as ours:
+            self.each(copy, [name for name, file in shards.items() if shown.get(name) != file])
+            self.each(self.delete, [f"{folder}/{name}" for name in ours - shards.keys()])
         if shards:
             marks = self._marks(folder)
             self.write_json(_note(folder), {name: [file, marks[name]] for name, file in shards.items()})
@@ -101,7 +102,7 @@ class Bucket(Store):
             self.delete(_note(folder))
 
     def shows(self, folder: str, shards: Mapping[str, str]) -> bool:
-        return self._shown(folder) == shards
+        return self.written.names(folder) <= shards.keys() and shards.items() <= self._shown(folder).items()
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -135,11 +136,11 @@ class Bucket(Store):
     def _marks(self, folder: str) -> dict[str, Mark]:
         return self._recall("listing", folder, s3().marks) or {}
 
-    def _shown(self, folder: str) -> dict[str, str | None]:
+    def _shown(self, folder: str) -> dict[str, str]:
         """The chunk that each shard is a copy of, if that is known."""
         note = self.read_json(_note(folder)) or {}
-        shards = ((name, mark) for name, mark in self._marks(folder).items() if is_shard(folder, name))
-        return {name: note[name][0] if name in note and note[name][1] == mark else None for name, mark in shards}
+        marks = self._marks(folder)
+        return {name: file for name, (file, mark) in note.items() if marks.get(name) == mark}
 
     def _recall(self, kind: str, name: str, fetch: Callable[[str], T]) -> T | None:
         writes, found = self._writes, self._seen.get((kind, name))

@@ -9,7 +9,7 @@ _DESCRIPTIONS = {
     "counts_add_up": "What came in is what went out, plus what was dropped.",
     "matches_ftfy": "Sampled records equal plain `ftfy.fix_text` of their raw lines.",
     "sides_are_apart": "No document is in both train and valid.",
-    "matches_transformers": "Sampled rows have the ids that the plain tokenizer gives for their text.",
+    "matches_transformers": "Sampled rows have the ids that transformers gives for their text.",
     "fits_block_size": "No block is over its size.",
     UNKNOWN_RATE: f"At most {MOST_UNKNOWN:.0%} of the tokens are unknown.",
 }

@@ -8,26 +8,22 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, BinaryIO, TypeVar
 
 from corpus_assets.errors import SettingsError
 from corpus_assets.settings import Place
+from corpus_assets.store.written import Written
 
 FORMAT_VERSION = 1
 STAMP, CHUNKS = "store/format.json", "store/chunks"
 STORED_FILE = re.compile(r"[0-9a-f]{32}\.[a-z.]+")
-SHARD_FILE = re.compile(r"(train|valid)(-\d{3,}\.(json\.gz|parquet)|\.bin|\.idx)")
 
 Facts = dict[str, Any]  # what a task reports about its output, as JSON
 Mark = list[Any]  # tells that a file was cut, edited or replaced
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-def is_shard(folder: str, name: str) -> bool:
-    """Whether a build publishes files of this name in this folder."""
-    return bool(SHARD_FILE.fullmatch(name)) or (folder.startswith("bin/") and name in ("val.bin", "meta.json"))
 
 
 def chunk(name: str) -> str:
@@ -37,6 +33,10 @@ def chunk(name: str) -> str:
 class Store(ABC):
     out: Place
     home: Path  # on this machine: for the lock, and for Dagster's state
+
+    @cached_property
+    def written(self) -> Written:
+        return Written(self)
 
     @abstractmethod
     def open(self, name: str) -> IO[bytes]: ...

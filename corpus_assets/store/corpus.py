@@ -7,6 +7,7 @@ from typing import Any
 from corpus_assets.errors import CorpusError
 from corpus_assets.settings import Branch, Settings
 from corpus_assets.store.boxes import BOXES, Partition, boxes_of, card_settings
+from corpus_assets.store.failed_checks import FailedChecks
 from corpus_assets.store.identity import digest
 from corpus_assets.store.listing import Listing, list_raw
 from corpus_assets.store.manifests import Manifest, Manifests, is_intact, is_published
@@ -21,6 +22,7 @@ class Corpus:
         self.store = open_store(settings.out)
         self.manifests = Manifests(self.store)
         self.tokenizers = Tokenizers(self.store)
+        self.failed_checks = FailedChecks(self.store)
         self.sizes = Sizes(self.store, settings, self.tokenizers)
         self._listing = listing
 
@@ -77,6 +79,11 @@ class Corpus:
             box.name, box.revision, box.recipe(self.settings.of(partition.source), branch), tokenizer, partition.size
         )
 
+    def task_prefix(self, partition: Partition) -> str:
+        """Return what the names of a partition's tasks share: its recipe, and how often it has failed a check."""
+        failures = self.failed_checks.count(partition)
+        return digest(self.recipe(partition), failures) if failures else self.recipe(partition)
+
     def kind(self, partition: Partition) -> str:
         """Sources belong in one dataset only if they are of one kind."""
         branch = self.settings.tokenizers.get(partition.branch)
@@ -95,7 +102,7 @@ class Corpus:
         earlier = [
             [source, manifest.version, source in self.settings.split.valid] for source, manifest in signed.items()
         ]
-        return digest(self.recipe(partition), inputs, kind, earlier)
+        return digest(self.task_prefix(partition), inputs, kind, earlier)
 
     def signatures(self) -> dict[str, Manifest]:
         """Of each source, in order. One that fails counts as it was last built, so that it holds back no other."""
@@ -140,6 +147,8 @@ class Corpus:
         if waits_for:
             return f"{waits_for[0]} is stale"
         if manifest.fingerprint != self.fingerprint(partition):
+            if self.failed_checks.is_suspect(partition):
+                return "it failed a check"
             if manifest.inputs != self.inputs(partition):
                 return "its input changed"
             outside = {"raw_text": "its raw files changed", "duplicates": "an earlier source changed"}

@@ -1,18 +1,20 @@
 """A store on a disk. A file is written aside and renamed, and a folder of shards is swapped in whole."""
 
 import ctypes
+import errno
 import os
 import shutil
 import sys
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, BinaryIO
 
 from corpus_assets.errors import SettingsError
-from corpus_assets.store.chunks import CHUNKS, STORED_FILE, Mark, R, Store, T, chunk, is_shard
+from corpus_assets.store.chunks import CHUNKS, STORED_FILE, Mark, R, Store, T, chunk
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -57,8 +59,10 @@ class Disk(Store):
         try:
             with temporary.open("w+b") as file:
                 yield file
-            path.parent.mkdir(parents=True, exist_ok=True)
-            temporary.replace(path)
+            self._move_in(temporary, path, Path.replace)
+        except OSError as error:
+            error.filename = error.filename or str(path)
+            raise
         finally:
             temporary.unlink(missing_ok=True)
 
@@ -76,30 +80,17 @@ class Disk(Store):
         return sorted("/".join([*place.parts, name]) for place, files in below for name in files)
 
     def show(self, folder: str, shards: Mapping[str, str]) -> None:
-        target, staged = self.out / folder, self.scratch()
-        staged.mkdir()
-        for name, file in shards.items():
-            _link(self.out / chunk(file), staged / name)
-        if target.is_dir():
-            ours = [path.name for path in self._shards_in(folder)]
-            shutil.copytree(
-                target,
-                staged,
-                symlinks=True,
-                ignore=lambda folder, _: ours if folder == str(target) else [],
-                copy_function=_link,
-                dirs_exist_ok=True,
-            )
-            _exchange(staged, target, self.scratch())
-            shutil.rmtree(staged)
-        else:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            staged.rename(target)
-        self._remove_empty(target)
+        with self.written.changing(folder, shards) as ours:
+            staged = self.scratch()
+            staged.mkdir()
+            for name, file in shards.items():
+                _link(self.out / chunk(file), staged / name)
+            self._move_in(staged, (self.out / folder).resolve(), partial(_swap_in, ours))
+            self._remove_empty(self.out / folder)
 
     def shows(self, folder: str, shards: Mapping[str, str]) -> bool:
-        found = {path.name: file_mark(path) for path in self._shards_in(folder)}
-        return found == {name: self.mark(chunk(file)) for name, file in shards.items()}
+        marks = ((self.mark(f"{folder}/{name}"), self.mark(chunk(file))) for name, file in shards.items())
+        return self.written.names(folder) <= shards.keys() and all(shown == stored for shown, stored in marks)
 
     def lock(self) -> "BaseFileLock":
         from filelock import FileLock
@@ -118,13 +109,25 @@ class Disk(Store):
         for path in (self.out / _SCRATCH).iterdir():
             with suppress(FileNotFoundError):  # the workers of a stopped build may still be ending
                 if STORED_FILE.fullmatch(path.name):
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                    _remove_scratch(path)
 
     def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return [*map(function, items)]
 
-    def _shards_in(self, folder: str) -> list[Path]:
-        return [path for path in (self.out / folder).glob("*") if is_shard(folder, path.name)]
+    def _move_in(self, staged: Path, target: Path, move: Callable[[Path, Path], object]) -> None:
+        """A target on another file system is staged again there. For `sweep`, a link in scratch says where."""
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            move(staged, target)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            (note := self.scratch()).symlink_to(near := target.parent.resolve() / f".{note.name}")
+            try:
+                shutil.move(staged, near)
+                move(near, target)
+            finally:
+                _remove_scratch(note)
 
     def _remove_empty(self, folder: Path) -> None:
         with suppress(OSError):
@@ -140,6 +143,30 @@ def file_mark(path: Path) -> Mark | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     return [status.st_size, status.st_mtime_ns]
+
+
+def _swap_in(ours: Collection[str], staged: Path, target: Path) -> None:
+    """The staged folder takes the place of the target, with all that is in that and not ours."""
+    if not target.is_dir():
+        staged.rename(target)
+        return
+    shutil.copytree(
+        target,
+        staged,
+        symlinks=True,
+        ignore=lambda folder, _: [*ours, *os.listdir(staged)] if folder == str(target) else [],  # noqa: PTH208
+        copy_function=_link,
+        dirs_exist_ok=True,
+    )
+    _exchange(staged, target, staged.with_suffix(".old"))
+    shutil.rmtree(staged)
+
+
+def _remove_scratch(path: Path) -> None:
+    if path.is_symlink() and (near := path.readlink()).name == f".{path.name}":
+        for left in (near, near.with_suffix(".old")):
+            shutil.rmtree(left) if left.is_dir() else left.unlink(missing_ok=True)
+    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
 
 
 def _link(source: str | Path, target: str | Path) -> None:

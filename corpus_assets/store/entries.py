@@ -1,15 +1,17 @@
 """The files at a place, before it is decided which of them are data."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import CorpusError, SettingsError
 from corpus_assets.store.chunks import STAMP
+from corpus_assets.store.written import WRITTEN
 from corpus_resources.s3 import s3
 
 OUTPUT = "an output folder"
+OUT_NAMES = ("datasets", "megatron", "bin", "store", "dagster_home", "report.html", WRITTEN)  # all that OUT holds
 
 
 @dataclass(frozen=True)
@@ -26,15 +28,18 @@ def is_hidden(name: str) -> bool:
 
 
 def on_disk(place: Path, out: Path | None) -> list[Entry]:
-    """`out` has been resolved."""
-    return [*_walk(place, "", out, frozenset())] if place.is_dir() else [_file("", place)]
+    if not place.is_dir():
+        return [_file("", place)]
+    return [*_Walk(out).below(place, "", frozenset())]
 
 
-def in_bucket(url: str) -> list[Entry]:
+def in_bucket(url: str, out: str | None) -> list[Entry]:
     s3().reach(url)
     marks = s3().marks(url)
-    outputs = tuple(name.removesuffix(STAMP) for name in marks if name.endswith(f"/{STAMP}"))
-    return [Entry(folder[:-1], f"{url}/{folder}", problem=OUTPUT) for folder in outputs] + [
+    outputs = {name.removesuffix(mark) for name in marks for mark in (STAMP, WRITTEN) if name.endswith(f"/{mark}")}
+    if out and out.startswith(f"{url}/") and (inner := f"{out[len(url) + 1 :]}/") not in outputs:
+        _refuse_to_hide(out, (name.removeprefix(inner) for name in marks if name.startswith(inner)))
+    return [Entry(folder[:-1], f"{url}/{folder}", problem=OUTPUT) for folder in sorted(outputs)] + [
         Entry(
             name,
             f"{url}/{name}" if name else url,
@@ -43,24 +48,44 @@ def in_bucket(url: str) -> list[Entry]:
             "a nameless folder" if "//" in f"/{name}" else None,
         )
         for name, (size, tag) in marks.items()
-        if not name.startswith(outputs)
+        if not name.startswith(tuple(outputs))
     ]
 
 
-def _walk(folder: Path, prefix: str, out: Path | None, ancestors: frozenset[Path]) -> Iterator[Entry]:
-    ancestors |= {folder.resolve()}
-    for item in sorted(os.scandir(folder), key=lambda item: item.name):
-        name = prefix + item.name
-        if is_hidden(item.name):
-            yield Entry(name, item.path)
-        elif not item.is_dir():
-            yield _file(name, item)
-        elif (below := Path(item)).resolve() == out or (below / STAMP).is_file():
-            yield Entry(name, item.path, problem=OUTPUT)
-        elif below.resolve() in ancestors:
-            yield Entry(name, item.path, problem="a link to a folder above")
-        else:
-            yield from _walk(below, f"{name}/", out, ancestors)
+def _refuse_to_hide(out: object, names: Iterable[str]) -> None:
+    """An OUT inside RAW is passed over, so it may not be a folder that holds data."""
+    if name := next((name for name in names if not is_hidden(name) and name.split("/")[0] not in OUT_NAMES), None):
+        raise SettingsError(
+            f"{out} lies in RAW and holds {name}, which a build would then pass over. Choose another -o."
+        )
+
+
+class _Walk:
+    def __init__(self, out: Path | None) -> None:
+        self._out = out and out.resolve()
+        self._written = [(out / name).resolve() for name in OUT_NAMES] if out else []
+
+    def below(self, folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[Entry]:
+        ancestors |= {folder.resolve()}
+        for item in sorted(os.scandir(folder), key=lambda item: item.name):
+            name = prefix + item.name
+            if is_hidden(item.name):
+                yield Entry(name, item.path)
+                continue
+            real = Path(item).resolve() if item.is_symlink() or item.is_dir() else None
+            if real and any(map(real.is_relative_to, self._written)):
+                raise SettingsError(
+                    f"{item.path} is {real}, which a build would write over. Copy it into RAW, or choose another -o."
+                )
+            if not (real and item.is_dir()):
+                yield _file(name, item)
+            elif (is_output := (real / STAMP).is_file() or (real / WRITTEN).is_file()) or real == self._out:
+                _refuse_to_hide(item.path, () if is_output else (path.name for path in real.iterdir()))
+                yield Entry(name, item.path, problem=OUTPUT)
+            elif real in ancestors:
+                yield Entry(name, item.path, problem="a link to a folder above")
+            else:
+                yield from self.below(Path(item), f"{name}/", ancestors)
 
 
 def _file(name: str, file: Path | os.DirEntry[str]) -> Entry:

@@ -22,7 +22,7 @@ def on_hub(url: str, choice: Hub | None) -> tuple[list[Entry], str]:
     """Also the commit. With no `choice`, every split is taken."""
     address, hub = Address.of(url), choice or Hub()
     commit = commit_of(address.repo, address.revision or hub.revision)
-    files, card = snapshot(address.repo, commit)
+    files, card = snapshot(address.repo, commit, address.path)
     inside = [path for path in files if f"{path}/".startswith(join(address.path, ""))]
     names = {path: path.removeprefix(address.path or "data/").lstrip("/") for path in inside}
     if choice and (hub.config or hub.split or not address.path):

@@ -1,9 +1,7 @@
 """Which files of RAW are data, and which source each belongs to."""
 
-import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
@@ -12,8 +10,9 @@ from pathlib import Path
 from corpus_assets.errors import EmptyRawError, SettingsError
 from corpus_assets.settings import Hub, Place, Read, Settings
 from corpus_assets.store.endings import BUILD_FILES, FORMATS, MARKUPS, NOTES, OTHER_FORMATS, STATE_FILES, endings_of
-from corpus_assets.store.entries import Entry, in_bucket, is_hidden, on_disk
+from corpus_assets.store.entries import OUT_NAMES, Entry, in_bucket, is_hidden, on_disk
 from corpus_assets.store.identity import digest
+from corpus_assets.store.repositories import refuse_a_repository
 
 UNKNOWN_ENDING, CODE, _BUILD_FILE = "not named as data", "code", "a build file"
 _FORMAT_HELP = (
@@ -55,8 +54,10 @@ class Listing:
 
 
 def list_raw(settings: Settings) -> Listing:
-    raw, out = (f"{place.resolve() if isinstance(place, Path) else place}/" for place in (settings.raw, settings.out))
-    if raw == out or raw.startswith((f"{out}datasets/", f"{out}store/")):
+    out = settings.out
+    places = [settings.raw, out, *(out / name if isinstance(out, Path) else f"{out}/{name}" for name in OUT_NAMES)]
+    raw, top, *written = (f"{place.resolve() if isinstance(place, Path) else place}/" for place in places)
+    if raw == top or raw.startswith(tuple(written)):
         raise SettingsError(f"A build would write over the raw data in {settings.raw}. Choose another output folder.")
     advice = "Give one as RAW, or set `raw` in corpus.toml."
     return list_files(settings.raw, settings.read, settings.hub, settings.out, advice)
@@ -78,7 +79,9 @@ def list_files(place: Place, settings: Read, hub: Hub | None, out: Place, advice
         else:
             sources[source].append(_describe(entry, settings_of(source)))
     if hub is not None:  # evaluation files have none, and no `include` either
-        _refuse_a_repository(place, entries, sources, passed_over, settings)
+        code = {entry.name: entry.size for entry in entries if passed_over.get(entry.name) == CODE}
+        data = {file.name: file.size for files in sources.values() for file in files}
+        refuse_a_repository(place, code, data, passed_over, lambda name: settings_of(_source_of(name, settings)))
     if not sources:
         others = "".join(f" Passed over {name}: {reason}." for name, reason in list(passed_over.items())[:3])
         raise EmptyRawError(f"{place} holds no data file.{others} {_FORMAT_HELP}")
@@ -90,9 +93,9 @@ def _entries(place: Place, hub: Hub | None, out: Place, advice: str) -> tuple[li
     if isinstance(place, Path):
         if not place.exists():
             raise SettingsError(f"There is no file or folder {place}. {advice}")
-        return on_disk(place, out.resolve() if isinstance(out, Path) else None), None
+        return on_disk(place, out if isinstance(out, Path) else None), None
     if place.startswith("s3://"):
-        return in_bucket(place), None
+        return in_bucket(place, out if isinstance(out, str) else None), None
     from corpus_assets.store.hub_files import on_hub
 
     return on_hub(place, hub)
@@ -118,36 +121,6 @@ def _why_not(name: str, settings: Read) -> str | None:
     if ending in FORMATS or named:
         return None
     return CODE if MARKUPS.get(ending) == "code" else UNKNOWN_ENDING
-
-
-def include_line(names: Iterable[str]) -> str:
-    """Return the setting that would read these files."""
-    patterns = {f"*{ending}{'.*' if compression else ''}" for _, ending, compression in map(endings_of, names)}
-    return f"include = {json.dumps(sorted(patterns), ensure_ascii=False)}"
-
-
-def _refuse_a_repository(
-    place: Place, entries: list[Entry], sources: dict[str, list[RawFile]], passed_over: dict[str, str], settings: Read
-) -> None:
-    """Stop if RAW, or a source in it, is a repository of code. Its few other files would pass for the corpus."""
-    code = [entry for entry in entries if passed_over.get(entry.name) == CODE]
-    data = [file for files in sources.values() for file in files]
-    roots = {
-        f"{folder}/".lstrip("/")
-        for folder, _, file in (name.rpartition("/") for name in passed_over)
-        if "/" not in folder and (file == ".git" or BUILD_FILES.fullmatch(file))
-    }
-    for root in sorted(roots) if data else [""]:
-        own_code, own_data = ([file.size for file in files if file.name.startswith(root)] for files in (code, data))
-        is_mostly_code = sum(own_code) > sum(own_data) / (10 if len(own_code) >= len(own_data) else 1)
-        if is_mostly_code and not settings.of(_source_of(root, settings)).include:
-            names = [file.name for files in (code, data) for file in files if file.name.startswith(root)]
-            wanted = [name for name in names if endings_of(name)[1] in MARKUPS]
-            table = f"read.by_source.{json.dumps(root[:-1], ensure_ascii=False)}" if root else "read"
-            raise SettingsError(
-                f"{place}/{root} holds mostly code, which is read only when asked for. To read it, put this in "
-                f"corpus.toml:\n\n[{table}]\n{include_line(wanted)}\n\nTo leave it out, name its endings in `exclude`."
-            )
 
 
 def _matches(name: str, patterns: list[str]) -> bool:

@@ -1,7 +1,14 @@
 """What the present defaults will rebuild in an OUT that was built under those of version 0.1."""
 
+import json
+from collections.abc import Iterator
+
+from corpus_assets.settings import Branch
+from corpus_assets.stages.end_token import TURN_ENDS
+from corpus_assets.stages.profile import Profile
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.datasets import datasets
+from corpus_assets.store.manifests import Manifest
 
 
 def changed_defaults(corpus: Corpus) -> list[str]:
@@ -43,4 +50,20 @@ def changed_defaults(corpus: Corpus) -> list[str]:
                 f'{name} was packed compact, and will have full blocks with end tokens. `packing = "compact"` under '
                 f"[tokenizers.{built.partition.branch}] keeps the old way."
             )
+        if branch and built.partition.size == min(corpus.sizes.coverage(built.partition.branch), default=0):
+            notes += _of_tokenizer(corpus, built, branch)
     return notes
+
+
+def _of_tokenizer(corpus: Corpus, built: Manifest, branch: Branch) -> Iterator[str]:
+    name, profile = built.partition.branch, Profile(**built.about["profile"])
+    try:
+        spec = json.loads(corpus.tokenizers.definition(profile))
+    except (OSError, ValueError):
+        return
+    vocabulary, keeps_case = spec["model"]["vocab"], (spec["normalizer"] or {}).get("lowercase") is False
+    if keeps_case and "a" in vocabulary and "A" not in vocabulary and "do_lower_case" not in branch.options:
+        yield f"{name} has no capitals, and will be lower-cased. `options.do_lower_case = false` keeps the old way."
+    for token in TURN_ENDS if profile.end and branch.end_token is None and isinstance(vocabulary, dict) else ():
+        if profile.end == (vocabulary.get(token),):
+            yield f'{name} will close documents as its base model does. `end_token = "{token}"` keeps the old way.'

@@ -12,19 +12,20 @@ from typing import Any
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.datasets import datasets
 from corpus_assets.store.manifests import Manifest, add_up, dropped_in
-from corpus_assets.store.status import lagging, status
+from corpus_assets.store.status import REPORT, REPORT_HEAD, has_our_report, lagging, status
 
 _EXAMPLES, _SAMPLED_SOURCES = 5, 4
 _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u206f\ufeff]")
 
 
 def write_report(corpus: Corpus) -> None:
+    if not has_our_report(corpus):
+        return
     report, published = status(corpus, thorough=False), datasets(corpus)
     cleaned = [*corpus.built("clean_corpus").values()]
     blocks = {name: manifests for name, manifests in published.items() if name != "text"}
     page = [
-        '<!doctype html><html lang="en"><meta charset="utf-8"><title>Corpus report</title>',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        REPORT_HEAD + ' content="width=device-width, initial-scale=1">',
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
         f"<style>{Path(__file__).with_name('report.css').read_text('utf-8')}</style>",
         "<h1>Corpus report</h1>",
@@ -35,7 +36,7 @@ def write_report(corpus: Corpus) -> None:
         *_changes(cleaned),
         *_samples(blocks),
     ]
-    corpus.store.write_text("report.html", "\n".join(page) + "\n")
+    corpus.store.write_text(REPORT, "\n".join(page) + "\n")
 
 
 def _text(text: str) -> str:

@@ -5,13 +5,22 @@ from typing import Any
 
 from corpus_assets.store.advice import warnings_for
 from corpus_assets.store.attempts import Attempts
-from corpus_assets.store.boxes import Partition
+from corpus_assets.store.boxes import EXPORTS, Partition
 from corpus_assets.store.cards import missing_sources
 from corpus_assets.store.chunks import FORMAT_VERSION
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.datasets import datasets
 from corpus_assets.store.manifests import SPLITS, Manifest
 from corpus_assets.store.new_defaults import changed_defaults
+from corpus_assets.store.work import orphans
+
+REPORT = "report.html"
+REPORT_HEAD = '<!doctype html><html lang="en"><meta charset="utf-8"><title>Corpus report</title>\n<meta name="viewport"'
+
+
+def has_our_report(corpus: Corpus) -> bool:
+    """Return whether the report's name is free, or taken by one that a build wrote."""
+    return (corpus.store.read(REPORT) or REPORT_HEAD.encode()).startswith(REPORT_HEAD.encode())
 
 
 def status(corpus: Corpus, thorough: bool = True) -> dict[str, Any]:
@@ -29,6 +38,8 @@ def status(corpus: Corpus, thorough: bool = True) -> dict[str, Any]:
             for name, manifests in datasets(corpus).items()
         },
         "exports": _exports(corpus, set(wanted)),
+        "orphans": orphans(corpus, wanted),
+        "report": f"{corpus.store.out}/{REPORT}" if has_our_report(corpus) else None,
         "stale": stale_report(stale),
         "deleted_sources": sorted(built_sources(corpus) - corpus.listing.sources.keys()),
         "failed": {source: problem for source, problem in failed.items() if source in behind},
@@ -118,7 +129,7 @@ def _dataset(corpus: Corpus, manifests: list[Manifest]) -> dict[str, Any]:
 
 def _exports(corpus: Corpus, wanted: set[Partition]) -> dict[str, dict[str, Any]]:
     exports: dict[str, dict[str, Any]] = {}
-    for manifest in corpus.manifests.of("megatron", "bin"):
+    for manifest in corpus.manifests.of(*EXPORTS):
         export = exports.setdefault(manifest.folder.rpartition("/")[0], {"documents": 0, "tokens": 0})
         export |= {key: export[key] + manifest.counts[key] for key in ("documents", "tokens")}
         export["dtype"] = manifest.counts["dtype"]

@@ -1,15 +1,15 @@
 """The end of a build: what nothing asks for any more is removed, and the cards and the report are brought in step."""
 
 from collections import Counter
-from collections.abc import Collection
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.store.attempts import Attempts, Failure
 from corpus_assets.store.boxes import Partition
 from corpus_assets.store.corpus import Corpus
-from corpus_assets.store.datasets import publish_all
+from corpus_assets.store.datasets import publish_all, remove_orphans
 from corpus_assets.store.manifests import dropped_in
 from corpus_assets.store.report import write_report
+from corpus_assets.store.work import Work
 
 
 def require_records(corpus: Corpus) -> None:
@@ -26,7 +26,8 @@ def require_records(corpus: Corpus) -> None:
         )
 
 
-def remove(corpus: Corpus, unwanted: Collection[Partition]) -> dict[Partition, Failure]:
+def remove(corpus: Corpus, work: Work) -> dict[Partition, Failure]:
+    unwanted = work.unwanted
     if not corpus.has_records():
         error = CorpusError("No record is left of the other sources, so the output of deleted ones stays.")
         return {partition: Failure(error, []) for partition in unwanted}
@@ -35,6 +36,7 @@ def remove(corpus: Corpus, unwanted: Collection[Partition]) -> dict[Partition, F
         if folder := corpus.manifest(partition).folder:
             corpus.store.show(folder, {})
         corpus.manifests.remove(partition)
+    remove_orphans(corpus, work.orphans)
     return {}
 
 

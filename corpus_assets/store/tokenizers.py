@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
+import xxhash
+
 from corpus_assets.settings import Branch
 from corpus_assets.stages.profile import Profile
 from corpus_assets.store.chunks import Store
 from corpus_assets.store.disk import file_mark
 from corpus_assets.store.identity import digest, version_of
 
-_REVISION = 5  # raised when `stages.freeze` may give another answer for the same tokenizer, as after a new engine
+_REVISION = 6  # raised when `stages.freeze` may give another answer for the same tokenizer, as after a new engine
 _DECISIVE = {"name", "revision", "options", "parse_special_tokens", "joiner", "engine", "end_token"}
 _LIBRARIES = ("transformers", "tokenizers", "gigatoken")
 
@@ -22,13 +24,30 @@ class Tokenizers:
         saved = self._store.read_json(_profile_name(branch))
         return Profile(**saved) if saved and self._store.mark(_definition_name(saved["digest"])) else None
 
+    def is_whole(self, branch: Branch) -> bool:
+        """Return whether it has been frozen and its files are undamaged. They are named by their hashes."""
+        saved = self._store.read_json(_profile_name(branch))
+        return bool(saved) and all(
+            xxhash.xxh3_128_hexdigest(self._store.read(_definition_name(saved[key])) or b"") == saved[key]
+            for key in ("digest", "original")
+        )
+
     def definition(self, profile: Profile) -> str:
-        with self._store.open(_definition_name(profile.digest)) as file:
+        return self.text(profile.digest)
+
+    def original(self, branch: Branch) -> str:
+        """Return the hash of the tokenizer.json as transformers gave it, for `text`."""
+        return str(self._store.read_json(_profile_name(branch))["original"])
+
+    def text(self, content: str) -> str:
+        with self._store.open(_definition_name(content)) as file:
             return file.read().decode()
 
-    def put(self, branch: Branch, definition: str, profile: Profile) -> None:
+    def put(self, branch: Branch, definition: str, profile: Profile, original: str) -> None:
+        content = xxhash.xxh3_128_hexdigest(original.encode())
         self._store.write_text(_definition_name(profile.digest), definition)
-        self._store.write_json(_profile_name(branch), profile.model_dump())
+        self._store.write_text(_definition_name(content), original)
+        self._store.write_json(_profile_name(branch), profile.model_dump() | {"original": content})
 
 
 def _definition_name(content: str) -> str:

@@ -2,8 +2,10 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from posixpath import dirname
 
@@ -11,16 +13,16 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Re
 
 from corpus_assets.errors import CorpusError, SettingsError
 from corpus_assets.settings import Publish
-from corpus_assets.store.cards import CARD, ID_MAP, read_card, version_note
-from corpus_assets.store.chunks import SHARD_FILE, Store, chunk
+from corpus_assets.store.cards import CARD, ID_MAP, named_files, read_card, version_note
+from corpus_assets.store.chunks import Store, chunk
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.datasets import dataset_named
 from corpus_assets.store.identity import digest
 from corpus_assets.store.manifests import is_published
-from corpus_resources.repos import explaining, files_in
+from corpus_resources.repos import files_in, patiently, read_file
 
 # The Hub's own limits and advice: https://huggingface.co/docs/hub/storage-limits
-MOST_FILES, MOST_IN_A_FOLDER, MOST_IN_A_COMMIT, LARGEST_FILE = 100_000, 10_000, 99, 50 * 10**9
+MOST_FILES, MOST_IN_A_FOLDER, MOST_IN_A_COMMIT, LARGEST_FILE = 100_000, 10_000, 99, 200 * 10**9
 _AT_ONCE = 5  # uploads; from S3, each takes room on this disk
 _LARGEST_IN_GIT = 10 << 20  # above this, the Hub always takes a file ahead of its commit
 _HASHES = "store/hashes.json"
@@ -48,6 +50,7 @@ def upload(corpus: Corpus, dataset: str, target: Publish, api: HfApi) -> Upload:
     _check_limits(dataset, files)
     _prepare_repo(api, target)
     there, hashes = files_in(api, repo), _Hashes(corpus.store)
+    is_ours = _named_by_card(corpus.store, api, repo, there, files)
     try:
         changed = [path for path, file in files.items() if path not in there or not hashes.match(file, there[path])]
         additions = [
@@ -57,13 +60,14 @@ def upload(corpus: Corpus, dataset: str, target: Publish, api: HfApi) -> Upload:
         ]
     finally:
         hashes.save()
-    stale = [CommitOperationDelete(path) for path in there if path not in files and _is_ours(path)]
+    stale = [CommitOperationDelete(path) for path in there if path not in files and is_ours(path)]
     operations: list[CommitOperationAdd | CommitOperationDelete] = [*additions, *stale]
     operations.sort(key=lambda operation: operation.path_in_repo == CARD)
     for start in range(0, len(operations), MOST_IN_A_COMMIT):
         some = operations[start : start + MOST_IN_A_COMMIT]
-        with explaining(repo):
-            api.create_commit(repo, some, commit_message=f"Publish {dataset}", repo_type="dataset")
+        patiently(
+            repo, partial(api.create_commit, repo, some, commit_message=f"Publish {dataset}", repo_type="dataset")
+        )
     size = sum(files[path].size for path in changed)
     return Upload(f"{api.endpoint}/datasets/{repo}", len(changed), len(stale), len(files) - len(changed), size)
 
@@ -94,11 +98,11 @@ def _check_limits(dataset: str, files: dict[str, _File]) -> None:
 
 
 def _prepare_repo(api: HfApi, target: Publish) -> None:
-    with explaining(target.repo):
-        api.create_repo(target.repo, private=not target.public, repo_type="dataset", exist_ok=True)
-        is_private = api.dataset_info(target.repo).private
-        if is_private and target.public:
-            api.update_repo_settings(target.repo, private=False, repo_type="dataset")
+    repo = target.repo
+    patiently(repo, lambda: api.create_repo(repo, private=not target.public, repo_type="dataset", exist_ok=True))
+    is_private = patiently(repo, lambda: api.dataset_info(repo)).private
+    if is_private and target.public:
+        patiently(repo, lambda: api.update_repo_settings(repo, private=False, repo_type="dataset"))
     if not (is_private or target.public):
         raise SettingsError(
             f"{target.repo} is public. To upload to it, give --public, or `public = true` in corpus.toml."
@@ -113,14 +117,30 @@ def _send(store: Store, api: HfApi, repo: str, files: dict[str, _File], hashes: 
             local = copies.enter_context(store.local_copy(file.stored))
             hashes.learn(file, local)
             additions.append(CommitOperationAdd(path, local if file.size > _LARGEST_IN_GIT else local.read_bytes()))
-        with explaining(repo):
-            api.preupload_lfs_files(repo, [one for one in additions if one.path_in_repo != CARD], repo_type="dataset")
+        large = [one for one in additions if one.path_in_repo != CARD]
+        patiently(repo, lambda: api.preupload_lfs_files(repo, large, repo_type="dataset"))
     return additions
 
 
-def _is_ours(path: str) -> bool:
-    parts = path.split("/")
-    return path == ID_MAP or (len(parts) == 3 and parts[0] == "data" and bool(SHARD_FILE.fullmatch(parts[2])))
+def _named_by_card(
+    store: Store, api: HfApi, repo: str, there: dict[str, RepoFile], files: dict[str, _File]
+) -> Callable[[str], bool]:
+    """Return a test for the files that a publish wrote: those that the repository's card of ours names.
+
+    The card goes last, so OUT also notes what it is about to send, for a publish that is cut short.
+    """
+    card = read_file(api, repo, CARD).decode(errors="replace") if CARD in there else ""
+    note = f"store/sent/{digest(api.endpoint, repo)}.json"
+    sent = {*(store.read_json(note) or ())}
+    ours = sent | {*named_files(card, there)}
+    # A card with no text is the one that the Hub makes for a new repository.
+    mine = [
+        path for path in files if path in there and path not in ours and (path != CARD or card.split("---")[-1].strip())
+    ]
+    if mine:
+        raise CorpusError(f"{repo} has a {mine[0]} that corpus-assets did not write. Remove it, or publish elsewhere.")
+    store.write_json(note, sorted((ours & there.keys()) | files.keys()))
+    return ours.__contains__
 
 
 class _Hashes:

@@ -1,24 +1,30 @@
 """What a build has to do."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from posixpath import basename, dirname
 
-from corpus_assets.store.boxes import BOXES, Partition
+from corpus_assets.store.boxes import BOXES, PUBLISHED, Partition
 from corpus_assets.store.corpus import Corpus
+from corpus_assets.store.names import config_name
 
 
 @dataclass(frozen=True)
 class Work:
     stale: dict[Partition, str]  # with the reason; upstream first
     unwanted: dict[Partition, str]
+    orphans: dict[str, str]  # folders of ours that go, though no manifest knows them
 
     @property
     def sources(self) -> list[str]:
         return sorted({partition.source for partition in [*self.stale, *self.unwanted]})
 
     def only(self, sources: Collection[str]) -> "Work":
-        stale, unwanted = ({p: why for p, why in part.items() if p.source in sources} for part in vars(self).values())
-        return Work(stale, unwanted)
+        stale, unwanted = (
+            {p: why for p, why in part.items() if p.source in sources} for part in (self.stale, self.unwanted)
+        )
+        folders = {*map(config_name, sources)}
+        return Work(stale, unwanted, {f: why for f, why in self.orphans.items() if basename(f) in folders})
 
 
 def with_followers(corpus: Corpus, work: Work) -> Work:
@@ -31,9 +37,8 @@ def with_followers(corpus: Corpus, work: Work) -> Work:
     later = (
         p for p in wanted if corpus.settings.yields(p.source, first) and p.source not in left_alone and phase(corpus, p)
     )
-    return Work(
-        work.stale | {p: f"if {first!r} changes its duplicates" for p in later if p not in work.stale}, work.unwanted
-    )
+    followers = {p: f"if {first!r} changes its duplicates" for p in later if p not in work.stale}
+    return replace(work, stale=work.stale | followers)
 
 
 def phase(corpus: Corpus, partition: Partition) -> int:
@@ -53,4 +58,18 @@ def find_work(corpus: Corpus, keep: Mapping[str, Collection[int]] | None = None,
             unwanted[partition] = "its source is gone"
         elif keep is not None and partition not in named:
             unwanted[partition] = "the settings do not name it"
-    return Work(corpus.stale(wanted, thorough), unwanted)
+    tops, sources = {dirname(p.folder) for p in wanted}, {*map(config_name, corpus.listing.sources)}
+    going = {
+        folder: "the settings do not name it" if basename(folder) in sources else "its source is gone"
+        for folder in orphans(corpus, wanted)
+        if keep is not None or (dirname(folder) in tops and basename(folder) not in sources)
+    }
+    return Work(corpus.stale(wanted, thorough), unwanted, going)
+
+
+def orphans(corpus: Corpus, wanted: Collection[Partition]) -> list[str]:
+    """Return the folders that builds wrote and that nothing knows any more, as after the store was deleted."""
+    known = {partition.folder for partition in wanted} | {m.folder for m in corpus.manifests.of(*PUBLISHED)}
+    return [
+        folder for folder in corpus.store.written.by_folder() or () if folder.count("/") > 1 and folder not in known
+    ]

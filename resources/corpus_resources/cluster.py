@@ -15,11 +15,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # These decide bytes, so a worker must have the versions that the names of chunks were made from.
-_LIBRARIES = ("corpus-assets", "cutword-lite", "ftfy", "isal", "polars", "pyarrow", "pycld2", "rjieba", "tokenizers")
+_LIBRARIES = ("corpus-assets cutword-lite ftfy gigatoken isal polars pyarrow pycld2 rjieba tokenizers").split()
 _CONNECT_SECONDS = 10
-
-# It prints tracebacks for what is raised here too. A filter, since Dagster enables a disabled logger again.
-logging.getLogger("distributed.client").addFilter(lambda record: False)
 
 
 class Cluster(Executor):
@@ -27,9 +24,13 @@ class Cluster(Executor):
         require_extra("dask", "distributed")
         from distributed import Client
 
+        # Dask logs tracebacks for what is raised here too. A filter, since Dagster enables a disabled logger again.
+        self._log, self._silence = logging.getLogger("distributed.client"), lambda _: False
+        self._log.addFilter(self._silence)
         try:
             self._client = Client(scheduler, set_as_default=False, timeout=_CONNECT_SECONDS)
         except (OSError, TypeError, ValueError) as error:
+            self._log.removeFilter(self._silence)
             raise ConnectionError(f"Cannot reach the Dask scheduler at {scheduler}: {error}") from None
         self._scheduler, self._waiting = scheduler, dict[Future[Any], Any]()
         self.size: int = sum(self._client.nthreads().values())
@@ -50,6 +51,7 @@ class Cluster(Executor):
         self._client.close()
         for future in [*self._waiting]:
             future.cancel()
+        self._log.removeFilter(self._silence)
 
     stop = release
 

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import multiprocessing
 import os
 import signal
 import sys
@@ -10,6 +11,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from importlib import import_module
+from multiprocessing.util import Finalize
 from typing import ParamSpec, TypeVar
 
 import loky
@@ -35,8 +37,12 @@ _running: dict[int, loky.ProcessPoolExecutor] = {}  # by size
 
 
 def new_workers(size: int) -> loky.ProcessPoolExecutor:
-    """For one caller alone, who shuts them down."""
-    return loky.ProcessPoolExecutor(size, initializer=_serve, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT)
+    """Start workers that end when this process does, if they are not shut down before."""
+    workers = loky.ProcessPoolExecutor(size, initializer=_serve, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT)
+    # Dagster runs each run in a child of `multiprocessing`, which waits for its own children before any exit handler.
+    if multiprocessing.parent_process():
+        Finalize(None, workers.shutdown, kwargs={"kill_workers": True}, exitpriority=100)
+    return workers
 
 
 class Pool(Executor):

@@ -3,19 +3,26 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import unquote
 
 if TYPE_CHECKING:
     from huggingface_hub import HfApi, RepoFile
 
+T = TypeVar("T")
+
+RETRY_SECONDS = (1, 2, 4, 8, 16, 32)
+_LONGEST_PAUSE = 300  # the Hub counts requests in windows of five minutes
 REPO_ID = r"\w[\w.-]*/\w[\w.-]*"
-URL = re.compile(rf"hf://datasets/({REPO_ID})(?:@([^/]+))?(?:/(.*))?", re.ASCII | re.DOTALL)
+URL = re.compile(
+    rf"hf://datasets/({REPO_ID})(?:@(refs/(?:convert/\w+|pr/\d+)(?![^/])|[^/]+))?(?:/(.*))?", re.ASCII | re.DOTALL
+)
 
 
 @dataclass(frozen=True)
@@ -44,8 +51,7 @@ def explaining(repo: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        cause = error.__cause__ if type(error) is RuntimeError and error.__cause__ else error
-        status = getattr(getattr(cause, "response", None), "status_code", None)
+        cause, status = _response(error) or (type(error) is RuntimeError and error.__cause__) or error, _status(error)
         said = getattr(cause, "server_message", None) or (str(cause).strip() or repr(cause)).splitlines()[0]
         advice = (
             "Check its name and revision, and that HF_TOKEN has the right to it."
@@ -55,29 +61,64 @@ def explaining(repo: str) -> Iterator[None]:
         raise ConnectionError(f"Cannot use the dataset {repo} on the Hub: {said.rstrip('.')}. {advice}") from None
 
 
-def commit_of(repo: str, revision: str | None) -> str:
+def patiently(repo: str, request: Callable[[], T]) -> T:
+    """Make a request, again while the Hub is busy or fails. huggingface_hub does so itself only for files and lists."""
     with explaining(repo):
-        return str(hub_api().dataset_info(repo, revision=revision, expand=["sha"], timeout=30).sha)
+        for pause in RETRY_SECONDS:
+            try:
+                return request()
+            except Exception as error:
+                if _status(error) not in (429, 500, 502, 503, 504):
+                    raise
+                time.sleep(min(_asked_pause(error) or pause, _LONGEST_PAUSE))
+        return request()
 
 
-def files_in(api: "HfApi", repo: str, commit: str | None = None) -> dict[str, "RepoFile"]:
+def _response(error: BaseException | None) -> Any:
+    """huggingface_hub wraps the Hub's answer in errors of its own, some of which blame the connection."""
+    while error and getattr(error, "response", None) is None:
+        error = error.__cause__
+    return error
+
+
+def _status(error: BaseException) -> int | None:
+    answer = _response(error)
+    return answer.response.status_code if answer else None
+
+
+def _asked_pause(error: BaseException) -> int | None:
+    headers = _response(error).response.headers
+    asked = re.search(r"^(\d+)$|;\s*t=(\d+)", headers.get("Retry-After") or headers.get("RateLimit", ""))
+    return int(asked[1] or asked[2]) if asked else None
+
+
+def commit_of(repo: str, revision: str | None) -> str:
+    return str(patiently(repo, lambda: hub_api().dataset_info(repo, revision=revision, expand=["sha"], timeout=30)).sha)
+
+
+def files_in(api: "HfApi", repo: str, commit: str | None = None, path: str = "") -> dict[str, "RepoFile"]:
+    """Return the files of a repository, or those at or below a path."""
     from huggingface_hub import RepoFile
 
-    with explaining(repo):
-        entries = api.list_repo_tree(repo, recursive=True, revision=commit, repo_type="dataset")
-        return {entry.path: entry for entry in entries if isinstance(entry, RepoFile)}
+    def listed() -> dict[str, RepoFile]:
+        found = [*api.get_paths_info(repo, [path], revision=commit, repo_type="dataset")] if path else []
+        if not path or (found and not isinstance(found[0], RepoFile)):
+            found = [*api.list_repo_tree(repo, path or None, recursive=True, revision=commit, repo_type="dataset")]
+        return {entry.path: entry for entry in found if isinstance(entry, RepoFile)}
+
+    return patiently(repo, listed)
 
 
 @lru_cache(8)  # a commit never changes, and the sensors ask at every tick
-def snapshot(repo: str, commit: str) -> tuple[dict[str, "RepoFile"], dict[str, Any]]:
-    """Its files, and the front matter of its card."""
+def snapshot(repo: str, commit: str, path: str) -> tuple[dict[str, "RepoFile"], dict[str, Any]]:
+    """Its files at or below a path, and the front matter of its card."""
     from huggingface_hub import metadata_load
 
-    files = files_in(hub_api(), repo, commit)
-    if "README.md" not in files:
+    files = files_in(hub_api(), repo, commit, path)
+    if "README.md" not in (files_in(hub_api(), repo, commit, "README.md") if path else files):
         return files, {}
-    with _downloaded(Address(repo, commit, "README.md")) as path, explaining(repo):
-        return files, metadata_load(path) or {}
+    with _downloaded(Address(repo, commit, "README.md")) as card, explaining(repo):
+        return files, metadata_load(card) or {}
 
 
 def open_file(url: str) -> IO[bytes]:
@@ -86,14 +127,16 @@ def open_file(url: str) -> IO[bytes]:
         return path.open("rb")
 
 
+def read_file(api: "HfApi", repo: str, path: str) -> bytes:
+    with _downloaded(Address(repo, None, path), api) as copy:
+        return copy.read_bytes()
+
+
 @contextmanager
-def _downloaded(file: Address) -> Iterator[Path]:
+def _downloaded(file: Address, api: "HfApi | None" = None) -> Iterator[Path]:
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     with tempfile.TemporaryDirectory(prefix="corpus-assets-") as folder:
         disable_progress_bars("huggingface_hub.http_get"), disable_progress_bars("huggingface_hub.xet_get")
-        with explaining(file.repo):
-            path = hub_api().hf_hub_download(
-                file.repo, file.path, repo_type="dataset", revision=file.revision, cache_dir=folder
-            )
-        yield Path(path)
+        download = partial((api or hub_api()).hf_hub_download, repo_type="dataset", cache_dir=folder)
+        yield Path(patiently(file.repo, lambda: download(file.repo, file.path, revision=file.revision)))

@@ -5,8 +5,10 @@ No call here expands a pattern, so `*`, `?` and `[` may stand in a name.
 
 import errno
 import io
+import mimetypes
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -20,7 +22,12 @@ OUTAGE_SECONDS = 120  # how long a server that was there may be away
 CONNECTIONS = 32
 _FIRST_CONTACT_SECONDS = 5
 _BLOCK_BYTES = 8 << 20
+_LARGEST_COPY = 4 << 30  # S3 copies up to 5 GiB in one request
 _KEYS_HELP = "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL in the environment."
+
+
+class _LostUploadError(OSError):
+    """The server no longer has the parts that it took."""
 
 
 @cache
@@ -69,10 +76,49 @@ class S3:
         return io.BufferedReader(_Object(url, self.mark(url)[0] if size is None else size), _BLOCK_BYTES)
 
     def upload(self, path: Path, url: str) -> None:
-        self._retry(url, lambda: self._files.put_file(path, url, chunksize=_part_bytes(path.stat().st_size)))
+        with path.open("rb") as file:
+
+            def send(part: dict[str, Any], start: int, end: int) -> str:
+                file.seek(start)
+                return str(self.call("upload_part", url, Body=file.read(end - start), **part)["ETag"])
+
+            if (size := path.stat().st_size) <= 2 * _part_bytes(size):
+                self.call("put_object", url, Body=file.read(), **_content_type(url))
+            else:
+                self._in_parts(url, size, _part_bytes(size), send)
 
     def copy(self, source: str, url: str) -> None:
-        self._retry(url, lambda: self._files.cp_file(source, url))
+        bucket, key, _ = self._files.split_path(source)
+        origin = {"Bucket": bucket, "Key": key}
+
+        def send(part: dict[str, Any], start: int, end: int) -> str:
+            span = f"bytes={start}-{end - 1}"
+            answer = self.call("upload_part_copy", url, CopySource=origin, CopySourceRange=span, **part)
+            return str(answer["CopyPartResult"]["ETag"])
+
+        if (size := self.mark(source)[0]) <= _LARGEST_COPY:
+            self.call("copy_object", url, CopySource=origin)
+        else:
+            self._in_parts(url, size, max(_part_bytes(size), _LARGEST_COPY // 8), send)
+
+    def _in_parts(self, url: str, size: int, step: int, send: Callable[[dict[str, Any], int, int], str]) -> None:
+        """Each part is a request of its own, so one that fails is sent again alone. s3fs would begin anew."""
+        for tries_left in (2, 1, 0):
+            upload = {"UploadId": self.call("create_multipart_upload", url, **_content_type(url))["UploadId"]}
+            try:
+                parts = [
+                    {"PartNumber": n, "ETag": send(upload | {"PartNumber": n}, start, min(start + step, size))}
+                    for n, start in enumerate(range(0, size, step), 1)
+                ]
+                self.call("complete_multipart_upload", url, MultipartUpload={"Parts": parts}, **upload)
+                return
+            except _LostUploadError:  # as after the server restarted
+                if not tries_left:
+                    raise
+            except OSError:
+                with suppress(OSError):
+                    self.call("abort_multipart_upload", url, **upload)
+                raise
 
     def call(self, method: str, url: str, **parameters: Any) -> Any:
         bucket, key, _ = self._files.split_path(url)
@@ -101,6 +147,11 @@ def _part_bytes(size: int) -> int:
     return max(2 * _BLOCK_BYTES, size // 9000)  # an upload may have 10,000 parts
 
 
+def _content_type(url: str) -> dict[str, str]:
+    kind, compression = mimetypes.guess_type(url.rpartition("/")[2])
+    return {"ContentType": kind} if kind and not compression else {}
+
+
 def _response(error: BaseException) -> dict[str, Any]:
     """s3fs turns botocore's errors into those of a disk, and keeps the first as the cause."""
     return getattr(error, "response", None) or getattr(error.__cause__, "response", None) or {}
@@ -108,6 +159,10 @@ def _response(error: BaseException) -> dict[str, Any]:
 
 def _status(error: BaseException) -> int:
     return int(_response(error).get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
+
+
+def _code(error: BaseException) -> str:
+    return str(_response(error).get("Error", {}).get("Code", ""))
 
 
 def _may_pass(error: Exception) -> bool:
@@ -119,11 +174,19 @@ def _may_pass(error: Exception) -> bool:
         return False
     if isinstance(error, (exceptions.ConnectionError, aiohttp.ClientError, *S3_RETRYABLE_ERRORS)):
         return True
-    lost_upload = _response(error).get("Error", {}).get("Code") in ("NoSuchUpload", "RequestTimeout")
-    return lost_upload or _status(error) in (408, 429, 500, 502, 503, 504)
+    return _code(error) in ("RequestTimeout", "InternalError", "SlowDown") or _status(error) in (
+        408,
+        429,
+        500,
+        502,
+        503,
+        504,
+    )
 
 
 def _explained(error: Exception, url: str) -> OSError:
+    if _code(error) in ("NoSuchUpload", "InvalidPart"):
+        return _LostUploadError(f"The server lost an upload to {url}. Build again.")
     if isinstance(error, FileNotFoundError):
         return FileNotFoundError(errno.ENOENT, "No such object", url)
     if _status(error) in (409, 412):  # the condition of a write did not hold

@@ -1,5 +1,6 @@
 """Parquet and Arrow. A row's number stands for its line. Only the columns that the settings name are read."""
 
+import io
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import IO, Any
@@ -36,6 +37,8 @@ def parquet_rows(stream: IO[bytes], settings: Read) -> Rows:
 def arrow_rows(stream: IO[bytes], settings: Read) -> Rows:
     def batches() -> Iterator[pa.RecordBatch]:
         is_file = stream.read(6) == b"ARROW1"  # otherwise a stream, as `datasets` writes
+        if not is_file and not _ends_as_a_stream(stream):
+            raise ValueError("it has no end mark")
         stream.seek(0)
         reader = pa.ipc.open_file(stream) if is_file else pa.ipc.open_stream(stream)
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
@@ -44,6 +47,12 @@ def arrow_rows(stream: IO[bytes], settings: Read) -> Rows:
             yield from (batch[start : start + size] for start in range(0, len(batch), size))
 
     return _rows(batches(), settings, "Arrow")
+
+
+def _ends_as_a_stream(stream: IO[bytes]) -> bool:
+    """Arrow's reader takes a file that is cut between two batches, or goes on in NULs, for a whole one."""
+    stream.seek(max(stream.seek(0, io.SEEK_END) - 8, 0))
+    return stream.read() == b"\xff\xff\xff\xff\0\0\0\0"
 
 
 def _first_row(batches: Iterable[pa.RecordBatch]) -> dict[str, Any]:
