@@ -110,6 +110,8 @@ class Bucket:
 
 
 class _Unreliable(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # for `Expect: 100-continue`
+
     def log_message(self, *_):
         pass
 
@@ -120,7 +122,7 @@ class _Unreliable(BaseHTTPRequestHandler):
         if tries[self.path] == 1:
             status, code = [(500, "InternalError"), (503, "SlowDown")][len(tries) % 2]
             data = f"<Error><Code>{code}</Code><Message>Please try again.</Message></Error>".encode()
-            headers = {"Content-Length": len(data)}
+            headers = {}
             time.sleep(0.2)
         else:
             with closing(http.client.HTTPConnection(self.server.target)) as connection:
@@ -128,8 +130,9 @@ class _Unreliable(BaseHTTPRequestHandler):
                 answer = connection.getresponse()
                 status, headers, data = answer.status, dict(answer.getheaders()), answer.read()
         self.send_response(status)
-        for name, value in headers.items():
-            self.send_header(name, value) if name.lower() != "transfer-encoding" else None
+        headers.pop("Transfer-Encoding", None)
+        for name, value in ({"Content-Length": len(data)} | headers).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
 

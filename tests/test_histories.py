@@ -1,6 +1,7 @@
 """Whatever a user does between builds, OUT ends in the bytes of a fresh build, and their own files stay.
 
-`HISTORIES=300 pytest -m slow tests/test_histories.py` runs more of them.
+`HISTORIES=300 pytest -m slow tests/test_histories.py` runs more of them. Dagster's bookkeeping takes four fifths of
+the time and writes no published file, so only every fifth history goes through its runs.
 """
 
 import multiprocessing
@@ -9,14 +10,18 @@ import random
 import shutil
 import signal
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from project import Threads
+from project import Threads, freeze_here
 from reference import LINE_ENDS, book, jsonl, tokenizer
 
+from corpus_assets.cli import build
 from corpus_assets.cli.main import main
+from corpus_assets.graph import instance, update
 from corpus_assets.steps import reference
+from corpus_assets.store.work import phase
 from corpus_resources import pool
 from corpus_resources.compute import ComputeResource
 
@@ -46,14 +51,26 @@ OWN_FILES = [
 ]
 
 
-def in_threads(set_attribute):
-    """Processes would take most of the time to start."""
+def run_without_dagster(names, definitions, instance, corpus, runner, partitions, tell):
+    for now in range(3):
+        runner.collect([*corpus.stale(partition for partition in partitions if phase(corpus, partition) == now)])
+    return {}
+
+
+def speed_up(set_attribute, seed):
+    """Worker processes would take long to start."""
+    if seed % 5:
+        set_attribute(update, "run_partitions", run_without_dagster)
+        set_attribute(update, "asset_definitions", lambda *_: None)
+        set_attribute(update, "_set_keys", lambda *_: None)
+        set_attribute(update, "close_orphans", lambda *_: None)
+        set_attribute(instance, "open_instance", lambda _: nullcontext())
     set_attribute(ComputeResource, "pool", lambda *_: Threads(2))
     set_attribute(pool.Pool, "warm_up", lambda *_: None)
     set_attribute(reference, "_running", [Threads(1)])
 
 
-def dying_build(folder, changes):
+def dying_build(folder, seed, changes):
     """Kill this process at the Nth change of a name under OUT, which is how everything comes to be seen."""
 
     def count(event, arguments):
@@ -64,7 +81,8 @@ def dying_build(folder, changes):
                 os.kill(os.getpid(), signal.SIGKILL)
 
     os.chdir(folder)
-    in_threads(setattr)
+    speed_up(setattr, seed)
+    build._freeze_tokenizers = freeze_here
     sys.argv, sys.stdout = ["corpus-assets", "build"], Path(os.devnull).open("w")  # noqa: SIM115
     sys.addaudithook(count)
     main()
@@ -78,7 +96,7 @@ def model(tmp_path_factory):
 
 class History:
     def __init__(self, project, seed, model):
-        self.project, self.draw, self.mine = project, random.Random(seed), {}
+        self.project, self.seed, self.draw, self.mine = project, seed, random.Random(seed), {}
         self.settings = {"shards.size_mb": 0.01, "tokenizers.t.name": f"'{model}'", "tokenizers.t.block_sizes": [64]}
         for source in "aabc":
             self.add(source)
@@ -138,14 +156,16 @@ class History:
     def kill(self):
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload([__name__, "corpus_assets.graph.update", "corpus_assets.steps.runner"])
-        (build := context.Process(target=dying_build, args=(self.project.root, self.draw.randrange(150)))).start()
-        build.join(120)
-        assert build.exitcode in (0, -signal.SIGKILL)
+        (
+            child := context.Process(target=dying_build, args=(self.project.root, self.seed, self.draw.randrange(150)))
+        ).start()
+        child.join(120)
+        assert child.exitcode in (0, -signal.SIGKILL)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", "6"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", "11"))))
 def test_any_history(project, monkeypatch, model, seed):
-    in_threads(monkeypatch.setattr)
+    speed_up(monkeypatch.setattr, seed)
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))  # for the fork server
     history = History(project, seed, model)
     project.run("build")

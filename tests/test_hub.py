@@ -108,6 +108,7 @@ def test_a_wrong_choice_lists_the_right_ones(here, choice, said):
 def test_a_revision_with_slashes_and_a_folder_that_is_listed_alone(here, revision):
     repo = here.add("some/corpus", {"en/a.txt": "x", "ro/b.txt": "x"})
     repo.refs[revision] = repo.head
+    repos.snapshot.cache_clear()
     repo.commit({"en/later.txt": "x"})
     for path, listed in [("en", ["en"]), ("en/a.txt", [])]:
         (file,) = list_raw(Settings(raw=f"hf://datasets/some/corpus@{revision}/{path}")).sources["main"]

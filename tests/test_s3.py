@@ -179,7 +179,7 @@ print(-(-2 * 10**12 // s3._part_bytes(2 * 10**12)))
     project.write("big", data := random.Random(0).randbytes(40 << 20))
     with unreliable(seaweed.environment["AWS_ENDPOINT_URL"]) as proxy:
         monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
-        assert int(subprocess.check_output([sys.executable, "-c", script, bucket.url])) <= 10_000
+        assert int(subprocess.check_output([sys.executable, "-c", script, bucket.url], timeout=120)) <= 10_000
     assert bucket.files() == {"one": data, "two": data}
     assert [*proxy.tries.values()] == [2] * 14
 
