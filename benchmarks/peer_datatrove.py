@@ -15,7 +15,7 @@ if __name__ == "__main__":
     end = "</s>" if "roberta" in tokenizer else "[SEP]" if "bert" in tokenizer else "<|endoftext|>"
     pipeline = [
         JsonlReader(raw),
-        FTFYFormatter(fix_latin_ligatures=True, uncurl_quotes=True, fix_line_breaks=True, normalization="NFC"),
+        FTFYFormatter(fix_latin_ligatures=True, uncurl_quotes=False, fix_line_breaks=True, normalization="NFC"),
         LambdaFilter(lambda document: zlib.crc32(document.text.encode()) % 100 > 0, JsonlWriter(f"{out}/valid")),
         JsonlWriter(f"{out}/train"),
         MegatronDocumentTokenizer(f"{out}/tokens", tokenizer_name_or_path=tokenizer, eos_token=end),

@@ -28,8 +28,9 @@ def convert(definition: str, out: Path, path: Path) -> None:
             write_jsonl(text_file, [pa.table(batch)])
             text = Ragged.from_arrow(batch["text"].cast(pa.large_string())).values
             ids = tokenizer.encode(text.tobytes()).view(np.int32)
-            ids, text = (Ragged(np.linspace(0, len(of), len(ids) // 1024 + 2, dtype=int), of) for of in (ids, text))
-            yield pa.table({"input_ids": ids.to_lists(), "text": text.to_bytes()})
+            yield pa.table(
+                {"input_ids": Ragged(np.linspace(0, len(ids), len(ids) // 1024 + 2, dtype=int), ids).to_lists()}
+            )
 
     with (out / f"{path.stem}.json.gz").open("wb") as text_file, (out / f"{path.stem}.parquet").open("wb") as file:
         write_parquet(file, blocks())

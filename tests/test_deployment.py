@@ -6,6 +6,7 @@ import subprocess
 import sys
 from importlib import util
 from pathlib import Path
+from types import SimpleNamespace
 
 import dagster as dg
 import pytest
@@ -47,6 +48,21 @@ def test_definitions_merge_with_a_teams_own_and_take_its_resources(project):
 def test_importing_the_definitions_leaves_the_hosts_dask_log_alone(project):
     corpus_assets.definitions(project.write("one.toml", NO_TOKENIZERS))
     assert logging.getLogger("distributed.client").filters == []
+
+
+def test_dagsters_databases_stay_off_a_network_disk(project, monkeypatch):
+    mounts = [
+        SimpleNamespace(mountpoint="/", fstype="ext4"),
+        SimpleNamespace(mountpoint=f"{project.root}/out", fstype="nfs4"),
+    ]
+    monkeypatch.setattr("psutil.disk_partitions", lambda all: mounts)
+    monkeypatch.setenv("XDG_STATE_HOME", str(project.root / "state"))
+    project.write("raw/a.txt", "red fox")
+    project.write("corpus.toml", NO_TOKENIZERS)
+    project.run("build")
+    assert not [*project.root.glob("out/**/*.db")] and [
+        *project.root.glob("state/*/out-*/dagster_home/history/runs.db")
+    ]
 
 
 def test_no_process_of_the_tests_looks_for_cloud_metadata():

@@ -7,11 +7,13 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import dagster as dg
+import psutil
 import yaml
 
 from corpus_assets.errors import MAKE_ROOM, CorpusError, SettingsError, explain
 from corpus_assets.store.corpus import Corpus
-from corpus_assets.store.disk import Disk
+from corpus_assets.store.disk import Disk, state_folder
+from corpus_assets.store.identity import digest
 from corpus_resources.extras import require_extra
 
 _SETTINGS = """\
@@ -31,18 +33,30 @@ retention:  # the sensors look every few seconds
       skipped: 1
       failure: 7
 """
+_NETWORK = re.compile(r"nfs\d?|cifs|smb\w*|lustre|gpfs|beegfs|ceph|wekafs|afs|fuse\.(sshfs|glusterfs|ceph\S*|juicefs)")
 _UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 
 
 def dagster_home(corpus: Corpus) -> Path:
-    return Path(corpus.settings.dagster.home or corpus.store.home / "dagster_home")
+    return Path(corpus.settings.dagster.home or _local_disk(corpus).out / "dagster_home")
+
+
+def _local_disk(corpus: Corpus) -> Disk:
+    """Dagster's SQLite files are in WAL mode, which a network file system can corrupt. So they stay on this machine."""
+    home = corpus.store.home.resolve()
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if home.is_relative_to(mount.mountpoint)]
+    kind = max(reversed(mounts), key=lambda mount: len(mount.mountpoint)).fstype if mounts else ""
+    if not _NETWORK.fullmatch(kind) or not isinstance(corpus.store, Disk):
+        return Disk(corpus.store.home)
+    (local := Disk(state_folder(f"{home.name}-{digest(str(home))[:12]}"))).create()
+    return local
 
 
 def open_instance(corpus: Corpus) -> dg.DagsterInstance:
     home = dagster_home(corpus)
     if not corpus.settings.dagster.home and not home.exists():
         with explaining_faults(corpus):
-            _set_up(home, Disk(corpus.store.home).scratch())
+            _set_up(home, _local_disk(corpus).scratch())
     try:
         settings = yaml.safe_load((home / "dagster.yaml").read_bytes()) or {}
         if "postgres" in settings.get("storage", {}):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
 
 from corpus_assets.store.chunks import CHUNKS, Mark, R, Store, T, chunk
-from corpus_assets.store.disk import Disk
+from corpus_assets.store.disk import Disk, state_folder
 from corpus_assets.store.identity import digest
 from corpus_assets.store.lease import Lease
 from corpus_resources.s3 import CONNECTIONS, s3
@@ -48,9 +48,8 @@ class Bucket(Store):
 
     @cached_property
     def home(self) -> Path:  # type: ignore[override]
-        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
         name = digest(self.out, os.environ.get("AWS_ENDPOINT_URL"))[:12]
-        return state / "corpus-assets" / f"{self.out.split('/')[2]}-{name}"
+        return state_folder(f"{self.out.split('/')[2]}-{name}")
 
     def open(self, name: str) -> IO[bytes]:
         return s3().open(self._url(name))

@@ -136,6 +136,11 @@ class Disk(Store):
                 folder = folder.parent
 
 
+def state_folder(name: str) -> Path:
+    """Return a folder on this machine for what cannot be kept in an OUT that is elsewhere."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "corpus-assets" / name
+
+
 def file_mark(path: Path) -> Mark | None:
     """It survives a move, or a copy that keeps times."""
     try:
