@@ -11,7 +11,7 @@ import ftfy
 def convert(path: Path) -> None:
     with path.open(encoding="utf-8") as lines, Path(sys.argv[2], path.name).open("w", encoding="utf-8") as file:
         for line in lines:
-            text = ftfy.fix_text(json.loads(line)["text"].strip(), fix_character_width=False)
+            text = ftfy.fix_text(json.loads(line)["text"].strip(), fix_character_width=False, uncurl_quotes=False)
             file.write(json.dumps({"text": text}, ensure_ascii=False) + "\n")
 
 

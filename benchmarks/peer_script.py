@@ -21,7 +21,10 @@ if __name__ == "__main__":
         (out / "tokens.bin").open("wb") as tokens,
     ):
         while batch := list(islice(lines, 1000)):
-            texts = [ftfy.fix_text(json.loads(line)["text"].strip(), fix_character_width=False) for line in batch]
+            texts = [
+                ftfy.fix_text(json.loads(line)["text"].strip(), fix_character_width=False, uncurl_quotes=False)
+                for line in batch
+            ]
             for text in texts:
                 side = train if zlib.crc32(text.encode()) % 100 else valid
                 side.write(json.dumps({"text": text}, ensure_ascii=False) + "\n")

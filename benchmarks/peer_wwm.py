@@ -18,7 +18,7 @@ from transformers import AutoTokenizer
 
 
 def convert(path: Path) -> None:
-    tokenizer, room = AutoTokenizer.from_pretrained(sys.argv[3]), int(sys.argv[4]) - 2
+    tokenizer, room = AutoTokenizer.from_pretrained(sys.argv[3], do_lower_case=True), int(sys.argv[4]) - 2
     blocks, ids, info = [], [], []
 
     def close_block() -> None:
@@ -29,7 +29,10 @@ def convert(path: Path) -> None:
 
     with path.open(encoding="utf-8") as lines:
         while batch := list(islice(lines, 1000)):
-            texts = [ftfy.fix_text(json.loads(line)["text"].strip(), fix_character_width=False) for line in batch]
+            texts = [
+                ftfy.fix_text(json.loads(line)["text"].strip(), fix_character_width=False, uncurl_quotes=False)
+                for line in batch
+            ]
             encodings = tokenizer(texts, add_special_tokens=False, verbose=False).encodings
             for text, encoding in zip(texts, encodings, strict=True):
                 if ids and len(ids) + len(encoding) > room:

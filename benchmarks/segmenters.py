@@ -16,7 +16,8 @@ from corpus_assets.stages.segment import load_segmenter
 TOKENIZER = "google-bert/bert-base-chinese"
 SETTINGS = f"""
 split.valid_fraction = 0
-clean = {{ uncurl_quotes = false, normalization = "none" }}
+read.record = "line"
+clean.normalization = "none"
 [tokenizers.zh]
 name = "{TOKENIZER}"
 options = {{ do_lower_case = true }}

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -137,11 +138,16 @@ def test_publishing_leaves_files_that_only_look_like_ours(project, here):
     project.write("raw/a.txt", "red fox")
     project.run("build")
     mine = here.add("me/text", {"data/mine/train-000.json.gz": "mine", "README.md": "---\nlicense: mit\n---\n"}, True)
-    project.run("publish", "text", "me/text")
+    assert "keys of yours" in project.run("publish", "text", "me/text", code=1).err
+    card = project.root / "out/datasets/text/README.md"
+    for licence in ("mit", "cc0-1.0"):
+        card.write_text(re.sub("\\A---\n(license.*\n)?", f"---\nlicense: {licence}\n", card.read_text()))
+        project.run("publish", "text", "me/text")
+    assert mine.files["README.md"] == card.read_bytes()
     assert mine.files["data/mine/train-000.json.gz"] == b"mine"
     for name in ("README.md", "data/main/train-000.json.gz"):
         other = here.add("me/other", {name: "Mine."}, True)
-        assert f"has a {name} that" in project.run("publish", "text", "me/other", code=1).err
+        assert f"has a {name} " in project.run("publish", "text", "me/other", code=1).err
         assert other.files == {name: b"Mine."}
 
 

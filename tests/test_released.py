@@ -7,10 +7,12 @@ them. Its answers.json has the hashes of the published files, and what `status`,
 import hashlib
 import json
 import os
+import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
+from project import NO_TOKENIZERS
 
 from corpus_assets.store.manifests import SPLITS
 
@@ -64,6 +66,20 @@ def test_status_tells_what_the_new_defaults_will_rebuild_and_the_old_settings_ke
     assert project.status()["new_defaults"] == []
     project.run("build")
     assert rows() == before and project.published()["bin/tiny/books/val.bin"] == tokens
+
+
+def test_without_its_store_only_what_its_cards_vouch_for_is_ours(project, answers):
+    assert "Not verified" in project.run("status", "--verify").out
+    for folder in ("store", "bin"):
+        shutil.rmtree(project.root / "out" / folder)
+    shutil.copytree("out/datasets/text", "out/datasets/backup")
+    project.write("out/datasets/text/data/books/train-001.json.gz", "mine")
+    mine = {name: data for name, data in project.published().items() if "backup" in name or "-001" in name}
+    project.write("corpus.toml", NO_TOKENIZERS)
+    assert "datasets/tiny-64 would be removed" in project.run("build", "--prune", "--dry-run").out
+    project.run("build", "--prune")
+    assert mine.items() <= project.published().items()
+    assert {name.split("/")[1] for name in project.published()} == {"backup", "text"}
 
 
 @pytest.mark.slow

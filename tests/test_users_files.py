@@ -27,7 +27,9 @@ def test_another_corpus_needs_a_flag_and_one_that_moved_does_not(built):
     built.write("other.txt", "green")
     built.write("alike/a/1.txt", "red cat")
     built.write("alike/b/2.txt.gz", gzip.compress(b"grey"))
-    for raw, flags in [("other.txt", []), ("alike", []), ("raw/a", []), ("other.txt", ["--dry-run"])]:
+    built.write("nearly/a/other.txt", "red cat")
+    shutil.copytree("raw/b", "nearly/b")
+    for raw, flags in [("other.txt", []), ("alike", []), ("nearly", []), ("raw/a", []), ("other.txt", ["--dry-run"])]:
         said = built.run("build", raw, *flags, code=2).err
         assert "-o" in said and "--replace" in said
     assert "--replace" in built.run("ui", "other.txt", "--port", 19_997, code=2).err
@@ -41,6 +43,15 @@ def test_another_corpus_needs_a_flag_and_one_that_moved_does_not(built):
     assert "datasets/text is removed for a, b: its source is gone." in built.run("build", "other.txt", "--replace").out
     Path("other.txt").rename("renamed.txt")
     built.run("build", "renamed.txt")
+    assert built.texts() == ["green"]
+
+
+def test_another_corpus_is_told_apart_after_the_store_was_deleted(built):
+    shutil.rmtree("out/store")
+    built.write("other/a/written.json", '{"text": "green"}')
+    assert "--replace" in built.run("build", "other", code=2).err
+    shutil.rmtree("out/datasets")
+    built.run("build", "other")
     assert built.texts() == ["green"]
 
 
@@ -102,11 +113,20 @@ def test_a_file_of_the_users_in_a_new_out_is_not_overwritten(project, name):
 
 def test_what_is_added_to_a_card_stays(built):
     card = built.root / "out/datasets/text/README.md"
-    card.write_text(card.read_text().replace("---\n", "---\nlicense: mit\n", 1) + "\n## Licence\n\nAs you like.\n")
+    card.write_text(card.read_text().replace("---\n", "---\nlanguage:\n- no\n", 1) + "\n## Licence\n\nAs you like.\n")
     built.write("raw/c/1.txt", "green")
     built.run("build")
-    assert '"license": "mit"' in card.read_text() and card.read_text().endswith("-->\n\n## Licence\n\nAs you like.\n")
+    assert "\nlanguage:\n- no\n---" in card.read_text() and card.read_text().endswith(
+        "-->\n\n## Licence\n\nAs you like.\n"
+    )
     assert list(built.load("text")["train"]["text"]) == ["red fox", "blue", "green"]
+
+    card.write_text(card.read_text().replace("# text\n", "# text\n\nAbout foxes.\n"))
+    built.run("build")
+    assert card.read_text().endswith("-->\n\nAbout foxes.\n\n## Licence\n\nAs you like.\n")
+    card.write_text("---\npretty_name: Foxes: a corpus\n---\n# My own card\n")
+    built.run("build")
+    assert "Foxes: a corpus\n---" in card.read_text() and card.read_text().endswith("-->\n\n# My own card\n")
 
 
 @pytest.mark.slow
@@ -135,7 +155,7 @@ def test_verify_names_a_changed_file_and_the_next_build_mends_it(project):
     project.write("corpus.toml", ALL_TRAIN + "tokenizers.gpt2.exports = ['bin']")
     project.run("build")
     before = project.published()
-    assert "Every published file is as it was written" in project.run("status", "--verify").out
+    assert "Every shard and export is as it was written" in project.run("status", "--verify").out
     for name in (names := ["bin/gpt2/main/train.bin", "datasets/gpt2-1024/data/main/train-000.parquet"]):
         times = (path := project.root / "out" / name).stat()
         path.write_bytes(bytes([before[name][0] ^ 1]) + before[name][1:])

@@ -33,6 +33,7 @@ def build(request: Request, sources: list[str], dry_run: bool, prune: bool, may_
     for note in changed_defaults(asked):
         errors.print(f"New default: {note}", soft_wrap=True)
     if dry_run:
+        begin_record(asked, save=False)
         if not may_replace:
             require_same_corpus(asked)
         _, work, _ = _plan(request, asked, sources, prune)

@@ -8,13 +8,13 @@ from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.listing import Listing
 from corpus_assets.store.memory import last_request
 from corpus_assets.store.status import built_sources, status
-from corpus_assets.store.verify import changed_files
+from corpus_assets.store.verify import changed_files, unhashed_folders
 
 
 def show_status(out: str | None, as_json: bool, verify: bool) -> None:
     corpus = Corpus(last_request(out).settings())
     changed = changed_files(corpus) if verify else []
-    report = _report(corpus) | ({"changed_files": changed} if verify else {})
+    report = _report(corpus) | ({"changed_files": changed, "unverified": unhashed_folders(corpus)} if verify else {})
     if as_json:
         print(json.dumps(report, indent=2))
     else:
@@ -38,8 +38,10 @@ def _print(report: dict[str, Any]) -> None:
 
     print_summary(report)
     print_partitions("stale asset", report["stale"])
-    if report.get("changed_files") == []:
-        console.print("Every published file is as it was written.")
+    if unverified := ", ".join(report.get("unverified", ())):
+        console.print(f"Not verified, since no hash is known until the next build: {unverified}.", soft_wrap=True)
+    elif report.get("changed_files") == []:
+        console.print("Every shard and export is as it was written.")
     if "raw_problem" in report:
         console.print(f"Cannot tell what is stale. {report['raw_problem']}", soft_wrap=True)
     elif not (report["stale"] or report["deleted_sources"]):

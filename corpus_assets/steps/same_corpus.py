@@ -2,41 +2,44 @@
 
 import re
 from contextlib import suppress
-from itertools import islice
 
 import xxhash
 
 from corpus_assets.errors import CorpusError, SettingsError
-from corpus_assets.settings import Place, Settings
+from corpus_assets.settings import Settings
 from corpus_assets.store.chunks import Facts
 from corpus_assets.store.corpus import Corpus
-from corpus_assets.store.listing import RawFile
+from corpus_assets.store.listing import RawFile, raw_digest
 from corpus_assets.store.memory import remembered
 from corpus_assets.store.names import config_name
+from corpus_assets.store.status import REPORT
 
 _FILES_COMPARED = 8
 
 
 def require_same_corpus(corpus: Corpus) -> None:
-    """Refuse a RAW in a new place, unless it has every source that OUT holds and a file that begins as it did."""
+    """Refuse a RAW in a new place, unless it has every source of OUT and its largest files begin as they did."""
     earlier, settings = remembered(corpus.store.out), corpus.settings
     if earlier:
         was = earlier.settings()
-        if _without_revision(was.raw) == _without_revision(settings.raw) or _has_moved(corpus, was):
+        if raw_digest(was.raw) == raw_digest(settings.raw) or _has_moved(corpus, was):
             return
-    else:  # the store was deleted, so only the names of the sources are known
-        folders = (folder for folder in corpus.store.written.by_folder() or () if "/data/" in folder)
-        built = {folder.rpartition("/")[2] for folder in folders}
-        if not built or built & {*map(config_name, corpus.listing.sources)}:
-            return
+    elif _fits_what_is_left(corpus):
+        return
     raise SettingsError(
         f"{settings.out} holds a corpus{f' from {was.raw}' if earlier else ''}, and {settings.raw} is another. "
         "Give it an output folder of its own with -o, or run `build` with --replace to delete the first."
     )
 
 
-def _without_revision(raw: Place) -> str:
-    return re.sub(r"^(hf://[^@]*)@(refs/\w+/)?[^/]*", r"\1", str(raw))
+def _fits_what_is_left(corpus: Corpus) -> bool:
+    """With the store deleted, there are only the names of the sources, and the report's note of where RAW was."""
+    store = corpus.store
+    folders = (folder for folder in store.written.by_folder() or () if "/data/" in folder and store.names(folder))
+    built = {folder.rpartition("/")[2] for folder in folders}
+    if built and (place := re.search(rb'<meta name="raw" content="(\w+)">', store.read(REPORT) or b"")):
+        return place[1].decode() == raw_digest(corpus.settings.raw)
+    return not built or bool(built & {*map(config_name, corpus.listing.sources)})
 
 
 def _has_moved(corpus: Corpus, was: Settings) -> bool:
@@ -51,9 +54,10 @@ def _has_moved(corpus: Corpus, was: Settings) -> bool:
         firsts = {piece["file"]: piece for part in reversed(scan.parts) for piece in reversed(part["pieces"])}
         if len(files) == len(firsts) == 1:  # it may have been renamed
             files = dict(zip(firsts, files.values(), strict=True))
-        pairs += [(files[name], piece, was.of(source)) for name, piece in firsts.items() if name in files]
-    sample = [*islice(pairs, 0, None, len(pairs) // _FILES_COMPARED + 1)]
-    return bool(sample) and 2 * sum(_begins_with(*pair) for pair in sample) >= len(sample)
+        pairs += [(files.get(name), piece, was.of(source)) for name, piece in firsts.items()]
+    largest = sorted(pairs, key=lambda pair: -pair[1]["bytes"])[:_FILES_COMPARED]
+    same = [piece["bytes"] for file, piece, settings in largest if file and _begins_with(file, piece, settings)]
+    return bool(same) and 2 * sum(same) >= sum(piece["bytes"] for _, piece, _ in largest)
 
 
 def _begins_with(file: RawFile, piece: Facts, settings: Settings) -> bool:

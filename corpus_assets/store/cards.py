@@ -2,12 +2,10 @@
 
 import glob
 import re
-from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Iterator
 from itertools import starmap
 from typing import Any
 
-from corpus_assets.errors import CorpusError
 from corpus_assets.store.chunks import chunk
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.identity import digest
@@ -16,22 +14,52 @@ from corpus_assets.store.names import config_name
 
 SPLIT_NAMES = {"train": "train", "valid": "validation"}
 CARD, ID_MAP = "README.md", "wwm_vocab.json"
-NOTES_MARK = "<!-- A build keeps what you write below this line, and the keys that you add at the top. -->"
+NOTES_MARK = "<!-- Your own text goes below this line. A build keeps it, and the keys that you add at the top. -->"
 _MADE_WITH = "Made with corpus-assets."
+_OUR_KEYS = re.compile(r'"?(configs|dataset_info)"?:')
+_OUR_TEXT = re.compile(
+    rf"(?m)(?:\A\n*# .*|^.* {_MADE_WITH}|^\*\*Partial\.\*\* .*|^The default config holds every source.*"
+    r"|^\| (?:config \| train rows|setting \| value) .*(?:\n\|.*)*)$\n*"
+)
 
 
 def read_card(corpus: Corpus, dataset: str) -> str:
     return (corpus.store.read(f"datasets/{dataset}/{CARD}") or b"").decode(errors="surrogateescape")
 
 
-def named_files(card: str, paths: Iterable[str]) -> list[str]:
-    """Return those of the paths that a card of ours stands for: itself, its shards and its map of ids."""
-    if _MADE_WITH not in card:
-        return []
-    configs = _front_and_notes(card)[0].get("configs", [])
-    patterns = [pattern for config in configs[:1] for files in config["data_files"] for pattern in files["path"]]
-    patterns += [CARD, ID_MAP] if ID_MAP in card else [CARD]
-    return [path for path in paths if any(fnmatchcase(path, pattern) for pattern in patterns)]
+def described_configs(card: str) -> dict[str, tuple[list[str], str]]:
+    """Return, for each source of a card of ours, the patterns of its shards and the digest of their digests."""
+    import yaml  # not at the top, so that `status` starts sooner
+
+    ours = "".join(entry for entry in _parts(card)[0] if _OUR_KEYS.match(entry))
+    try:
+        front = yaml.safe_load(ours) if _MADE_WITH in card else {}
+        contents = {info["config_name"]: info["description"].rpartition(" ")[2] for info in front["dataset_info"]}
+        return {
+            name: ([pattern for files in config["data_files"] for pattern in files["path"]], contents[name])
+            for config in front["configs"]
+            if (name := config["config_name"]) != "default"
+        }
+    except (yaml.YAMLError, KeyError, TypeError, AttributeError):
+        return {}
+
+
+def notes_beside(card: str) -> list[str]:
+    """Return the files beside the shards that a card of ours stands for."""
+    return ([CARD, ID_MAP] if ID_MAP in card else [CARD]) if _MADE_WITH in card else []
+
+
+def is_card_of(card: str, dataset: str) -> bool:
+    """Return whether a build wrote this card for this dataset, and not for the one that it is a copy of."""
+    return _MADE_WITH in card and f"# {_escape(dataset)}" in card.splitlines()
+
+
+def users_part(card: str) -> tuple[str, str]:
+    """Return the keys and the text that the user added to a card, as they were typed."""
+    entries, body = _parts(card)
+    above, _, below = body.replace("\r\n", "\n").partition(f"{NOTES_MARK}\n")
+    added = (_OUR_TEXT.sub("", above, count=6) if _MADE_WITH in above else above).strip("\n")
+    return "".join(entry for entry in entries if not _OUR_KEYS.match(entry)), (f"\n{added}\n" if added else "") + below
 
 
 def holds_only_notes(card: str) -> bool:
@@ -50,13 +78,14 @@ def write_card(corpus: Corpus, dataset: str, manifests: list[Manifest]) -> None:
     ours, old = store.written.names(top), read_card(corpus, dataset)
     if holds_only_notes(old):
         store.written.enter(top, ours := ours | {CARD})
-    front, notes = _front_and_notes(old if CARD in ours else "")
-    own_keys = {key: value for key, value in front.items() if key not in ("configs", "dataset_info")}
-    front, body = (
-        (_front_matter(filled), _body(dataset, filled, missing_sources(corpus, manifests))) if filled else ({}, "")
-    )
-    matter = yaml.safe_dump(front | own_keys, sort_keys=False, allow_unicode=True, default_style='"', width=9999)
-    card = f"---\n{matter}---\n\n{body}\n{NOTES_MARK}\n{notes}".encode(errors="surrogateescape")
+    own_keys, notes = users_part(old if CARD in ours else "")
+    matter = body = ""
+    if filled:
+        matter = yaml.safe_dump(
+            _front_matter(filled), sort_keys=False, allow_unicode=True, default_style='"', width=9999
+        )
+        body = _body(dataset, filled, missing_sources(corpus, manifests))
+    card = f"---\n{matter}{own_keys}---\n\n{body}\n{NOTES_MARK}\n{notes}".encode(errors="surrogateescape")
     made = filled[0].about.get("id_map") if filled else None
     files = ({CARD: card} if filled else {}) | ({ID_MAP: store.read(chunk(made))} if made else {})
     with store.written.changing(top, files) as before:
@@ -69,17 +98,11 @@ def write_card(corpus: Corpus, dataset: str, manifests: list[Manifest]) -> None:
                 store.delete(f"{top}/{name}")
 
 
-def _front_and_notes(card: str) -> tuple[dict[str, Any], str]:
-    """Return a card's front matter, and what the user wrote after the mark or, with no mark, after the tables."""
-    import yaml
-
-    matter = re.match(r"\ufeff?---\r?\n(.*?\n)---", card, re.DOTALL)
-    try:
-        front = yaml.load(matter[1], getattr(yaml, "CSafeLoader", yaml.SafeLoader)) if matter else {}
-    except yaml.YAMLError as error:
-        raise CorpusError(f"A dataset's README.md has front matter that is not YAML. Mend it: {error}") from None
-    end = re.search(rf"{NOTES_MARK}\r?\n?", card) or re.search(r"\| setting \| value \|\r?\n(\|.*\n)*", card)
-    return front if isinstance(front, dict) else {}, card[end.end() :] if end else ""
+def _parts(card: str) -> tuple[list[str], str]:
+    """Return the top-level entries of a card's front matter, and the text after it."""
+    if not (matter := re.match(r"(?s)\ufeff?---\r?\n(|.*?\n)---(?:\r?\n|\Z)", card)):
+        return [], card
+    return [*filter(None, re.split(r"(?m)^(?=[^\s-])", matter[1]))], card[matter.end() :]
 
 
 def version_note(manifests: list[Manifest]) -> str:

@@ -1,15 +1,26 @@
 """Bringing the published folders in step with the manifests. It can be cut short at any point, and run again."""
 
-import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from itertools import groupby
 
 from corpus_assets.errors import SettingsError
-from corpus_assets.store.boxes import BOXES, EXPORTS, Partition
-from corpus_assets.store.cards import CARD, ID_MAP, holds_only_notes, named_files, read_card, write_card
+from corpus_assets.store.boxes import BOXES, EXPORTS, PUBLISHED, Partition
+from corpus_assets.store.cards import (
+    CARD,
+    ID_MAP,
+    described_configs,
+    holds_only_notes,
+    is_card_of,
+    notes_beside,
+    read_card,
+    write_card,
+)
+from corpus_assets.store.chunks import Store
 from corpus_assets.store.corpus import Corpus
-from corpus_assets.store.manifests import Manifest, is_intact, is_published
+from corpus_assets.store.identity import digest
+from corpus_assets.store.manifests import SPLITS, Manifest, is_intact, is_published
+from corpus_assets.store.verify import content_digest
 
 
 def datasets(corpus: Corpus, without: Collection[Partition] = ()) -> dict[str, list[Manifest]]:
@@ -30,22 +41,36 @@ def dataset_named(corpus: Corpus, name: str) -> list[Manifest]:
     return known[name]
 
 
-def begin_record(corpus: Corpus) -> None:
-    """Make the record of written files if there is none, from what the manifests and our cards name."""
+def begin_record(corpus: Corpus, save: bool = True) -> None:
+    """Make the record of written files if there is none, from the manifests or else from what our cards vouch for."""
     store = corpus.store
     if store.written.by_folder() is not None:
         return
-    paths = [f"{m.folder}/{name}" for m in corpus.manifests.of() if m.folder for name in m.shards]
-    for dataset, names in groupby(store.names("datasets"), lambda name: name.partition("/")[0]):
-        found = [name.partition("/")[2] for name in names]
-        ours = named_files(read_card(corpus, dataset), found) if CARD in found else []
-        # Where there are manifests, they know better: a card of version 0.1 fits any shard's number.
-        is_known = any(path.startswith(f"datasets/{dataset}/") for path in paths)
-        paths += [f"datasets/{dataset}/{name}" for name in ours if "/" not in name or not is_known]
-    folders = defaultdict(list)
-    for folder, name in map(posixpath.split, {*paths}):
-        folders[folder].append(name)
-    store.written.begin(folders)
+    folders = {m.folder: [*m.shards] for m in corpus.manifests.of(*PUBLISHED)}
+    cards = (name.partition("/") for name in store.names("datasets"))
+    for dataset in [dataset for dataset, _, name in cards if name == CARD]:
+        if is_card_of(card := read_card(corpus, dataset), dataset):
+            folders[f"datasets/{dataset}"] = notes_beside(card)
+            for source, (_, content) in described_configs(card).items():
+                if (folder := f"datasets/{dataset}/data/{source}") not in folders and "/" not in source:
+                    folders[folder] = _shards_with(store, folder, content)
+    store.written.begin(folders, save)
+
+
+def _shards_with(store: Store, folder: str, content: str) -> list[str]:
+    """Return the first shards of each split whose digests give the one on the card, or none."""
+
+    def hashed(split: str) -> list[tuple[str, str]]:
+        names = [name for name in store.names(folder) if re.fullmatch(rf"{split}-\d+\.(parquet|json\.gz)", name)]
+        found = []
+        for name in sorted(names, key=lambda name: (len(name), name)):
+            with store.open(f"{folder}/{name}") as file:
+                found.append((name, content_digest(file)))
+        return found
+
+    train, valid = map(hashed, SPLITS)
+    guesses = (train[:a] + valid[:b] for a in range(len(train), -1, -1) for b in range(len(valid), -1, -1))
+    return next(([name for name, _ in shards] for shards in guesses if digest([d for _, d in shards]) == content), [])
 
 
 def require_room(corpus: Corpus, manifest: Manifest) -> None:

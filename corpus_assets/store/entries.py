@@ -36,9 +36,10 @@ def on_disk(place: Path, out: Path | None) -> list[Entry]:
 def in_bucket(url: str, out: str | None) -> list[Entry]:
     s3().reach(url)
     marks = s3().marks(url)
-    outputs = {name.removesuffix(mark) for name in marks for mark in (STAMP, WRITTEN) if name.endswith(f"/{mark}")}
+    outputs = {name.removesuffix(STAMP) for name in marks if name.endswith(f"/{STAMP}")}
     if out and out.startswith(f"{url}/") and (inner := f"{out[len(url) + 1 :]}/") not in outputs:
         _refuse_to_hide(out, (name.removeprefix(inner) for name in marks if name.startswith(inner)))
+        outputs |= {inner for name in marks if name.startswith(inner)}
     return [Entry(folder[:-1], f"{url}/{folder}", problem=OUTPUT) for folder in sorted(outputs)] + [
         Entry(
             name,
@@ -79,7 +80,8 @@ class _Walk:
                 )
             if not (real and item.is_dir()):
                 yield _file(name, item)
-            elif (is_output := (real / STAMP).is_file() or (real / WRITTEN).is_file()) or real == self._out:
+            elif (is_output := (real / STAMP).is_file()) or real == self._out:
+                is_output = is_output or (real / WRITTEN).is_file()
                 _refuse_to_hide(item.path, () if is_output else (path.name for path in real.iterdir()))
                 yield Entry(name, item.path, problem=OUTPUT)
             elif real in ancestors:

@@ -1,6 +1,7 @@
 """Which files of RAW are data, and which source each belongs to."""
 
 import os
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -51,6 +52,11 @@ class Listing:
     @cached_property
     def _signatures(self) -> dict[str, str]:
         return {source: digest([(f.name, f.signature) for f in files]) for source, files in self.sources.items()}
+
+
+def raw_digest(raw: Place) -> str:
+    """Return a name for the place of RAW. Another revision of a dataset on the Hub is the same place."""
+    return digest(re.sub(r"^(hf://[^@]*)@(refs/\w+/)?[^/]*", r"\1", str(raw)))
 
 
 def list_raw(settings: Settings) -> Listing:

@@ -11,6 +11,7 @@ from typing import Any
 
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.datasets import datasets
+from corpus_assets.store.listing import raw_digest
 from corpus_assets.store.manifests import Manifest, add_up, dropped_in
 from corpus_assets.store.status import REPORT, REPORT_HEAD, has_our_report, lagging, status
 
@@ -27,6 +28,7 @@ def write_report(corpus: Corpus) -> None:
     page = [
         REPORT_HEAD + ' content="width=device-width, initial-scale=1">',
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
+        f'<meta name="raw" content="{raw_digest(corpus.settings.raw)}">',  # see `steps.same_corpus`
         f"<style>{Path(__file__).with_name('report.css').read_text('utf-8')}</style>",
         "<h1>Corpus report</h1>",
         *(f'<p class="note">{_text(note)}</p>' for note in [*lagging(report), *report["warnings"]]),

@@ -1,5 +1,6 @@
 """Uploading a dataset to the Hub: only what differs, with the card last."""
 
+import fnmatch
 import hashlib
 from collections import Counter
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Re
 
 from corpus_assets.errors import CorpusError, SettingsError
 from corpus_assets.settings import Publish
-from corpus_assets.store.cards import CARD, ID_MAP, named_files, read_card, version_note
+from corpus_assets.store.cards import CARD, ID_MAP, described_configs, notes_beside, read_card, users_part, version_note
 from corpus_assets.store.chunks import Store, chunk
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.datasets import dataset_named
@@ -77,6 +78,9 @@ def _files(corpus: Corpus, dataset: str) -> dict[str, _File]:
     store, manifests, top = corpus.store, dataset_named(corpus, dataset), f"datasets/{dataset}/"
     if not all(is_published(store, m) for m in manifests) or version_note(manifests) not in read_card(corpus, dataset):
         raise CorpusError(f"{dataset} is empty, or its files are not as its last build left them. Run `build` first.")
+    tokens = (m.partition.at("tokenized") for m in manifests if m.partition.branch)
+    if suspect := [partition for partition in tokens if corpus.failed_checks.is_suspect(partition)]:
+        raise CorpusError(f"{suspect[0]} failed a check, and {dataset} was made from it. Run `build` first.")
     files = {
         f"{manifest.folder.removeprefix(top)}/{part['name']}": _File(chunk(part["file"]), part["bytes"], part["digest"])
         for manifest in manifests
@@ -129,17 +133,22 @@ def _named_by_card(
 
     The card goes last, so OUT also notes what it is about to send, for a publish that is cut short.
     """
-    card = read_file(api, repo, CARD).decode(errors="replace") if CARD in there else ""
+    card = read_file(api, repo, CARD).decode(errors="surrogateescape") if CARD in there else ""
     note = f"store/sent/{digest(api.endpoint, repo)}.json"
-    sent = {*(store.read_json(note) or ())}
-    ours = sent | {*named_files(card, there)}
-    # A card with no text is the one that the Hub makes for a new repository.
-    mine = [
-        path for path in files if path in there and path not in ours and (path != CARD or card.split("---")[-1].strip())
-    ]
-    if mine:
+    sent = store.read_json(note) or {"files": [], "cards": []}
+    patterns = [pattern for patterns, _ in described_configs(card).values() for pattern in patterns]
+    ours = {*sent["files"], *notes_beside(card), CARD}
+    ours.update(path for pattern in patterns for path in fnmatch.filter(there, pattern))
+    if mine := [path for path in files if path in there and path not in ours]:
         raise CorpusError(f"{repo} has a {mine[0]} that corpus-assets did not write. Remove it, or publish elsewhere.")
-    store.write_json(note, sorted((ours & there.keys()) | files.keys()))
+    new = (store.read(files[CARD].stored) or b"").decode(errors="surrogateescape")
+    if digest(card) not in sent["cards"] and any(part.strip() not in new for part in users_part(card)):
+        raise CorpusError(
+            f"{repo} has a {CARD} with text or keys of yours, which would be lost. Copy them into "
+            f"{store.out}/{files[CARD].stored}, where builds keep them."
+        )
+    cards = [digest(card), digest(new)]
+    store.write_json(note, {"files": sorted((ours & there.keys()) | files.keys()), "cards": cards})
     return ours.__contains__
 
 

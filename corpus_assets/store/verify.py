@@ -5,6 +5,7 @@ from typing import IO
 
 import xxhash
 
+from corpus_assets.store.boxes import EXPORTS
 from corpus_assets.store.chunks import Facts, chunk
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.manifests import Manifest
@@ -13,6 +14,11 @@ from corpus_assets.store.manifests import Manifest
 def content_digest(file: IO[bytes]) -> str:
     file.seek(0)
     return str(hashlib.file_digest(file, xxhash.xxh3_128).hexdigest())  # type: ignore[call-overload]
+
+
+def unhashed_folders(corpus: Corpus) -> list[str]:
+    """Return the exports of version 0.1, which kept no hashes of them."""
+    return sorted(m.folder for m in corpus.manifests.of(*EXPORTS) if any("digest" not in part for part in m.parts))
 
 
 def changed_files(corpus: Corpus) -> list[str]:
