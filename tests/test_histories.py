@@ -151,7 +151,9 @@ class History:
 
     def build_with_flags(self):
         flags = [["--block-size", 32], ["--block-size", 32, "--source", "a"], ["--packing", "best-fit"], ["--prune"]]
-        self.project.run("build", *self.draw.choice(flags))
+        chosen, has_c = self.draw.choice(flags), any(Path("raw/c").iterdir())
+        # With its valid source away, a build of one source is refused.
+        self.project.run("build", *(chosen if has_c else chosen[:2]))
 
     def kill(self):
         context = multiprocessing.get_context("forkserver")
