@@ -109,7 +109,7 @@ def test_a_limit_on_the_size_of_files_is_named_with_the_path(project, limit):
         text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
     )
-    (error,) = [line for line in done.stderr.splitlines() if "━" not in line and "Going on" not in line]
+    (error,) = [line for line in done.stderr.splitlines() if "rror" in line]
     assert done.returncode == 1 and f"{project.root}/out/" in error and "size of" in error
 
 

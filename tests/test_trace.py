@@ -59,6 +59,7 @@ def test_every_row_of_every_packing(project, lines, document):
                 found = trace(corpus, dataset, split, number)
                 # A block may hold nothing of a document but its first or last template token.
                 bare = sum(length == 1 for length in row.get("seq_lengths", []))
+                bare += text.endswith("\n")  # or of a line but the line feeds before it
                 assert [place for place in found if place in expected] == expected
                 assert 0 < len(found) <= len(expected) + bare
 

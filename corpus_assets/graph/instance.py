@@ -2,9 +2,11 @@
 
 import re
 import sqlite3
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, redirect_stderr, suppress
 from pathlib import Path
+from typing import Any, TextIO
 
 import dagster as dg
 import psutil
@@ -73,11 +75,25 @@ def open_instance(corpus: Corpus) -> dg.DagsterInstance:
         raise CorpusError(f"Cannot open Dagster's instance in {home}: {cause}") from None
 
 
+class _WithoutLogFaults:
+    """Dagster prints the SQL error of each event that it cannot store, and then raises it."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        return 0 if text.startswith("Exception while writing logger call") else self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 @contextmanager
 def explaining_faults(corpus: Corpus) -> Iterator[None]:
     """Turn a failure of Dagster's SQLite files, which comes wrapped in SQL and tracebacks, into one message."""
     try:
-        yield
+        with redirect_stderr(_WithoutLogFaults(sys.stderr)):
+            yield
     except Exception as error:
         if fault := _database_fault(corpus, error):
             raise fault from None
