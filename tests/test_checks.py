@@ -156,6 +156,7 @@ def test_a_fault_in_the_middle_of_a_long_document_is_seen(project, monkeypatch):
     assert "block 1 of train has other ids" in project.run("build", code=1).err
 
 
+@pytest.mark.slow
 def test_the_reference_is_the_tokenizer_as_transformers_gave_it(project, monkeypatch):
     """A fault in freezing is shared by every engine, and by the Rust tokenizer that they are compared with."""
     project.write("raw/a.txt", "red fox")

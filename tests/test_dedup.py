@@ -58,7 +58,7 @@ def test_texts_in_a_small_alphabet_stay_apart_and_their_near_copies_go(project):
     draw = random.Random(0)
     shapes = [
         ("ACGT", 3000, ""),
-        ("01", 300, ""),
+        ("01", 1500, ""),  # at 300, the edit leaves a similarity of 0.83, where bands miss some pairs
         ("ACGT", 2000, " "),
         ("0123456789", 300_000, ""),
         (CHARACTERS, 900, ""),

@@ -221,6 +221,7 @@ def test_an_end_token_must_be_a_token():
         freeze(tokenizer(GPT2), Branch(end_token="</s>"))
 
 
+@pytest.mark.slow
 def test_a_chat_tokenizer_closes_documents_as_its_base_model_and_an_end_token_is_not_unknown(project):
     project.write("raw/a.txt", "red <|endoftext|> fox")
     table = f"name = '{SMOLLM_CHAT}', parse_special_tokens = true"

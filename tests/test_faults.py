@@ -77,6 +77,7 @@ def test_a_failed_source_is_told_once_beside_the_summary_of_the_others(project):
     assert "c plain text 1 1 0" in " ".join(outcome.out.split())
 
 
+@pytest.mark.slow
 def test_a_damaged_tokenizer_is_fetched_again(project):
     project.write("raw/a.txt", "red fox")
     project.run("build", "raw")
@@ -88,6 +89,7 @@ def test_a_damaged_tokenizer_is_fetched_again(project):
 
 
 @pytest.mark.parametrize("name", ["history/runs.db", "history/runs/index.db"])
+@pytest.mark.slow
 def test_a_damaged_run_history_says_what_to_delete(project, name):
     project.write("raw/a.txt", "red fox")
     project.write("corpus.toml", NO_TOKENIZERS)

@@ -64,6 +64,7 @@ def test_a_source_that_is_away_is_left_alone_by_a_build_of_another(built):
     assert built.texts() == ["red cat"]
 
 
+@pytest.mark.slow
 def test_sizes_that_are_repacked_are_told_and_those_that_a_new_store_forgot_are_pruned(project):
     project.write("raw/a.txt", "red fox")
     project.write("corpus.toml", ALL_TRAIN + "tokenizers.gpt2.exports = ['bin']")
