@@ -1,4 +1,4 @@
-"""Draws docs/performance.svg from the first table of docs/performance.md, so that the figures stand once."""
+"""Draws docs/performance.svg from the table under "A build" in docs/performance.md, so that the figures stand once."""
 
 import re
 from html import escape
@@ -9,7 +9,7 @@ LEFT, WIDTH, ROW, TOP = 250, 480, 30, 44
 
 
 def main() -> None:
-    table = re.search(r"(?m)(^\|.*\n)+", (DOCS / "performance.md").read_text("utf-8"))[0]
+    table = re.search(r"(?m)(^\|.*\n)+", (DOCS / "performance.md").read_text("utf-8").split("## A build")[1])[0]
     cells = [[cell.strip() for cell in line.strip("|").split("|")] for line in table.splitlines()[2:]]
     rows = [(row[0], float(row[-2]), float(row[-1])) for row in cells]
     scale, height = WIDTH / max(max(row[1:]) for row in rows), TOP + ROW * len(rows) + 10
