@@ -6,6 +6,11 @@ from concurrent.futures import BrokenExecutor
 from corpus_resources.extras import MissingExtraError
 
 MAKE_ROOM = "Make room and build again, which resumes where this build ended."
+OUT_OF_ROOM = {  # by errno
+    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT], f"the disk is full. {MAKE_ROOM}"),
+    errno.EFBIG: "it is over the limit on the size of a file. Raise that limit (`ulimit -f`), or lower `size_mb` "
+    "under [shards] and `chunk_mb` under [compute].",
+}
 
 
 class CorpusError(Exception):
@@ -50,11 +55,6 @@ def explain(error: BaseException) -> str | None:
         return "A worker was killed, perhaps for lack of memory. Build again, with fewer --workers."
     if isinstance(error, CorpusError | MissingExtraError):
         return str(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return f"Cannot write {error.filename or 'a temporary file'}: the disk is full. {MAKE_ROOM}"
-    if isinstance(error, OSError) and error.errno == errno.EFBIG:
-        return (
-            f"Cannot write {error.filename or 'a temporary file'}: it is over the limit on the size of a file. Raise "
-            "that limit (`ulimit -f`), or lower `size_mb` under [shards] and `chunk_mb` under [compute]."
-        )
+    if isinstance(error, OSError) and error.errno in OUT_OF_ROOM:
+        return f"Cannot write {error.filename or 'a temporary file'}: {OUT_OF_ROOM[error.errno]}"
     return str(error) if isinstance(error, OSError) else None

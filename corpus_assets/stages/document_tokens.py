@@ -14,9 +14,8 @@ from corpus_assets.stages.profile import Profile
 from corpus_assets.stages.ragged import Array, Ragged, join_rows, offsets_of, slices
 from corpus_assets.stages.words import next_seams
 
-Junction = tuple[
-    bytes, bytes
-]  # where a document passes to the next chunk: the passage before, and the gap and passage after
+# Where a document passes to the next chunk: the passage before, and the gap and passage after.
+Junction = tuple[bytes, bytes]
 
 
 @dataclass(frozen=True)

@@ -66,8 +66,7 @@ def sign(texts: pa.Array, settings: Dedup) -> Signatures:
 
 def similarity(sketches: Array, others: Array) -> Array:
     """Under MinHash, an estimate of the Jaccard similarity of each pair's shingles."""
-    same = sketches == others
-    shares: Array = same[:, :BINS].mean(axis=1)
+    shares: Array = (sketches[:, :BINS] == others[:, :BINS]).mean(axis=1)
     return shares
 
 

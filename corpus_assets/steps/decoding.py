@@ -46,14 +46,13 @@ class Blocks:
     """A file's content. If an archive is damaged, they end early, and `damage` then holds the fault."""
 
     def __init__(self, file: IO[bytes], compression: str) -> None:
-        self._blocks: Iterator[bytes] = iter(partial(file.read, BLOCK_BYTES), b"")
         self._compression = compression
         self.damage = b""
-        head = next(self._blocks, b"")
+        head = file.read(BLOCK_BYTES)
         if head.startswith(_POINTERS) and len(head) < 1024:
             cure = "git annex get" if b"annex" in head[:20] else "git lfs pull"
             raise BadRecordError(0, f"it is only a pointer to the data, which git keeps elsewhere. Run `{cure}`.")
-        self._blocks = chain([head], self._blocks)
+        self._blocks = chain([head], iter(partial(file.read, BLOCK_BYTES), b""))
 
     def text(self) -> Iterator[bytes]:
         """Yield the content up to any long run of NULs, which a download leaves where it has not got to."""

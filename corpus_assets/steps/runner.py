@@ -131,11 +131,9 @@ class Runner:
             verify(job, manifest)
         except CheckError as error:
             with self._noting:
-                for partition in {
-                    job.partition,
-                    job.partition.at("tokenized") if _has_wrong_ids(error) else job.partition,
-                }:
-                    self._corpus.failed_checks.note(partition, passed=False)
+                self._corpus.failed_checks.note(job.partition, passed=False)
+                if _has_wrong_ids(error) and job.partition.box != "tokenized":
+                    self._corpus.failed_checks.note(job.partition.at("tokenized"), passed=False)
             raise
         with self._noting:
             self._corpus.failed_checks.note(job.partition, passed=True)

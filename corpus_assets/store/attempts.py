@@ -1,12 +1,11 @@
 """Sources whose last build failed or was stopped. Nothing retries one by itself until its files or settings change."""
 
-import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from corpus_assets.errors import CorpusError, explain
+from corpus_assets.errors import OUT_OF_ROOM, CorpusError, explain
 from corpus_assets.store.boxes import Partition, boxes_of
 from corpus_assets.store.corpus import Corpus
 from corpus_assets.store.identity import digest
@@ -24,7 +23,7 @@ class Failure:
 
 
 def _is_out_of_room(error: Exception) -> bool:
-    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return getattr(error, "errno", None) in OUT_OF_ROOM
 
 
 class PartitionsError(CorpusError):

@@ -3,7 +3,6 @@
 import fnmatch
 import hashlib
 from collections import Counter
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -51,7 +50,7 @@ def upload(corpus: Corpus, dataset: str, target: Publish, api: HfApi) -> Upload:
     _check_limits(dataset, files)
     _prepare_repo(api, target)
     there, hashes = files_in(api, repo), _Hashes(corpus.store)
-    is_ours = _named_by_card(corpus.store, api, repo, there, files)
+    ours = _named_by_card(corpus.store, api, repo, there, files)
     try:
         changed = [path for path, file in files.items() if path not in there or not hashes.match(file, there[path])]
         additions = [
@@ -61,7 +60,7 @@ def upload(corpus: Corpus, dataset: str, target: Publish, api: HfApi) -> Upload:
         ]
     finally:
         hashes.save()
-    stale = [CommitOperationDelete(path) for path in there if path not in files and is_ours(path)]
+    stale = [CommitOperationDelete(path) for path in there if path not in files and path in ours]
     operations: list[CommitOperationAdd | CommitOperationDelete] = [*additions, *stale]
     operations.sort(key=lambda operation: operation.path_in_repo == CARD)
     for start in range(0, len(operations), MOST_IN_A_COMMIT):
@@ -128,8 +127,8 @@ def _send(store: Store, api: HfApi, repo: str, files: dict[str, _File], hashes: 
 
 def _named_by_card(
     store: Store, api: HfApi, repo: str, there: dict[str, RepoFile], files: dict[str, _File]
-) -> Callable[[str], bool]:
-    """Return a test for the files that a publish wrote: those that the repository's card of ours names.
+) -> set[str]:
+    """Return the files that a publish wrote: those that the repository's card of ours names.
 
     The card goes last, so OUT also notes what it is about to send, for a publish that is cut short.
     """
@@ -149,7 +148,7 @@ def _named_by_card(
         )
     cards = [digest(card), digest(new)]
     store.write_json(note, {"files": sorted((ours & there.keys()) | files.keys()), "cards": cards})
-    return ours.__contains__
+    return ours
 
 
 class _Hashes:

@@ -174,14 +174,8 @@ def _may_pass(error: Exception) -> bool:
         return False
     if isinstance(error, (exceptions.ConnectionError, aiohttp.ClientError, *S3_RETRYABLE_ERRORS)):
         return True
-    return _code(error) in ("RequestTimeout", "InternalError", "SlowDown") or _status(error) in (
-        408,
-        429,
-        500,
-        502,
-        503,
-        504,
-    )
+    is_busy = _code(error) in ("RequestTimeout", "InternalError", "SlowDown")
+    return is_busy or _status(error) in (408, 429, 500, 502, 503, 504)
 
 
 def _explained(error: Exception, url: str) -> OSError:
