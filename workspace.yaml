@@ -1,4 +1,4 @@
 load_from:
   - python_module:
-      module_name: corpus_assets.graph.sample
+      module_name: corpus_assets.orchestration.sample
       location_name: sample

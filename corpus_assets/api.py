@@ -1,4 +1,4 @@
-"""The main stages for a notebook: texts in memory, with the results that a build gives."""
+"""Clean, split and pack texts in memory, as in a notebook, with the same results as a build."""
 
 import operator
 from collections.abc import Iterable, Mapping
@@ -7,20 +7,22 @@ from typing import Any
 
 import pyarrow as pa
 
+from corpus_assets.arrays import Ragged
+from corpus_assets.config import Branch
 from corpus_assets.errors import SettingsError
-from corpus_assets.settings import Branch, Clean, Split
-from corpus_assets.stages import clean as cleaning
-from corpus_assets.stages.compact import pack_records
-from corpus_assets.stages.engines import engines_of
-from corpus_assets.stages.freeze import freeze
-from corpus_assets.stages.ragged import Ragged
-from corpus_assets.stages.split import hashes_of, is_valid
+from corpus_assets.steps.clean import repair as cleaning
+from corpus_assets.steps.clean.settings import Clean
+from corpus_assets.steps.pack.compact import pack_records
+from corpus_assets.steps.split.records import hashes_of, is_valid
+from corpus_assets.steps.split.settings import Split
+from corpus_assets.steps.tokenize.engines import engines_of
+from corpus_assets.steps.tokenize.freezing.freeze import freeze
 
 _MOST_BYTES = 10**9  # positions have 32 bits
 
 
 def clean(texts: Iterable[str], **options: Any) -> list[str]:
-    """Each text as ftfy leaves it, stripped. The options are the keys of `[clean]`.
+    """Return each text repaired by ftfy and stripped. The options are the keys of `[clean]`.
 
     >>> clean([" cafÃ© “noir” ", "真的？"])
     ['café “noir”', '真的？']
@@ -36,7 +38,7 @@ def clean(texts: Iterable[str], **options: Any) -> list[str]:
 
 
 def split(documents: Iterable[str], valid_fraction: float = 0.01, seed: int = 0) -> tuple[list[str], list[str]]:
-    """The train and the valid ones among cleaned documents, whose records are joined by line feeds.
+    """Split cleaned documents into train and valid. Give each document as its records joined by line feeds.
 
     >>> split(["red", "green", "blue"], valid_fraction=0.5)
     (['blue'], ['red', 'green'])
@@ -48,10 +50,10 @@ def split(documents: Iterable[str], valid_fraction: float = 0.01, seed: int = 0)
 
 
 def pack(records: Iterable[str], tokenizer: Any, block_size: int, joiner: str = " ") -> pa.Table:
-    """Compact blocks, as `input_ids` and `text`. Records are stripped, and empty ones are left out.
+    """Pack records into compact blocks, as a table of `input_ids` and `text`.
 
-    As in a build, a literal `[SEP]` or `</s>` is text. Each call takes a second or more to probe the tokenizer,
-    so give it many records at once, up to 1 GB.
+    Records are stripped, and empty ones are left out. As in a build, a literal `[SEP]` or `</s>` is text. Each call
+    takes a second or more to probe the tokenizer, so give it many records at once, up to 1 GB.
 
     >>> from transformers import AutoTokenizer
     >>> gpt2 = AutoTokenizer.from_pretrained("openai-community/gpt2")
@@ -62,19 +64,19 @@ def pack(records: Iterable[str], tokenizer: Any, block_size: int, joiner: str = 
         raise TypeError("Give a tokenizer, such as AutoTokenizer.from_pretrained(name) returns.")
     name, size = tokenizer.name_or_path or "The tokenizer", operator.index(block_size)
     branch = Branch.check({"name": name, "joiner": joiner, "block_sizes": [size]})
-    definition, profile = freeze(_copy(tokenizer), branch)
-    if (room := size - profile.template_length) < 1:
+    definition, traits = freeze(_copy(tokenizer), branch)
+    if (budget := size - traits.template_length) < 1:
         raise SettingsError(f"A block of {block_size} has no room beside the tokenizer's special tokens.")
     rows = Ragged.from_texts([*filter(None, map(str.strip, _listed(records)))])
     if len(rows.values) + len(rows) * len(joiner.encode()) > _MOST_BYTES:
         raise SettingsError("`pack` takes up to 1 GB of text. Give it less at a time, or use `corpus-assets build`.")
     if not len(rows):
         return pa.table({"input_ids": pa.array([], pa.list_(pa.int32())), "text": pa.array([], pa.large_string())})
-    return pack_records(rows, joiner, engines_of(definition, profile), profile, room)
+    return pack_records(rows, joiner, engines_of(definition, traits), traits, budget)
 
 
 def _copy(tokenizer: Any) -> Any:
-    """Freezing switches truncation off. The model is shared, since a copy's Unigram scores would be a little off."""
+    """Copy a tokenizer, since freezing switches truncation off. Share the model: copied Unigram scores are inexact."""
     copy = deepcopy(tokenizer)
     if hasattr(copy, "backend_tokenizer"):
         copy.backend_tokenizer.model = tokenizer.backend_tokenizer.model

@@ -25,6 +25,14 @@ class SettingsError(CorpusError):
     exit_code = 2
 
 
+class PassingError(CorpusError):
+    """A fault that may go with no change to the raw files or the settings, so it is worth trying again."""
+
+
+class TokenizerError(SettingsError, PassingError):
+    """A tokenizer cannot be loaded. Its name may be wrong, or the Hub out of reach."""
+
+
 class EmptyRawError(CorpusError):
     """RAW holds no data file."""
 
@@ -49,8 +57,22 @@ class BadRecordError(CorpusError):
         self.problem = problem
 
 
+def is_passing(error: Exception) -> bool:
+    """Return whether trying again may help. Only bad data and wrong settings are known to fail again."""
+    return isinstance(error, PassingError) or not isinstance(error, CorpusError)
+
+
+def cut(text: str, length: int) -> str:
+    """Return the start of a user's text. The ellipsis tells `Corpus.shown` that the last word may be half a value."""
+    return f"{text[:length]}…" if len(text) > length else text
+
+
+def some_of(names: list[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (" and others" if len(names) > most else "")
+
+
 def explain(error: BaseException) -> str | None:
-    """What to tell the user, or None if the fault is this program's."""
+    """Return what to tell the user, or None if the fault is this program's."""
     if isinstance(error, BrokenExecutor):
         return "A worker was killed, perhaps for lack of memory. Build again, with fewer --workers."
     if isinstance(error, CorpusError | MissingExtraError):

@@ -7,6 +7,7 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 os.environ["HF_DATASETS_DISABLE_PROGRESS_BARS"] = "1"
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of the many processes would compile the package again
 
 # Unless a test starts a server, an S3 client finds keys and a closed port of ours. So it looks no further.
 NO_SERVER = socket.socket()
@@ -16,10 +17,12 @@ os.environ |= {"AWS_ACCESS_KEY_ID": "none", "AWS_SECRET_ACCESS_KEY": "none", "AW
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch, capsys):
-    from project import Project
+def project(tmp_path, monkeypatch, capsys, request):
+    from project import Project, without_dagster
 
     monkeypatch.chdir(tmp_path)
+    if request.node.get_closest_marker("no_runs"):
+        without_dagster(monkeypatch.setattr)
     return Project(tmp_path, monkeypatch, capsys)
 
 

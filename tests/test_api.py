@@ -7,6 +7,7 @@ import corpus_assets
 from corpus_assets import CorpusError, clean, pack, split
 
 
+@pytest.mark.slow
 def test_it_gives_what_a_build_gives(project):
     records = [" cafÃ© ", "", *awkward_records(0, 300)]
     project.write("raw/a.jsonl", jsonl(records))

@@ -22,9 +22,9 @@ from reference import (
     tokenizer,
 )
 
+from corpus_assets.config import Branch
 from corpus_assets.errors import SettingsError
-from corpus_assets.settings import Branch
-from corpus_assets.stages.freeze import freeze, lower_case_if_needed
+from corpus_assets.steps.tokenize.freezing.freeze import freeze, lower_case_if_needed
 
 SMOLLM_CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PLAY = "KING:\nWho goes there?\n\nGUARD:\nA friend."
@@ -81,6 +81,7 @@ def test_the_blocks_decode_to_the_documents_of_each_kind_of_file(project):
         assert row in summary
 
 
+@pytest.mark.slow
 def test_books_lose_only_their_held_out_passages_and_blocks_are_full(project):
     texts = {layout: book(3, 700_000, layout) for layout in LAYOUTS}
     for layout, text in texts.items():
@@ -166,16 +167,18 @@ def parquet(record):
     ],
     ids=range(8),
 )
+@pytest.mark.no_runs
 def test_the_text_column_that_a_message_shows_works(project, name, content, texts):
     project.write(f"raw/{name}", content)
     project.write("corpus.toml", NO_TOKENIZERS)
-    setting = project.run("build", code=1).err.split("`")[1]
+    setting = project.run("build", code=1).err.partition("Error")[2].split("`")[1]
     project.write("corpus.toml", f"read.{setting}\nsplit.valid_fraction = 0\n{NO_TOKENIZERS}")
     project.run("build")
     assert project.texts() == texts
 
 
 @pytest.mark.parametrize("record", [{"messages": "turns"}, "turns"])
+@pytest.mark.no_runs
 def test_chat_data_is_named(project, record):
     turns = json.dumps([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}])
     project.write("raw/a.jsonl", json.dumps(record).replace('"turns"', turns))
@@ -208,8 +211,8 @@ def test_cleaning_differs_by_source(project):
     ],
 )
 def test_packing_and_end_token_follow_the_model(name, settings, packing, closing, token):
-    profile = frozen(name, **settings)[0]
-    assert (Branch().for_model(profile.is_encoder).packing, profile.closing, profile.end_token) == (
+    traits = frozen(name, **settings)[0]
+    assert (Branch().for_model(traits.is_encoder).packing, traits.closing, traits.end_token) == (
         packing,
         closing,
         token,
@@ -236,6 +239,7 @@ def test_a_chat_tokenizer_closes_documents_as_its_base_model_and_an_end_token_is
     assert "&#60;&#124;endoftext" in (project.root / "out/datasets/chat-1024/README.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_vocabulary_with_no_capitals_gets_lower_case_unless_told_otherwise(project):
     project.write("zh.txt", text := "我们用 Python 和 GPU 训练。\n你好")
     said = project.run("build", "zh.txt", "--tokenizer", BERT_CHINESE, "--wwm", "sidecar").out

@@ -4,13 +4,15 @@ import random
 import re
 from pathlib import Path
 
+import pytest
 from project import SAMPLE
-from reference import BERT_CHINESE, SENTENCES, ids_of
+from reference import BERT_CHINESE, SENTENCES, ids_of, jsonl
 
 PAGE = (Path(__file__).parents[1] / "docs/recipes.md").read_text("utf-8")
-BOOKS, ROMANIAN, CHINESE, NOTEBOOK = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
+BOOKS, ROMANIAN, CHINESE, CLASSIFIER, SCORING, NOTEBOOK = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
 
 
+@pytest.mark.slow
 def test_books(project):
     draw, words = random.Random(0), " ".join(filter(str.isascii, SENTENCES)).split()
     book = [" ".join(draw.choices(words, k=12)) for _ in range(2000)]
@@ -45,6 +47,18 @@ def test_chinese(project):
     assert block["text"].startswith("我们喜欢 Good Music")
     assert block["input_ids"] == ids_of(BERT_CHINESE, block["text"].lower())
     assert block["segment_info"][:7] == [-1, 0, 1, 0, 1, 0, 0]
+
+
+@pytest.mark.slow
+def test_a_classifier(project):
+    wanted = "To install a software package, run apt install and give the name of the package."
+    project.write("raw/a.jsonl", jsonl(["The ferry leaves the harbour at six, in any weather at all.", wanted, "No."]))
+    project.write("relevance.py", CLASSIFIER)
+    project.write("corpus.toml", SCORING)
+    project.spawn("build")
+    (row,) = project.rows("text", "*")
+    assert row["text"] == wanted and row["filter_score"] > 0
+    assert sorted(record["reason"] for record in project.dropped()) == ["low_score", "too_short"]
 
 
 def test_the_notebook():

@@ -1,7 +1,8 @@
-"""An OUT of format version 1 still opens.
+"""What earlier versions stored still opens.
 
-released/format-1.tar.xz holds a corpus.toml, its raw files and tokenizer, and the OUT that commit 2a99e37 built from
-them. Its answers.json has the hashes of the published files, and what `status`, `dropped` and `trace` said then.
+Each archive in released/ holds a corpus.toml, its raw files and tokenizers, and the OUT built from them: format-1 by
+commit 2a99e37, and version-0.2 by that version with every step on. Its answers.json has the hashes of the published
+files, and what `status`, `dropped` and `trace` said then.
 """
 
 import hashlib
@@ -9,17 +10,20 @@ import json
 import os
 import shutil
 import tarfile
+from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 from project import NO_TOKENIZERS
 
-from corpus_assets.store.manifests import SPLITS
+from corpus_assets.engine.manifests import SPLITS
+from corpus_assets.steps.read.files import listing
+from corpus_assets.storage.hashing import version_of
 
 
-@pytest.fixture
-def answers(project):
-    with tarfile.open(Path(__file__).parent / "released/format-1.tar.xz") as archive:
+def unpack(project, name):
+    with tarfile.open(Path(__file__).parent / f"released/{name}.tar.xz") as archive:
         archive.extractall(project.root, filter="data")
     # A float cannot hold the times that the receipts vouch for, so they are set from the receipts.
     chunks = project.root / "out/store/chunks"
@@ -31,8 +35,55 @@ def answers(project):
     return json.loads((project.root / "answers.json").read_text("utf-8"))
 
 
+@pytest.fixture
+def answers(project):
+    return unpack(project, "format-1")
+
+
+@pytest.fixture
+def as_built_by_0_2(project, monkeypatch):
+    """Cache keys hold library versions and the inodes of raw files, so these are made to read as they did."""
+    answers, installed, on_disk = unpack(project, "version-0.2"), metadata.version, listing.on_disk
+    monkeypatch.setattr(metadata, "version", lambda name: answers["versions"].get(name) or installed(name))
+    monkeypatch.setattr("unicodedata.unidata_version", answers["unicode"])
+    monkeypatch.setattr(
+        listing,
+        "on_disk",
+        lambda *given: [replace(e, signature=tuple(answers["signatures"].get(e.name, ()))) for e in on_disk(*given)],
+    )
+    version_of.cache_clear()
+    yield answers
+    version_of.cache_clear()
+
+
+def as_released(rows):
+    added = {"measured", "columns", "evaluation_record", "shared_words"}
+    return [{name: value for name, value in row.items() if name not in added} for row in rows]
+
+
 def hashes(project):
     return {name: hashlib.sha256(content).hexdigest() for name, content in project.published().items()}
+
+
+def test_an_out_of_0_2_is_current(project, as_built_by_0_2):
+    answers, chunks = as_built_by_0_2, project.chunks()
+    assert "Everything is up to date" in project.run("build").out
+    assert project.chunks() == chunks and hashes(project) == answers["sha256"]
+    assert project.status()["sources"] == answers["sources"]
+    assert "evaluation_record" in project.dropped("--reason", "contaminated")[0]
+    page = (project.root / "out/report.html").read_text("utf-8")
+    assert "shared words: " in page and "fix_encoding = false" in page and "changed since" not in page
+    assert as_released(project.dropped()) == answers["dropped"]
+    for dataset, split, row, places in answers["traces"]:
+        assert json.loads(project.run("trace", dataset, split, row, "--json").out) == places
+
+
+@pytest.mark.slow
+def test_every_task_of_0_2_is_found_again_without_its_manifest(project, as_built_by_0_2):
+    chunks = project.chunks()
+    shutil.rmtree("out/store/manifests")
+    project.run("build")
+    assert project.chunks() == chunks and hashes(project) == as_built_by_0_2["sha256"]
 
 
 def test_every_command_reads_it_and_changes_nothing(project, answers):
@@ -41,13 +92,14 @@ def test_every_command_reads_it_and_changes_nothing(project, answers):
         assert status["sources"][source].items() >= counts.items()
     assert [*status["datasets"]] == ["text", "joined-64", "tiny-64"]
     assert "joined-64" in project.run("status").out
-    assert project.dropped() == answers["dropped"]
+    assert as_released(project.dropped()) == answers["dropped"]
     for dataset, split, row, places in answers["traces"]:
         assert json.loads(project.run("trace", dataset, split, row, "--json").out) == places
     assert project.load("tiny-64")["train"].num_rows == 42
     assert hashes(project) == answers["sha256"]
 
 
+@pytest.mark.slow
 def test_status_tells_what_the_new_defaults_will_rebuild_and_the_old_settings_keep_the_rows(project, answers):
     notes = [line for line in project.run("status").out.splitlines() if line.startswith("New default")]
     for note, setting in zip(notes, ['record = "line"', "uncurl_quotes = true", 'packing = "compact"'], strict=True):

@@ -2,67 +2,88 @@
 
 import signal
 from functools import partial
-from importlib import import_module
 from typing import Any
 
-from corpus_assets.cli.summary import console, errors, print_summary, print_work
+from corpus_assets.cli.summary import console, errors, print_plan, print_shares, print_summary
+from corpus_assets.config import Branch
+from corpus_assets.config.overrides import Override, load_overrides, save_overrides, still_in_force
+from corpus_assets.config.request import Request, load_request
+from corpus_assets.engine import Corpus
+from corpus_assets.engine.attempts import Attempts, PartitionsError
+from corpus_assets.engine.plan import BuildPlan, plan_build, with_dependent_sources, with_mixes
+from corpus_assets.engine.workers import end_extra_process, extra_process
 from corpus_assets.errors import SettingsError
-from corpus_assets.request import Request
-from corpus_assets.settings import Branch
-from corpus_assets.steps.branches import check_branch, freeze_tokenizer
-from corpus_assets.steps.same_corpus import require_same_corpus
-from corpus_assets.store.attempts import PartitionsError
-from corpus_assets.store.corpus import Corpus
-from corpus_assets.store.datasets import begin_record
-from corpus_assets.store.losses import describe_losses, planned_losses
-from corpus_assets.store.memory import recall, recall_under, remember
-from corpus_assets.store.new_defaults import changed_defaults
-from corpus_assets.store.status import built_sources, status
-from corpus_assets.store.tidy import remove, require_records, tidy
-from corpus_assets.store.work import Work, find_work, with_followers
-from corpus_resources.pretrained import load_pretrained
+from corpus_assets.inspection.new_defaults import changed_defaults
+from corpus_assets.inspection.report import finish_build
+from corpus_assets.inspection.same_corpus import require_same_corpus
+from corpus_assets.inspection.status import built_sources, status
+from corpus_assets.pipeline import open_corpus
+from corpus_assets.publish.clean_up import remove_unwanted
+from corpus_assets.publish.datasets import begin_record
+from corpus_assets.publish.losses import describe_losses, planned_losses
+from corpus_assets.steps import import_tasks
+from corpus_assets.steps.mix.step import planned_shares
+from corpus_assets.steps.split.settings import Split
+from corpus_assets.steps.split.step import require_records
+from corpus_assets.steps.tokenize.loading import default_loader, freeze_tokenizer
+from corpus_assets.steps.tokenize.reference import import_transformers
+from corpus_assets.storage import open_store
 
 _SMALL_CORPUS_WORKERS = 100  # about its MB
 
 
-def build(request: Request, sources: list[str], dry_run: bool, prune: bool, may_replace: bool) -> None:
+def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, prune: bool, may_replace: bool) -> None:
     if not (request.raw or request.config):
-        request = recall_under(request)
-    asked = Corpus(request.settings())
+        request = request.over_saved()
+    if shuffle and sources:
+        raise SettingsError("--shuffle mixes all sources, so it cannot go with --source.")
+    overrides = _overrides_to_keep(request, prune)
+    asked = open_corpus(request.settings(), overrides=overrides)
     _check_sources(asked, sources)
     for note in changed_defaults(asked):
-        errors.print(f"New default: {note}", soft_wrap=True)
+        errors.print(f"New default: {note}")
     if dry_run:
         begin_record(asked, save=False)
         if not may_replace:
             require_same_corpus(asked)
-        _, work, _ = _plan(request, asked, sources, prune)
+        request, asked = _with_shuffles(request, asked, overrides, shuffle)
+        _, plan, _ = _plan(request, asked, sources, prune)
         unsized = [name for name in asked.settings.tokenizers if not asked.sizes.coverage(name)]
-        print_work(work, unsized, describe_losses(planned_losses(asked, work), "would be"))
+        shares = {} if sources else planned_shares(asked)  # first, since it may refuse a mix
+        print_plan(plan, unsized, describe_losses(planned_losses(asked, plan), "would be"))
+        print_shares(shares)
         return
     for stop in (signal.SIGINT, signal.SIGTERM):  # Dagster heeds SIGINT even where a shell has it ignored
         signal.signal(stop, signal.default_int_handler)
-    if asked.store.is_busy():
-        errors.print(f"Waiting for another build of {asked.store.out}.", soft_wrap=True)
-        asked = Corpus(asked.settings)  # its files are listed once the wait is over
+    if was_busy := asked.store.is_busy():
+        errors.print(f"Waiting for another build of {asked.store.out}.")
     with asked.store.lock():
+        if was_busy:  # the other build may have changed the overrides, and files may have arrived
+            asked = open_corpus(request.settings(), overrides=(overrides := _overrides_to_keep(request, prune)))
         begin_record(asked)
         if not may_replace:
             require_same_corpus(asked)
-        _prepare_branches(asked)
-        lasting, work, keep = _plan(request, asked, sources, prune)
-        corpus, losses = Corpus(lasting.settings(), asked.listing), planned_losses(asked, work)
+        try:
+            _prepare_branches(asked)
+        except SettingsError as error:
+            if all(one["from_code"] for one in overrides):
+                raise
+            raise SettingsError(f"{error}\nIf this was set in the Launchpad, `build --prune` ends that.") from None
+        request, asked = _with_shuffles(request, asked, overrides, shuffle)
+        to_save, plan, keep = _plan(request, asked, sources, prune)
+        save_overrides(asked.store, overrides)
+        corpus, losses = open_corpus(to_save.settings(), asked.listing), planned_losses(asked, plan)
         if keep is not None:
             corpus.sizes.keep_only(keep)
-        remember(lasting)
-        named = [f"{name}-{size}" for name in asked.settings.tokenizers for size in asked.sizes.named(name)]
+        to_save.save()
+        named = [*_named_blocks(asked), *asked.settings.mix]
 
         def summarize(**changes: Any) -> None:
             lost = describe_losses([loss for loss in losses if loss.has_happened(corpus)], "is")
             print_summary(status(corpus, thorough=False) | changes, named, lost)
 
         try:
-            _update(lasting, corpus, work)
+            _update(to_save, corpus, plan)
         except PartitionsError:
             if corpus.has_records():
                 summarize(failed={})  # the error says why
@@ -70,93 +91,116 @@ def build(request: Request, sources: list[str], dry_run: bool, prune: bool, may_
         summarize()
 
 
+def _overrides_to_keep(request: Request, prune: bool) -> list[Override]:
+    """Return OUT's overrides. `--prune` ends those of runs, and `--tokenizer` ends a tokenizer swapped in code."""
+    settings = request.settings()
+    saved = still_in_force(settings, load_overrides(open_store(settings.out)))
+    return [one for one in saved if not (one["name"] and request.tokenizers if one["from_code"] else prune)]
+
+
+def _named_blocks(corpus: Corpus) -> list[str]:
+    return [f"{name}-{size}" for name in corpus.settings.tokenizers for size in corpus.sizes.named(name)]
+
+
+def _with_shuffles(request: Request, asked: Corpus, overrides: list[Override], shuffle: bool) -> tuple[Request, Corpus]:
+    """Add a mix of each dataset of blocks that is asked for. Its name has the size, which a tokenizer may decide."""
+    if not (shuffle or request.shuffled):
+        return request, asked
+    request = request.model_copy(update={"shuffled": _named_blocks(asked)})
+    return request, open_corpus(request.settings(), asked.listing, overrides)
+
+
 def _check_sources(corpus: Corpus, sources: list[str]) -> None:
     there = corpus.listing.sources
     if unknown := sorted({*sources} - there.keys()):
         raise SettingsError(f"There is no source {unknown[0]!r}. The sources are: {', '.join(there)}.")
-    if sources and (away := sorted(built_sources(corpus).intersection(corpus.settings.split.valid) - there.keys())):
+    if sources and (away := sorted(built_sources(corpus).intersection(corpus.settings[Split].valid) - there.keys())):
         raise SettingsError(f"The valid source {away[0]!r} is not in RAW, so its texts could not be kept out of train.")
 
 
 def _plan(
     request: Request, asked: Corpus, sources: list[str], prune: bool
-) -> tuple[Request, Work, dict[str, list[int]] | None]:
-    """The request to remember, the work, and with `prune` the sizes to keep."""
+) -> tuple[Request, BuildPlan, dict[str, list[int]] | None]:
+    """Return the request to save, the plan, and with `prune` the block sizes to keep."""
     if sources and request.block_sizes:  # these sizes are for these sources only, so the earlier ones stand
-        earlier = recall(asked.store.out)
+        earlier = load_request(asked.store.out)
         request = request.model_copy(update={"block_sizes": earlier.block_sizes if earlier else []})
-    lasting = Corpus(request.settings(), asked.listing)
+    lasting = open_corpus(request.settings(), asked.listing)
     named = {name: [*asked.sizes.named(name), *lasting.sizes.named(name)] for name in asked.settings.tokenizers}
-    work = find_work(asked, named if prune else None)
+    for name, mix in asked.settings.mix.items():
+        if not sources:
+            asked.check_mix(name)
+        named[mix.branch] += [mix.size] if mix.size else []
+    plan = plan_build(asked, keep := named if prune else None)
     # A source cannot be kept apart from those that [split] names, unless they have been read.
-    chosen = {*sources, *asked.settings.split.valid, *asked.settings.split.train} & asked.listing.sources.keys()
-    return request, work.only(chosen) if sources else with_followers(asked, work), named if prune else None
+    chosen = {*sources, *asked.settings[Split].named_sources()} & asked.listing.sources.keys()
+    return request, plan.only(chosen) if sources else with_mixes(asked, with_dependent_sources(asked, plan)), keep
 
 
 def _prepare_branches(corpus: Corpus) -> None:
-    """Before any work, so that a wrong name costs no time and changes nothing."""
-    branches = corpus.settings.tokenizers.values()
-    if new := [branch for branch in branches if not corpus.tokenizers.is_whole(branch)]:
+    """Load and check the tokenizers before any work, so that a wrong name costs no time and changes nothing."""
+    if new := [branch for branch in corpus.settings.tokenizers.values() if not corpus.tokenizers.is_whole(branch)]:
         with console.status("Loading the tokenizer"):
             _freeze_tokenizers(corpus, new)
-    for name, branch in corpus.settings.tokenizers.items():
-        check_branch(corpus, branch)
+    for name in corpus.settings.tokenizers:
+        corpus.check_branch(name)
         for size in corpus.sizes.named(name):
             corpus.sizes.check(name, size)
 
 
 def _freeze_tokenizers(corpus: Corpus, branches: list[Branch]) -> None:
-    """transformers and Dagster each take seconds to start, so another process has one while this has the other.
+    """Load tokenizers in the extra process while this one starts Dagster, since each takes seconds.
 
     That process stays for the checks, unless the build is so long that a new and smaller one is worth its start.
     """
-    from corpus_assets.steps.reference import end_reference_process, reference_process
-
-    loaders = [partial(load_pretrained, branch.name, branch.revision, branch.options) for branch in branches]
+    loaders = [*map(default_loader, branches)]
     try:
-        frozen = reference_process().map(partial(freeze_tokenizer, corpus.tokenizers), branches, loaders)
-        from corpus_assets.graph.instance import open_instance
+        if not any(branch.options.get("trust_remote_code") for branch in branches):  # such code may need torch
+            extra_process().submit(import_transformers)
+        frozen = extra_process().map(partial(freeze_tokenizer, corpus.tokenizers), branches, loaders)
+        import corpus_assets.cli.progress
+        import corpus_assets.orchestration.update  # noqa: F401
+        from corpus_assets.orchestration.instance import open_instance
 
-        open_instance(corpus).dispose()
-        for module in ("cli.progress", "graph.update", "steps.runner"):  # needed next
-            import_module(f"corpus_assets.{module}")
+        with open_instance(corpus):
+            pass
         _warm_up(corpus)
+        import_tasks()
         list(frozen)
     except BaseException:
-        end_reference_process()
+        end_extra_process()
         raise
     if corpus.useful_workers > _SMALL_CORPUS_WORKERS:
-        end_reference_process()
+        end_extra_process()
 
 
 def _warm_up(corpus: Corpus) -> None:
     from corpus_resources.pool import Pool
 
     if not corpus.settings.compute.scheduler:
-        Pool(corpus.settings.compute.workers, corpus.useful_workers).warm_up(
-            "corpus_assets.steps.clean_corpus", "corpus_assets.steps.block_shards"
-        )
+        Pool(corpus.settings.compute.workers, corpus.useful_workers).warm_up(import_tasks)
 
 
-def _update(request: Request, corpus: Corpus, work: Work) -> None:
-    if not work.sources:
+def _update(request: Request, corpus: Corpus, plan: BuildPlan) -> None:
+    if not plan.sources:
         require_records(corpus)
-        remove(corpus, work)
-        tidy(corpus)
+        remove_unwanted(corpus, plan)
+        finish_build(corpus)
         console.print("Everything is up to date.")
         return
-    if work.stale:
+    if plan.stale:
         _warm_up(corpus)
     import dagster as dg
 
     from corpus_assets.cli.progress import progress_bars
-    from corpus_assets.graph.instance import explaining_faults, open_instance
-    from corpus_assets.graph.resources import Plan, default_resources
-    from corpus_assets.graph.update import update
+    from corpus_assets.orchestration.context import GraphContext, default_resources
+    from corpus_assets.orchestration.instance import explaining_faults, open_instance
+    from corpus_assets.orchestration.update import update
 
     try:
         with progress_bars() as progress, explaining_faults(corpus), open_instance(corpus) as instance:
-            plan, tell = Plan(request, corpus.settings), partial(errors.print, soft_wrap=True)
-            update(plan, corpus, work, instance, default_resources(corpus.settings), tell, progress)
-    except dg.DagsterExecutionInterruptedError:
+            shared, tell = GraphContext(request, corpus.settings), errors.print
+            update(shared, corpus, plan, instance, default_resources(corpus.settings), tell, progress)
+    except (dg.DagsterExecutionInterruptedError, KeyboardInterrupt):
+        Attempts(corpus).stop()
         raise KeyboardInterrupt from None

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -40,6 +41,7 @@ def build(
         str | None, typer.Option(metavar="KIND", help="concat, best-fit or compact.  [default: by the model]")
     ] = None,
     wwm: Annotated[str | None, typer.Option(metavar="FORM", help="Mark words: sidecar, vocab or chinese_ref.")] = None,
+    shuffle: Annotated[bool, typer.Option("--shuffle", help="Also write all blocks in a random order.")] = False,
     source: Sources = None,
     workers: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Processes.  [default: up to all cores]")
@@ -53,7 +55,7 @@ def build(
 ) -> None:
     """Build the datasets, computing only what changed."""
     from corpus_assets.cli.build import build
-    from corpus_assets.request import Request
+    from corpus_assets.config.request import Request
 
     request = Request.from_flags(
         config,
@@ -66,7 +68,7 @@ def build(
         workers=workers,
         scheduler=scheduler,
     )
-    build(request, source or [], dry_run, prune, replace)
+    build(request, source or [], shuffle, dry_run, prune, replace)
 
 
 @app.command()
@@ -79,12 +81,11 @@ def ui(
 ) -> None:
     """Serve the Dagster UI, with its daemon, until Ctrl-C."""
     from corpus_assets.cli.ui import serve
-    from corpus_assets.request import Request
-    from corpus_assets.store.memory import recall_under, remembered
+    from corpus_assets.config.request import Request, load_request
 
-    place = Request.from_flags(look_here=False, out=out).out
-    look_here = not (place and remembered(place))
-    serve(recall_under(Request.from_flags(config, look_here=look_here, raw=raw, out=out, scheduler=scheduler)), port)
+    named = Request.from_flags(look_here=False, out=out).out
+    look_here = not (named and load_request(named, as_built=True))
+    serve(Request.from_flags(config, look_here=look_here, raw=raw, out=out, scheduler=scheduler).over_saved(), port)
 
 
 @app.command()
@@ -94,7 +95,7 @@ def status(
     verify: Annotated[bool, typer.Option("--verify", help="Hash the published files again.")] = False,
 ) -> None:
     """Show counts, datasets, and what is stale."""
-    from corpus_assets.cli.status import show_status
+    from corpus_assets.cli.inspect import show_status
 
     show_status(out, json, verify)
 
@@ -108,7 +109,7 @@ def trace(
     json: Json = False,
 ) -> None:
     """Show the raw files and lines that a row was made from."""
-    from corpus_assets.cli.trace import show_trace
+    from corpus_assets.cli.inspect import show_trace
 
     show_trace(dataset, split, row, out, json)
 
@@ -131,11 +132,16 @@ def dropped(
     out: Out = None,
     source: Sources = None,
     reason: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this reason; repeatable.")] = None,
+    file: Annotated[str, typer.Option(metavar="PATH", help="Only this raw file.", show_default=False)] = "",
+    line: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the document that has this line.")] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Only this value of a kept column; repeatable.")
+    ] = None,
 ) -> None:
-    """Print the dropped records as JSON lines, with file, line and reason."""
-    from corpus_assets.cli.dropped import show_dropped
+    """Print the dropped records as JSON lines, with file, line, reason and what was measured."""
+    from corpus_assets.cli.inspect import show_dropped
 
-    show_dropped(out, source or [], reason or [])
+    show_dropped(out, source or [], reason or [], file, line or 0, where or [])
 
 
 @app.command()
@@ -153,6 +159,7 @@ def main() -> None:
     # Imports make millions of objects that live to the end. Searching them for garbage costs seconds.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # each process would search all installed packages for them
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="corpus-assets")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich import progress
 
 from corpus_assets.cli.summary import errors
-from corpus_assets.steps.job import Progress
+from corpus_assets.engine.context import Progress
 
 
 @contextmanager

@@ -3,24 +3,24 @@
 import sys
 from contextlib import suppress
 
+from corpus_assets.config import Publish
+from corpus_assets.config.request import saved_settings
 from corpus_assets.errors import CorpusError
-from corpus_assets.settings import Publish
-from corpus_assets.store.boxes import BOXES
-from corpus_assets.store.corpus import Corpus
-from corpus_assets.store.memory import last_request
+from corpus_assets.pipeline import open_corpus
+from corpus_assets.publish.manifests import DatasetStep
 from corpus_resources.repos import hub_api
 
 
 def publish(dataset: str, repo_id: str, out: str | None, public: bool) -> None:
-    target, corpus = Publish.check({"repo": repo_id, "public": public}), Corpus(last_request(out).settings())
+    target, corpus = Publish.check({"repo": repo_id, "public": public}), open_corpus(saved_settings(out))
     api = hub_api()  # first, since it sets what huggingface_hub reads when it is imported
-    from corpus_assets.store.upload import upload
+    from corpus_assets.publish.hub import upload
 
     if corpus.store.is_busy():
         print(f"Waiting for a build of {corpus.store.out}.", file=sys.stderr)
     with corpus.store.lock():
         with suppress(CorpusError, OSError):  # OUT may have been copied to a machine that has no RAW
-            shards = (p for p in corpus.partitions() if BOXES[p.box].is_dataset and p.dataset == dataset)
+            shards = (p for p in corpus.partitions() if isinstance(p.step, DatasetStep) and p.dataset == dataset)
             if behind := ", ".join(partition.source for partition in corpus.stale(shards, thorough=False)):
                 print(f"Warning: {dataset} is not up to date for {behind}. It goes as it was built.", file=sys.stderr)
         done = upload(corpus, dataset, target, api)

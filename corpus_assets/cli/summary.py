@@ -2,6 +2,7 @@
 
 import glob
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,18 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from corpus_assets.store.cards import SPLIT_NAMES
-from corpus_assets.store.listing import CODE
-from corpus_assets.store.repositories import include_line
-from corpus_assets.store.status import lagging, stale_report
-from corpus_assets.store.work import Work
+from corpus_assets.engine.plan import BuildPlan
+from corpus_assets.inspection.rewrites import totals
+from corpus_assets.inspection.status import lagging, stale_rows
+from corpus_assets.publish.cards import SPLIT_NAMES
+from corpus_assets.publish.manifests import SourceShare, shares_table, top_and_source
+from corpus_assets.steps.read.files.listing import CODE
+from corpus_assets.steps.read.files.repositories import include_line
 
+_WIDTH = None if sys.stdout.isatty() else 120  # in a log, long names would be folded at 80 columns
 # Names of files and sources are text, never markup.
-console = Console(markup=False, emoji=False, highlight=False)
-errors = Console(markup=False, emoji=False, highlight=False, stderr=True)
+console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, width=_WIDTH)
+errors = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 _MOST_NOTES = 10
 _WORD_COLUMNS = {"source", "read as", "split", "dataset", "packing", "end token"}
 
@@ -50,46 +54,66 @@ def print_summary(report: dict[str, Any], asked_for: Sequence[str] = (), losses:
     _print_table(
         ["dataset", "packing", "end token", "train", "validation", "tokens", "fill", "MB"],
         [
-            [name, dataset.get("packing", ""), dataset.get("end_token", "") or "none" * ("fill" in dataset),
+            [name, dataset.get("packing", ""), dataset.get("end_token") or ("none" if "fill" in dataset else ""),
              dataset["train"], dataset["valid"], dataset.get("tokens", ""),
              f"{dataset['fill']:.1%}" if "fill" in dataset else "", f"{dataset['bytes'] / 1e6:,.1f}"]
             for name, dataset in report["datasets"].items()
         ],
     )  # fmt: skip
+    print_shares({name: dataset["shares"] for name, dataset in report["datasets"].items() if "shares" in dataset})
     for note in [*losses, *_notes(report)]:
-        console.print(note, soft_wrap=True)
+        console.print(note)
     for warning in report["warnings"]:
-        console.print(f"Warning: {warning}", style="yellow", soft_wrap=True)
+        console.print(f"Warning: {warning}", style="yellow")
     if current := [name for name, dataset in report["datasets"].items() if dataset["in_settings"]]:
         name = ([name for name in asked_for if name in current] or current)[-1]
         where = _short(report["report"]) if report["report"] else "none, since a report.html of yours is in its place"
-        console.print(f"Report: {where}", soft_wrap=True)
+        console.print(f"Report: {where}")
         arguments = _load_arguments(report["datasets"][name])
-        console.print(f"\nimport datasets; data = datasets.load_dataset({arguments})\n", style="bold", soft_wrap=True)
+        console.print(f"\nimport datasets; data = datasets.load_dataset({arguments})\n", style="bold")
 
 
-def print_work(work: Work, unsized: list[str], losses: list[str]) -> None:
-    print_partitions("would run", stale_report(work.stale))
-    print_partitions("would go", stale_report(work.unwanted))
+def print_status(report: dict[str, Any]) -> None:
+    print_summary(report)
+    _print_partitions("stale asset", report["stale"])
+    if unverified := ", ".join(report.get("unverified", ())):
+        console.print(f"Not verified, since no hash is known until the next build: {unverified}.")
+    elif report.get("changed_files") == []:
+        console.print("Every shard and export is as it was written.")
+    if "raw_problem" in report:
+        console.print(f"Cannot tell what is stale. {report['raw_problem']}")
+    elif not (report["stale"] or report["deleted_sources"]):
+        console.print("Everything is up to date.")
+
+
+def print_shares(mixes: dict[str, list[SourceShare]]) -> None:
+    for name, shares in mixes.items():
+        console.print(f"The mix {name}, in its train split:")
+        _print_table(*shares_table(shares))
+
+
+def print_plan(plan: BuildPlan, unsized: list[str], losses: list[str]) -> None:
+    _print_partitions("would run", stale_rows(plan.stale))
+    _print_partitions("would go", stale_rows(plan.unwanted))
     for branch in unsized:
-        console.print(f"Blocks of {branch} would follow, at a size that depends on its tokenizer.", soft_wrap=True)
+        console.print(f"Blocks of {branch} would follow, at a size that depends on its tokenizer.")
     for loss in losses:
-        console.print(loss, soft_wrap=True)
-    if not (work.sources or losses):
+        console.print(loss)
+    if not (plan.sources or losses):
         console.print("Nothing would run.")
 
 
-def print_partitions(title: str, partitions: list[dict[str, Any]]) -> None:
+def _print_partitions(title: str, partitions: list[dict[str, Any]]) -> None:
     rows = [[row["asset"], row["source"], str(row["block_size"] or ""), row["reason"]] for row in partitions]
     _print_table([title, "source", "size", "why"], rows, justify="left")
 
 
 def _load_arguments(dataset: dict[str, Any]) -> str:
-    """`datasets` reads a card only in a local folder. Elsewhere it has to be given the shards."""
+    """Return the arguments for `load_dataset`. It reads a card only on a disk, so in S3 it is given the shards."""
     if not dataset["path"].startswith("s3://"):
         return json.dumps(_short(dataset["path"]), ensure_ascii=False)
-    folder = glob.escape(dataset["path"])
-    files = {name: f"{folder}/data/*/{split}-*" for split, name in SPLIT_NAMES.items() if dataset[split]}
+    folder = glob.escape(dataset["path"]) + ("/data" if "shares" in dataset else "/data/*")
+    files = {name: f"{folder}/{split}-*" for split, name in SPLIT_NAMES.items() if dataset[split]}
     return f'"{dataset["format"]}", data_files={json.dumps(files, ensure_ascii=False)}'
 
 
@@ -99,13 +123,16 @@ def _short(path: str) -> str:
 
 def _print_table(titles: list[str], rows: list[list[Any]], justify: Any = "right") -> None:
     columns = [
-        Column(title, justify="left" if title in _WORD_COLUMNS else justify, overflow="fold") for title in titles
+        Column(
+            title, justify="left" if title in _WORD_COLUMNS else justify, overflow="fold", no_wrap=title == "dataset"
+        )
+        for title in titles
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for row in rows:
         table.add_row(*(f"{cell:,}" if isinstance(cell, int) else cell for cell in row))
     if rows:
-        console.print(table, "")
+        console.print(table, "", soft_wrap=False)
 
 
 def _reasons(source: dict[str, Any]) -> str:
@@ -123,9 +150,10 @@ def _notes(report: dict[str, Any]) -> list[str]:
         for branch, tokenizer in report["tokenizers"].items()
         if tokenizer["lower_cased"]
     ]
-    notes += [f"Read from the Hub at commit {report['revision']}."] * bool(report["revision"] and not report["stale"])
+    if report["revision"] and not report["stale"]:
+        notes.append(f"Read from the Hub at commit {report['revision']}.")
     notes += [
-        f"{folder}: {export['documents']:,} documents, {export['tokens']:,} tokens as {export['dtype']}."
+        f"{folder}: {export['documents']:,} {export['of']}, {export['tokens']:,} tokens as {export['dtype']}."
         for folder, export in report["exports"].items()
     ]
     notes += [
@@ -133,8 +161,9 @@ def _notes(report: dict[str, Any]) -> list[str]:
         for folder, export in report["exports"].items()
         if not export["in_settings"]
     ]
-    tops = dict.fromkeys(folder.rpartition("/")[0].removesuffix("/data") for folder in report["orphans"])
+    tops = dict.fromkeys(top_and_source(folder)[0] for folder in report["orphans"])
     notes += [f"{top} has files that are not kept up to date; --prune removes them." for top in tops]
+    notes += totals(report)
     notes += lagging(report)
     notes += [f"New default: {note}" for note in report["new_defaults"]]
     if unfinished := ", ".join(report["unfinished"]):

@@ -13,22 +13,22 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from corpus_assets.config import Settings
+from corpus_assets.config.request import Request, load_request
+from corpus_assets.engine.attempts import Attempts
 from corpus_assets.errors import CorpusError, EmptyRawError, SettingsError
-from corpus_assets.graph.definitions import make_definitions
-from corpus_assets.graph.instance import close_orphans, dagster_home, explaining_faults, open_instance
-from corpus_assets.graph.resources import Plan
-from corpus_assets.request import Request
-from corpus_assets.settings import Settings
-from corpus_assets.steps.same_corpus import require_same_corpus
-from corpus_assets.store.attempts import Attempts
-from corpus_assets.store.corpus import Corpus
-from corpus_assets.store.memory import recall_here, remember
+from corpus_assets.inspection.same_corpus import require_same_corpus
+from corpus_assets.orchestration.context import GraphContext
+from corpus_assets.orchestration.definitions import make_definitions
+from corpus_assets.orchestration.instance import close_orphans, dagster_home, explaining_faults, open_instance
+from corpus_assets.pipeline import open_corpus
 
 _HOST = "127.0.0.1"
+_WORKSPACE = Path(__file__).parents[1] / "orchestration" / "workspace.yaml"
 
 
 def serve(request: Request, port: int) -> None:
-    corpus = Corpus(request.settings())
+    corpus = open_corpus(request.settings())
     with suppress(EmptyRawError):  # files may be about to arrive
         corpus.listing  # noqa: B018
     try:
@@ -50,17 +50,17 @@ def serve(request: Request, port: int) -> None:
     with explaining_faults(corpus), open_instance(corpus) as instance:
         if is_idle:  # so the work that an earlier `ui` was stopped in is taken up again
             is_shared = corpus.settings.dagster.home
-            close_orphans(instance, Plan(request, corpus.settings).names.part_of_update if is_shared else None)
+            close_orphans(instance, GraphContext(request, corpus.settings).names.part_of_update if is_shared else None)
             Attempts(corpus).forget_stopped()
     home = dagster_home(corpus)
     dagster = [sys.executable, "-W", "ignore:Function `dev_command`", "-m", "dagster"]
-    command = ["dev", "-m", "corpus_assets.graph.location", "-h", _HOST, "-p", str(port), "--log-level", "warning"]
+    command = ["dev", "-w", str(_WORKSPACE), "-h", _HOST, "-p", str(port), "--log-level", "warning"]
     print(f"Serving at http://{_HOST}:{port} in a few seconds. {_upkeep(corpus.settings)} Ctrl-C stops it.", flush=True)
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
     server = subprocess.Popen(
-        [sys.executable, "-m", "corpus_assets.cli.keeper", *dagster, *command],
+        [sys.executable, "-m", "corpus_assets.cli.supervisor", *dagster, *command],
         stdin=subprocess.PIPE,
         start_new_session=True,  # Ctrl-C is for this process alone
         cwd=home,  # so that no file in the user's folder is taken for a module or for Dagster's settings
@@ -77,16 +77,15 @@ def serve(request: Request, port: int) -> None:
 
 
 def _adopt(request: Request) -> None:
-    """The code location reads what OUT remembers, so only settings that give a graph are put there."""
-    make_definitions(Plan(request, request.settings()))
-    require_same_corpus(Corpus(request.settings()))
-    remember(request)
+    """Save a request for the code location to read, once it is seen to give a graph."""
+    make_definitions(GraphContext(request, request.settings()))
+    require_same_corpus(open_corpus(request.settings()))
+    request.save()
 
 
 def _upkeep(settings: Settings) -> str:
-    times = ["as files arrive"] * settings.schedule.watches + [f"at {settings.schedule.cron!r}"] * bool(
-        settings.schedule.cron
-    )
+    times = ["as files arrive"] if settings.schedule.watches else []
+    times += [f"at {settings.schedule.cron!r}"] if settings.schedule.cron else []
     return f"It builds {settings.raw} {' and '.join(times) or 'when you ask'}."
 
 
@@ -98,7 +97,9 @@ def _follow_settings(server: subprocess.Popen[bytes], loaded: Settings, port: in
         if raw_problem != (raw_problem := _raw_problem(loaded)) and raw_problem:
             print(f"Warning: {raw_problem} The output stays as it is.", file=sys.stderr, flush=True)
         try:
-            if (request := recall_here(loaded.out)) and (settings := request.settings()) != loaded:
+            if (request := load_request(loaded.out, look_here=True)) and (
+                settings := open_corpus(request.settings()).settings
+            ) != loaded:
                 _adopt(request)
                 _reload(port)
                 loaded = settings
@@ -112,7 +113,7 @@ def _follow_settings(server: subprocess.Popen[bytes], loaded: Settings, port: in
 
 
 def _raw_problem(settings: Settings) -> str:
-    """A cheap look, since it is taken every second. The sensors' ticks have the whole story."""
+    """Return what is wrong with RAW, by a look that is cheap enough for every second. The sensors' ticks say more."""
     with suppress(OSError):
         if isinstance(settings.raw, str) or settings.raw.is_file() or any(settings.raw.iterdir()):
             return ""

@@ -15,3 +15,8 @@ retention:
     purge_after_days:
       skipped: 1
       failure: 7
+
+concurrency:  # one build at a time has the lock, so the others wait in the queue
+  pools:
+    granularity: run
+    default_limit: 1

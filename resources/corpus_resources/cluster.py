@@ -1,4 +1,4 @@
-"""Workers of a Dask cluster, in place of the local pool."""
+"""Runs tasks on the workers of a Dask cluster, in place of the local pool."""
 
 import logging
 import socket
@@ -14,7 +14,7 @@ from corpus_resources.extras import require_extra
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# These decide bytes, so a worker must have the versions that the names of chunks were made from.
+# These libraries decide the output's bytes, so a worker must have the versions that went into the chunks' names.
 _LIBRARIES = ("corpus-assets cutword-lite ftfy gigatoken isal polars pyarrow pycld2 rjieba tokenizers").split()
 _CONNECT_SECONDS = 10
 
@@ -24,7 +24,7 @@ class Cluster(Executor):
         require_extra("dask", "distributed")
         from distributed import Client
 
-        # Dask logs tracebacks for what is raised here too. A filter, since Dagster enables a disabled logger again.
+        # Dask also logs the errors that are raised here. It takes a filter, since Dagster re-enables a disabled logger.
         self._log, self._silence = logging.getLogger("distributed.client"), lambda _: False
         self._log.addFilter(self._silence)
         try:
@@ -36,7 +36,7 @@ class Cluster(Executor):
         self.size: int = sum(self._client.nthreads().values())
 
     def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        """Dask runs a task again if its worker dies. In a `partial`, the arguments are not searched for its keys."""
+        """Submit a task, which is rerun if its worker dies. In a `partial`, no argument is taken for a Dask key."""
         future = Future[T]()
         try:
             task = self._client.submit(partial(_run, _versions(), partial(function, *args, **kwargs)), pure=False)
@@ -91,8 +91,7 @@ def _run(versions: dict[str, str], task: Callable[[], T]) -> T:
     try:
         return task()
     except FileNotFoundError as error:
-        raise OSError(
-            f"{worker} cannot find {error.filename}. Workers must see RAW and OUT as this machine does."
-        ) from None
-    except OSError as error:  # its keys, its disk or its network, not this machine's
+        advice = "Workers must see RAW and OUT as this machine does."
+        raise OSError(f"{worker} cannot find {error.filename}. {advice}") from None
+    except OSError as error:  # name the worker, since its keys, disk or network failed and not this machine's
         raise OSError(f"{worker} failed: {error}") from None

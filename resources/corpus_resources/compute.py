@@ -1,4 +1,4 @@
-"""Where chunks are computed."""
+"""The resource that says where chunks are computed."""
 
 import dagster as dg
 

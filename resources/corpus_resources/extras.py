@@ -1,4 +1,4 @@
-"""Libraries that only some settings need."""
+"""Checks for the optional libraries that only some settings need."""
 
 from importlib import util
 

@@ -1,4 +1,4 @@
-"""Reading a file wherever it is: on a disk, at s3://… or at hf://…."""
+"""Reads a file wherever it is: on a disk, at s3://… or at hf://…."""
 
 from pathlib import Path
 from typing import IO
@@ -14,7 +14,7 @@ def open_file(path: str, size: int) -> IO[bytes]:
 
 
 def has_ranges(path: str) -> bool:
-    """Whether parts of it are cheap to read. The Hub limits the number of requests."""
+    """Return whether parts of the file are cheap to read. On the Hub they are not, since it limits requests."""
     return not path.startswith("hf://")
 
 

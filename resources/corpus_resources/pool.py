@@ -1,4 +1,4 @@
-"""Worker processes on this machine. They are shared by everything that a process runs."""
+"""The pool of worker processes on this machine. Everything that a process runs shares them."""
 
 import atexit
 import gc
@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from importlib import import_module
 from multiprocessing.util import Finalize
 from typing import ParamSpec, TypeVar
 
@@ -25,7 +24,7 @@ _WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "TOKENIZERS_PARALLELISM": "false",
-    # Keep freed buffers for the next chunk. Fresh pages from the kernel cost more than most stages.
+    # Keep freed buffers for the next chunk. Fresh pages from the kernel cost more than most steps.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # tokenizers' tables are read at random, which huge pages make quicker
@@ -38,7 +37,7 @@ _running: dict[int, loky.ProcessPoolExecutor] = {}  # by size
 
 def new_workers(size: int) -> loky.ProcessPoolExecutor:
     """Start workers that end when this process does, if they are not shut down before."""
-    workers = loky.ProcessPoolExecutor(size, initializer=_serve, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT)
+    workers = loky.ProcessPoolExecutor(size, initializer=_init_worker, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT)
     # Dagster runs each run in a child of `multiprocessing`, which waits for its own children before any exit handler.
     if multiprocessing.parent_process():
         Finalize(None, workers.shutdown, kwargs={"kill_workers": True}, exitpriority=100)
@@ -47,7 +46,7 @@ def new_workers(size: int) -> loky.ProcessPoolExecutor:
 
 class Pool(Executor):
     def __init__(self, size: int | None = None, most_useful: int = sys.maxsize) -> None:
-        """With no size there is a worker for each core, as far as they are useful."""
+        """Start or reuse `size` workers. By default there is one for each core, up to `most_useful`."""
         self.size: int = size or min(loky.cpu_count(), most_useful)
         if self.size not in _running:
             _running[self.size] = new_workers(self.size)
@@ -57,13 +56,13 @@ class Pool(Executor):
         future: Future[T] = self._executor.submit(function, *args, **kwargs)
         return future
 
-    def warm_up(self, *modules: str) -> None:
-        """Start the workers and have them import, while this process does something else."""
+    def warm_up(self, function: Callable[[], None]) -> None:
+        """Start the workers and have them call a function that imports, while this process does something else."""
         for _ in range(self.size):
-            self.submit(_import, modules)
+            self.submit(function)
 
     def release(self) -> None:
-        """The workers stay for the next pool, with the tokenizers that they have loaded."""
+        """Leave the workers running for the next pool, with the tokenizers that they have loaded."""
 
     def stop(self) -> None:
         """End the workers now. This pool takes no more work; a new one starts new workers."""
@@ -71,20 +70,15 @@ class Pool(Executor):
         self._executor.shutdown(kill_workers=True)
 
 
-def _import(modules: tuple[str, ...]) -> None:
-    for module in modules:
-        import_module(module)
-
-
-def _serve(parent: int) -> None:
-    """A worker leaves Ctrl-C to its parent, and does not outlive it."""
+def _init_worker(parent: int) -> None:
+    """Make a worker leave Ctrl-C to its parent, and end when the parent does."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)
 
-    gc.set_threshold(200_000)  # imports are quicker so
-    atexit.register(os._exit, 0)  # after all later handlers; the parent need not wait for each object to be freed
+    gc.set_threshold(200_000)  # fewer collections make imports quicker
+    atexit.register(os._exit, 0)  # runs after all later handlers, so the parent need not wait for objects to be freed
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

@@ -1,4 +1,4 @@
-"""Loading a tokenizer through transformers. It needs no Dagster, so a worker can do it."""
+"""Loads a tokenizer through transformers. This needs no Dagster, so a worker can do it."""
 
 import os
 from typing import Any

@@ -46,24 +46,22 @@ def hub_api(endpoint: str | None = None) -> "HfApi":
 
 
 @contextmanager
-def explaining(repo: str) -> Iterator[None]:
-    """huggingface_hub raises all kinds, those of its HTTP library among them. They come out as `ConnectionError`."""
+def _explaining(repo: str) -> Iterator[None]:
+    """Turn any error of huggingface_hub or of its HTTP library into a `ConnectionError` with advice."""
     try:
         yield
     except Exception as error:
-        cause, status = _response(error) or (type(error) is RuntimeError and error.__cause__) or error, _status(error)
+        cause, status = _http_error(error) or (type(error) is RuntimeError and error.__cause__) or error, _status(error)
         said = getattr(cause, "server_message", None) or (str(cause).strip() or repr(cause)).splitlines()[0]
-        advice = (
-            "Check its name and revision, and that HF_TOKEN has the right to it."
-            if status in (401, 403, 404)
-            else "Try again; what is done is kept."
-        )
+        advice = "Try again; what is done is kept."
+        if status in (401, 403, 404):
+            advice = "Check its name and revision, and that HF_TOKEN has the right to it."
         raise ConnectionError(f"Cannot use the dataset {repo} on the Hub: {said.rstrip('.')}. {advice}") from None
 
 
-def patiently(repo: str, request: Callable[[], T]) -> T:
-    """Make a request, again while the Hub is busy or fails. huggingface_hub does so itself only for files and lists."""
-    with explaining(repo):
+def with_retries(repo: str, request: Callable[[], T]) -> T:
+    """Make a request, and retry while the Hub is busy or fails. huggingface_hub retries only files and lists."""
+    with _explaining(repo):
         for pause in RETRY_SECONDS:
             try:
                 return request()
@@ -74,26 +72,27 @@ def patiently(repo: str, request: Callable[[], T]) -> T:
         return request()
 
 
-def _response(error: BaseException | None) -> Any:
-    """huggingface_hub wraps the Hub's answer in errors of its own, some of which blame the connection."""
+def _http_error(error: BaseException | None) -> Any:
+    """Return the cause that holds the Hub's answer. huggingface_hub's wrappers of it may blame the connection."""
     while error and getattr(error, "response", None) is None:
         error = error.__cause__
     return error
 
 
 def _status(error: BaseException) -> int | None:
-    answer = _response(error)
+    answer = _http_error(error)
     return answer.response.status_code if answer else None
 
 
 def _asked_pause(error: BaseException) -> int | None:
-    headers = _response(error).response.headers
+    headers = _http_error(error).response.headers
     asked = re.search(r"^(\d+)$|;\s*t=(\d+)", headers.get("Retry-After") or headers.get("RateLimit", ""))
     return int(asked[1] or asked[2]) if asked else None
 
 
 def commit_of(repo: str, revision: str | None) -> str:
-    return str(patiently(repo, lambda: hub_api().dataset_info(repo, revision=revision, expand=["sha"], timeout=30)).sha)
+    info = with_retries(repo, lambda: hub_api().dataset_info(repo, revision=revision, expand=["sha"], timeout=30))
+    return str(info.sha)
 
 
 def files_in(api: "HfApi", repo: str, commit: str | None = None, path: str = "") -> dict[str, "RepoFile"]:
@@ -106,23 +105,23 @@ def files_in(api: "HfApi", repo: str, commit: str | None = None, path: str = "")
             found = [*api.list_repo_tree(repo, path or None, recursive=True, revision=commit, repo_type="dataset")]
         return {entry.path: entry for entry in found if isinstance(entry, RepoFile)}
 
-    return patiently(repo, listed)
+    return with_retries(repo, listed)
 
 
 @lru_cache(8)  # a commit never changes, and the sensors ask at every tick
 def snapshot(repo: str, commit: str, path: str) -> tuple[dict[str, "RepoFile"], dict[str, Any]]:
-    """Its files at or below a path, and the front matter of its card."""
+    """Return a commit's files at or below a path, and the front matter of its dataset card."""
     from huggingface_hub import metadata_load
 
     files = files_in(hub_api(), repo, commit, path)
     if "README.md" not in (files_in(hub_api(), repo, commit, "README.md") if path else files):
         return files, {}
-    with _downloaded(Address(repo, commit, "README.md")) as card, explaining(repo):
+    with _downloaded(Address(repo, commit, "README.md")) as card, _explaining(repo):
         return files, metadata_load(card) or {}
 
 
 def open_file(url: str) -> IO[bytes]:
-    """A copy that has no name, and so goes when it is closed."""
+    """Download a file and open it. The copy has no name, so it is gone once it is closed."""
     with _downloaded(Address.of(url)) as path:
         return path.open("rb")
 
@@ -139,4 +138,4 @@ def _downloaded(file: Address, api: "HfApi | None" = None) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="corpus-assets-") as folder:
         disable_progress_bars("huggingface_hub.http_get"), disable_progress_bars("huggingface_hub.xet_get")
         download = partial((api or hub_api()).hf_hub_download, repo_type="dataset", cache_dir=folder)
-        yield Path(patiently(file.repo, lambda: download(file.repo, file.path, revision=file.revision)))
+        yield Path(with_retries(file.repo, lambda: download(file.repo, file.path, revision=file.revision)))

@@ -1,4 +1,4 @@
-"""S3 and its likes, through s3fs. Keys, region and endpoint come from the environment, as for any AWS client.
+"""A client for S3 and compatible servers, through s3fs. Keys, region and endpoint come from the AWS environment.
 
 No call here expands a pattern, so `*`, `?` and `[` may stand in a name.
 """
@@ -16,7 +16,7 @@ from typing import IO, Any, TypeVar
 from corpus_resources.extras import require_extra
 
 T = TypeVar("T")
-Mark = list[Any]  # an object's size and ETag
+Stat = list[Any]  # an object's size and ETag
 
 OUTAGE_SECONDS = 120  # how long a server that was there may be away
 CONNECTIONS = 32
@@ -57,14 +57,14 @@ class S3:
                 raise FileNotFoundError(f"There is no bucket {bucket!r}. Create it, or check {url}.") from None
             self._reached.add(bucket)
 
-    def marks(self, url: str) -> dict[str, Mark]:
-        """Of every object below `url`, by its name from there. An object at `url` itself has the name ""."""
+    def stats(self, url: str) -> dict[str, Stat]:
+        """Return the stat of every object below `url`, by relative name. An object at `url` itself is named ""."""
         found = self._retry(url, lambda: self._files.find(url, detail=True))
         start = len(url.removeprefix("s3://")) + 1
         files = ((name, info) for name, info in found.items() if info["type"] == "file" and not name.endswith("/"))
         return {name[start:]: [info["size"], info["ETag"]] for name, info in files}
 
-    def mark(self, url: str) -> Mark:
+    def stat(self, url: str) -> Stat:
         head = self.call("head_object", url)
         return [head["ContentLength"], head["ETag"]]
 
@@ -73,7 +73,7 @@ class S3:
         return data
 
     def open(self, url: str, size: int | None = None) -> IO[bytes]:
-        return io.BufferedReader(_Object(url, self.mark(url)[0] if size is None else size), _BLOCK_BYTES)
+        return io.BufferedReader(_ObjectReader(url, self.stat(url)[0] if size is None else size), _BLOCK_BYTES)
 
     def upload(self, path: Path, url: str) -> None:
         with path.open("rb") as file:
@@ -96,13 +96,13 @@ class S3:
             answer = self.call("upload_part_copy", url, CopySource=origin, CopySourceRange=span, **part)
             return str(answer["CopyPartResult"]["ETag"])
 
-        if (size := self.mark(source)[0]) <= _LARGEST_COPY:
+        if (size := self.stat(source)[0]) <= _LARGEST_COPY:
             self.call("copy_object", url, CopySource=origin)
         else:
             self._in_parts(url, size, max(_part_bytes(size), _LARGEST_COPY // 8), send)
 
     def _in_parts(self, url: str, size: int, step: int, send: Callable[[dict[str, Any], int, int], str]) -> None:
-        """Each part is a request of its own, so one that fails is sent again alone. s3fs would begin anew."""
+        """Upload or copy in parts, so that a part that fails is sent again alone. s3fs would start over."""
         for tries_left in (2, 1, 0):
             upload = {"UploadId": self.call("create_multipart_upload", url, **_content_type(url))["UploadId"]}
             try:
@@ -125,13 +125,13 @@ class S3:
         return self._retry(url, lambda: self._files.call_s3(method, Bucket=bucket, Key=key, **parameters))
 
     def _retry(self, url: str, request: Callable[[], T], patience: float = OUTAGE_SECONDS) -> T:
-        """All requests share one clock, so that an outage is waited for once. All failures come out as `OSError`."""
+        """Retry a request through an outage, which all requests wait out together. Any failure is an `OSError`."""
         pause = 0.1
         while True:
             try:
                 answer = request()
             except Exception as error:
-                if not _may_pass(error):
+                if not _is_transient(error):
                     self._failing_since = None
                     raise _explained(error, url) from None
                 self._failing_since = since = self._failing_since or time.monotonic()
@@ -152,20 +152,13 @@ def _content_type(url: str) -> dict[str, str]:
     return {"ContentType": kind} if kind and not compression else {}
 
 
-def _response(error: BaseException) -> dict[str, Any]:
-    """s3fs turns botocore's errors into those of a disk, and keeps the first as the cause."""
-    return getattr(error, "response", None) or getattr(error.__cause__, "response", None) or {}
+def _status_and_code(error: BaseException) -> tuple[int, str]:
+    """Return the HTTP status and S3's error code. s3fs raises an `OSError` with botocore's error as its cause."""
+    response = getattr(error, "response", None) or getattr(error.__cause__, "response", None) or {}
+    return int(response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)), response.get("Error", {}).get("Code", "")
 
 
-def _status(error: BaseException) -> int:
-    return int(_response(error).get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
-
-
-def _code(error: BaseException) -> str:
-    return str(_response(error).get("Error", {}).get("Code", ""))
-
-
-def _may_pass(error: Exception) -> bool:
+def _is_transient(error: Exception) -> bool:
     import aiohttp
     from botocore import exceptions
     from s3fs.core import S3_RETRYABLE_ERRORS
@@ -174,22 +167,23 @@ def _may_pass(error: Exception) -> bool:
         return False
     if isinstance(error, (exceptions.ConnectionError, aiohttp.ClientError, *S3_RETRYABLE_ERRORS)):
         return True
-    is_busy = _code(error) in ("RequestTimeout", "InternalError", "SlowDown")
-    return is_busy or _status(error) in (408, 429, 500, 502, 503, 504)
+    status, code = _status_and_code(error)
+    return code in ("RequestTimeout", "InternalError", "SlowDown") or status in (408, 429, 500, 502, 503, 504)
 
 
 def _explained(error: Exception, url: str) -> OSError:
-    if _code(error) in ("NoSuchUpload", "InvalidPart"):
+    status, code = _status_and_code(error)
+    if code in ("NoSuchUpload", "InvalidPart"):
         return _LostUploadError(f"The server lost an upload to {url}. Build again.")
     if isinstance(error, FileNotFoundError):
         return FileNotFoundError(errno.ENOENT, "No such object", url)
-    if _status(error) in (409, 412):  # the condition of a write did not hold
+    if status in (409, 412):  # the condition of a write did not hold
         return FileExistsError(errno.EEXIST, "Changed by another writer", url)
     return OSError(f"Cannot use {url}: {str(error).rstrip('.')}. {_KEYS_HELP}")
 
 
-class _Object(io.RawIOBase):
-    """Each block is a request of its own, so a read goes on after an outage."""
+class _ObjectReader(io.RawIOBase):
+    """A seekable reader of an object. Each block is a request of its own, so a read goes on after an outage."""
 
     def __init__(self, url: str, size: int) -> None:
         self._url, self._size, self._position = url, size, 0

@@ -1,4 +1,4 @@
-"""Where data is read and written."""
+"""The resource that says where data is read and written."""
 
 import dagster as dg
 

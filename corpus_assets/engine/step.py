@@ -1,0 +1,188 @@
+"""What a step is. Each step is one Dagster asset, and one partition of it is built for each source."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypedDict, TypeVar
+
+from corpus_assets.config import MIX_PREFIX, Section, Settings
+
+if TYPE_CHECKING:
+    from corpus_assets.engine.context import StepContext
+    from corpus_assets.engine.corpus import Corpus
+    from corpus_assets.engine.manifests import AnyManifest
+    from corpus_assets.engine.traits import TokenizerTraits
+    from corpus_assets.storage import Store
+
+M = TypeVar("M", bound="AnyManifest")
+Row = dict[str, Any]  # a row of a table, by column
+
+
+class Scope(IntEnum):
+    """What a step has partitions for: each source, each source and tokenizer, or also each block size.
+
+    A step over the whole `CORPUS` has no partitions. It is an asset for each mix, and reads all the sources of that.
+    """
+
+    SOURCE, TOKENIZER, BLOCK_SIZE, CORPUS = range(4)
+
+
+@dataclass(frozen=True)
+class Dep:
+    """An input of a step: the last enabled step before it that is of this `kind`, if there is one."""
+
+    kind: type[AnyStep]
+    since: type[AnyStep] | None = None  # with it, all steps of the `kind` that stand after the last step of this class
+    all_sources: bool = False  # the step reads the other sources' partitions too, and so waits for them
+
+
+class CheckResult(TypedDict, total=False):
+    key: str
+    compared: int  # how many rows or totals were found right
+    problem: str
+
+
+@dataclass(frozen=True)
+class Check(Generic[M]):
+    """An asset check. It runs on each new partition, and one that fails it is not kept."""
+
+    name: str
+    description: str
+    run: Callable[[StepContext, M], Iterable[CheckResult]]
+    blames: type[AnyStep] | None = None  # the earlier step at fault if it fails; nothing made from that is published
+
+
+@dataclass(frozen=True)
+class SoftCheck(Generic[M]):
+    """An asset check that only warns."""
+
+    name: str
+    description: str
+    problem: Callable[[M], str | None]
+
+
+class Step(Generic[M]):
+    """One step of the pipeline. `M` is the type of its manifest, which is what later steps get from it.
+
+    `status` imports every step, so a step's module imports Arrow and NumPy only inside its methods.
+    """
+
+    name: ClassVar[str]  # of its asset, and of its manifests in the store
+    description: ClassVar[str]
+    scope: ClassVar[Scope] = Scope.SOURCE
+    deps: ClassVar[tuple[Dep, ...]] = ()  # a step with none reads the raw files
+    section: ClassVar[type[Section]] = Section  # its table in corpus.toml, if it has one
+    revision: ClassVar[int] = 1  # raise it when the code gives other bytes for the same settings
+    column_types: ClassVar[Mapping[str, str]] = {}  # of its tables
+    derived_columns: ClassVar[Mapping[str, str]] = {}  # for a column, the one of an earlier step that it comes from
+    checks: tuple[Check[M], ...] = ()
+    soft_checks: tuple[SoftCheck[M], ...] = ()
+    # Raises if the step has left nothing of any source. It is called before an empty partition of this step is read.
+    refuse_empty_corpus: Callable[[Corpus], None] | None = None
+
+    def run(self, context: StepContext) -> M:
+        """Build one partition, by handing tasks to `context.compute`."""
+        raise NotImplementedError
+
+    def enabled(self, settings: Settings) -> bool:
+        """Return whether the step is in the graph."""
+        return True
+
+    def cache_key(self, settings: Settings) -> object:
+        """Return, as JSON, all that decides the step's bytes besides its inputs and its tokenizer."""
+        return settings[self.section].cache_key() if self.section.table else None
+
+    def columns(self, settings: Settings) -> dict[str, str]:
+        """Return the types of the step's columns, for Dagster's UI."""
+        return dict(self.column_types)
+
+    def sample_rows(self, store: Store, manifest: M, count: int) -> list[Row]:
+        """Return the first rows of a partition that has parts, for Dagster's UI."""
+        from corpus_assets.arrays.tables import first_rows
+
+        return first_rows(store, key, count) if (key := self.first_table(manifest)) else []
+
+    def tables(self, manifest: M) -> dict[str, list[Row]]:
+        """Return any more tables, by name, that Dagster's UI should show of a partition."""
+        return {}
+
+    def row_count(self, manifest: M) -> int:
+        """Return how many rows the tables of a partition have."""
+        return sum(part.get("rows", 0) for part in manifest.parts)
+
+    def first_table(self, manifest: M) -> str | None:
+        return manifest.parts[0].get("key")  # type: ignore[no-any-return]
+
+    def warnings(self, corpus: Corpus, branch: str) -> Iterable[str]:
+        """Yield what the summary should warn of, each with the setting to change."""
+        return ()
+
+    def conceal(self, text: str, settings: Settings) -> str:
+        """Return a text as it may be shown to people, if the step takes something out that must stay hidden."""
+        return text
+
+    def check_tokenizer(self, settings: Settings, traits: TokenizerTraits) -> None:
+        """Raise a `SettingsError`, before any work, if the step cannot serve this branch."""
+
+    def warm_up(self) -> None:
+        """Start something slow that `run` or a check will need, without waiting for it."""
+
+    def other_sources(self, settings: Settings, source: str, sources: Iterable[str]) -> dict[str, object]:
+        """Return the other sources that this source's result depends on, if a `Dep` has `all_sources`.
+
+        Each maps to any setting about that source that matters too, as JSON. A change in either makes this one stale.
+        """
+        return {other: None for other in sources if other != source}
+
+    def asset(self, partition: Partition) -> str:
+        """Return the key of the partition's asset, with slashes between its parts."""
+        return f"{partition.branch}/{self.name}" if partition.branch else self.name
+
+    def folder(self, partition: Partition) -> str:
+        """Return the folder under OUT where the partition is published, or "" if it stays in the store."""
+        return ""
+
+    def dataset_kind(self, corpus: Corpus, partition: Partition) -> str | None:
+        """Return a hash that all the sources of one dataset must share, if the step writes a dataset."""
+        return None
+
+
+AnyStep = Step[Any]
+
+
+@dataclass(frozen=True)
+class Partition:
+    """One source at one step. With no source, it stands for the whole asset. A mix takes a source's place."""
+
+    step: AnyStep
+    source: str = ""
+    branch: str = ""
+    size: int = 0
+
+    @property
+    def asset(self) -> str:
+        return self.step.asset(self)
+
+    @property
+    def mix(self) -> str:
+        return self.source.removeprefix(MIX_PREFIX) if self.step.scope == Scope.CORPUS else ""
+
+    @property
+    def dataset(self) -> str:
+        return self.mix or (f"{self.branch}-{self.size}" if self.size else "text")
+
+    @property
+    def folder(self) -> str:
+        return self.step.folder(self)
+
+    def at(self, step: AnyStep) -> Partition:
+        """Return the partition of an earlier step that this one stems from."""
+        branch = self.branch if step.scope >= Scope.TOKENIZER else ""
+        return replace(self, step=step, branch=branch, size=self.size if step.scope >= Scope.BLOCK_SIZE else 0)
+
+    def __str__(self) -> str:
+        if self.mix:
+            return f"{self.asset} for all its sources"
+        return f"{self.asset} for {self.source!r}" + (f" at size {self.size}" if self.size else "")

@@ -1,0 +1,65 @@
+"""The tokenizers in the store, each *frozen* as one tokenizer.json and its traits.
+
+With them, neither the workers nor a build that has nothing to do need transformers.
+"""
+
+from pathlib import Path
+
+import xxhash
+
+from corpus_assets.config import Branch
+from corpus_assets.engine.traits import TokenizerTraits
+from corpus_assets.storage import Store, digest, version_of
+from corpus_assets.storage.disk import file_stat
+
+_REVISION = 6  # raise it when freezing may give another answer for the same tokenizer, as after a new engine
+_DECISIVE = {"name", "revision", "options", "parse_special_tokens", "joiner", "engine", "end_token"}
+_LIBRARIES = ("transformers", "tokenizers", "gigatoken")
+
+
+class Tokenizers:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def traits(self, branch: Branch) -> TokenizerTraits | None:
+        """Return the traits of a branch's tokenizer, or None until it has been frozen as it now is."""
+        saved = self._store.read_json(_traits_name(branch))
+        return TokenizerTraits(**saved) if saved and self._store.stat(_definition_name(saved["digest"])) else None
+
+    def is_whole(self, branch: Branch) -> bool:
+        """Return whether a tokenizer has been frozen and its files are undamaged. They are named by their hashes."""
+        saved = self._store.read_json(_traits_name(branch))
+        return bool(saved) and all(
+            xxhash.xxh3_128_hexdigest(self._store.read(_definition_name(saved[key])) or b"") == saved[key]
+            for key in ("digest", "original")
+        )
+
+    def definition(self, traits: TokenizerTraits) -> str:
+        return self.text(traits.digest)
+
+    def original(self, branch: Branch) -> str:
+        """Return the hash of the tokenizer.json as transformers gave it, for `text`."""
+        return str(self._store.read_json(_traits_name(branch))["original"])
+
+    def text(self, content: str) -> str:
+        with self._store.open(_definition_name(content)) as file:
+            return file.read().decode()
+
+    def put(self, branch: Branch, definition: str, traits: TokenizerTraits, original: str) -> None:
+        content = xxhash.xxh3_128_hexdigest(original.encode())
+        self._store.write_text(_definition_name(traits.digest), definition)
+        self._store.write_text(_definition_name(content), original)
+        self._store.write_json(_traits_name(branch), traits.stored() | {"original": content})
+
+
+def _definition_name(content: str) -> str:
+    return f"store/tokenizers/{content}.tokenizer.json"
+
+
+def _traits_name(branch: Branch) -> str:
+    folder = Path(branch.name)
+    files = sorted(folder.iterdir()) if folder.is_dir() else []
+    stats = [(path.name, file_stat(path), path.stat().st_ctime_ns) for path in files if path.is_file()]
+    decisive = branch.model_dump(include=_DECISIVE) | ({"loader": branch.loader} if branch.loader else {})
+    name = digest(_REVISION, decisive, stats, [*map(version_of, _LIBRARIES)])
+    return f"store/tokenizers/{name}.profile.json"

@@ -1,1 +1,0 @@
-"""The Dagster wiring: assets, partitions, jobs and sensors."""

@@ -1,0 +1,1 @@
+"""Looking at what has been built, from the manifests and the store: status, the report, `trace` and `dropped`."""

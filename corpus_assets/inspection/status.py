@@ -1,0 +1,153 @@
+"""The state of a corpus as plain data: what `status --json` prints, and what the summary and the report show."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from corpus_assets.config import PerSourceSection
+from corpus_assets.engine import SPLITS, Corpus, Partition
+from corpus_assets.engine.attempts import Attempts
+from corpus_assets.engine.plan import orphans
+from corpus_assets.errors import some_of
+from corpus_assets.inspection.new_defaults import changed_defaults
+from corpus_assets.inspection.rewrites import tallied
+from corpus_assets.publish.cards import missing_sources
+from corpus_assets.publish.datasets import datasets
+from corpus_assets.publish.manifests import DatasetManifest, ExportStep, top_and_source
+from corpus_assets.steps.clean.step import CleanCorpus
+from corpus_assets.steps.read.step import RawText, passed_over_members
+from corpus_assets.steps.split.step import SplitCorpus
+from corpus_assets.steps.tokenize.step import Tokenized
+from corpus_assets.steps.write.step import BlockShards
+from corpus_assets.storage.store import FORMAT_VERSION
+
+REPORT = "report.html"
+_REPORT_HEAD = (
+    b'<!doctype html><html lang="en"><meta charset="utf-8"><title>Corpus report</title>\n<meta name="viewport"'
+)
+
+
+def status(corpus: Corpus, thorough: bool = True) -> dict[str, Any]:
+    wanted, attempts = corpus.partitions(), Attempts(corpus)
+    names, stale = {partition.dataset for partition in wanted}, corpus.stale(wanted, thorough)
+    behind, failed = {partition.source for partition in stale}, attempts.failures()
+    return {
+        "format_version": FORMAT_VERSION,
+        "out": str(corpus.store.out),
+        "revision": corpus.listing.revision,
+        "sources": {source: _source(corpus, source) for source in corpus.listing.sources},
+        "tokenizers": {branch: _tokenizer(corpus, branch) for branch in corpus.settings.tokenizers},
+        "datasets": {
+            name: _dataset(corpus, manifests) | {"in_settings": name in names}
+            for name, manifests in datasets(corpus).items()
+        },
+        "exports": _exports(corpus, {partition.folder for partition in wanted}),
+        "orphans": orphans(corpus, wanted),
+        "report": f"{corpus.store.out}/{REPORT}" if has_our_report(corpus) else None,
+        "stale": stale_rows(stale),
+        "deleted_sources": sorted(built_sources(corpus) - corpus.listing.sources.keys()),
+        "failed": {source: problem for source, problem in failed.items() if source in behind},
+        "unfinished": sorted(behind & attempts.unfinished().keys() - failed.keys()),
+        "passed_over": corpus.listing.passed_over | passed_over_members(corpus),
+        "new_defaults": changed_defaults(corpus),
+        "warnings": [*_warnings(corpus)],
+    }
+
+
+def has_our_report(corpus: Corpus) -> bool:
+    """Return whether the report's name is free, or taken by one that a build wrote."""
+    return (corpus.store.read(REPORT) or _REPORT_HEAD).startswith(_REPORT_HEAD)
+
+
+def built_sources(corpus: Corpus) -> set[str]:
+    return {manifest.partition.source for manifest in corpus.manifests.of(RawText)}
+
+
+def stale_rows(stale: dict[Partition, str]) -> list[dict[str, Any]]:
+    return [
+        {"asset": partition.asset, "source": partition.source, "block_size": partition.size or None, "reason": why}
+        for partition, why in stale.items()
+    ]
+
+
+def lagging(report: dict[str, Any]) -> Iterator[str]:
+    """Yield notes on the sources that are stale or have failed."""
+    if behind := sorted({row["source"] for row in report["stale"]} - report["failed"].keys()):
+        yield f"Not up to date: {', '.join(behind)}."
+    yield from (f"{source} failed: {problem}" for source, problem in report["failed"].items())
+
+
+def _warnings(corpus: Corpus) -> Iterator[str]:
+    """Yield the warnings of every step. A source may yet arrive, so a name that fits none is only a warning too."""
+    assets = sorted(corpus.graph.assets(), key=lambda asset: not asset.branch)  # the tokenizers' warnings come first
+    for step, branch in dict.fromkeys((asset.step, asset.branch) for asset in assets):
+        yield from step.warnings(corpus, branch)
+    sources = corpus.listing.sources
+    for section in corpus.settings.sections:
+        table = f"{section.table}.by_source" if isinstance(section, PerSourceSection) else section.table
+        for name in sorted({*section.named_sources()} - sources.keys()):
+            yield f"[{table}] names {name!r}, which is no source. The sources are: {some_of([*sources])}."
+
+
+def _source(corpus: Corpus, source: str) -> dict[str, Any]:
+    counts: dict[str, Any] = {"records_read": 0, "records_kept": 0, "dropped": {}, "train": 0, "valid": 0}
+    counts["tokens"] = {branch: _tokens(corpus, source, branch) for branch in corpus.settings.tokenizers}
+    cleaned = corpus.stored(CleanCorpus, source)
+    for manifest in (corpus.stored(RawText, source), cleaned, corpus.stored(SplitCorpus, source)):
+        counts |= manifest.counts if manifest else {}
+    if rewritten := {one.partition.asset: one.counts["tally"] for one in tallied(corpus, source)}:
+        counts["rewritten"] = rewritten
+    return counts | {"bad_records": corpus.shown(cleaned.about["bad_records"]) if cleaned else []}
+
+
+def _tokens(corpus: Corpus, source: str, branch: str) -> dict[str, int]:
+    """Return a source's tokens by split: those in its largest blocks or, if it has none, in its documents."""
+    for size in reversed(corpus.sizes.coverage(branch)):
+        if blocks := corpus.stored(BlockShards, source, branch, size):
+            return {split: sum(one["tokens"] for one in blocks.parts if one["split"] == split) for split in SPLITS}
+    if tokens := corpus.stored(Tokenized, source, branch):
+        return {split: sum(one["document_stream"] for one in tokens.parts if one["split"] == split) for split in SPLITS}
+    return {}
+
+
+def _tokenizer(corpus: Corpus, branch: str) -> dict[str, Any]:
+    counts, traits = [manifest.counts for manifest in corpus.built(Tokenized, branch).values()], corpus.traits(branch)
+    return {
+        "lower_cased": bool(traits and traits.lower_cased),
+        "name": corpus.settings.tokenizers[branch].name,
+        "engines": sorted({engine for count in counts for engine in count["engines"]}),
+        "tokens": sum(count["tokens"] for count in counts),
+        "unknown_tokens": sum(count["unknown_tokens"] for count in counts),
+    }
+
+
+def _dataset(corpus: Corpus, manifests: list[DatasetManifest]) -> dict[str, Any]:
+    partition, missing = manifests[0].partition, missing_sources(corpus, manifests)
+    shards = [shard for manifest in manifests for shard in manifest.parts]
+    dataset: dict[str, Any] = {
+        "path": f"{corpus.store.out}/datasets/{partition.dataset}",
+        "format": "parquet" if any(shard["ending"] == "parquet" for shard in shards) else "json",
+        **{split: sum(manifest.counts[split] for manifest in manifests) for split in SPLITS},
+        "shards": len(shards),
+        "bytes": sum(shard["bytes"] for shard in shards),
+        "partial": bool(missing),
+        "missing_sources": missing,
+    }
+    if partition.size:
+        blocks, tokens = dataset["train"] + dataset["valid"], sum(shard["tokens"] for shard in shards)
+        dataset |= {key: manifests[0].about["settings"].get(key) for key in ("packing", "end_token")}
+        dataset |= {"blocks": blocks, "tokens": tokens, "fill": tokens / (blocks * partition.size or 1)}
+    if partition.mix:
+        dataset |= {"mix_of": f"{partition.branch}-{partition.size}", "shares": manifests[0].about["shares"]}
+    return dataset
+
+
+def _exports(corpus: Corpus, wanted: set[str]) -> dict[str, dict[str, Any]]:
+    exports: dict[str, dict[str, Any]] = {}
+    for manifest in corpus.manifests.of(ExportStep):
+        export = exports.setdefault(top_and_source(manifest.folder)[0], {"documents": 0, "tokens": 0})
+        export["documents"] += manifest.counts["documents"]
+        export["tokens"] += manifest.counts["tokens"]
+        export["of"] = "blocks" if manifest.partition.mix else "documents"
+        export["dtype"] = manifest.counts["dtype"]
+        export["in_settings"] = export.get("in_settings") or manifest.folder in wanted
+    return dict(sorted(exports.items()))

@@ -1,0 +1,78 @@
+"""The whole graph as Dagster definitions."""
+
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from corpus_assets.config.request import Request
+from corpus_assets.engine.plan import require_current
+from corpus_assets.errors import SettingsError
+from corpus_assets.orchestration.assets import asset_definitions
+from corpus_assets.orchestration.context import GraphContext, default_resources
+from corpus_assets.orchestration.sync import partitions_sensor, up_to_date_checks
+from corpus_assets.orchestration.triggers import cron_schedules, raw_files_sensor
+from corpus_assets.orchestration.update import update_job
+from corpus_assets.publish.manifests import DatasetStep
+
+
+def definitions(config: str | Path, **resources: Any) -> dg.Definitions:
+    """Return the graph of a corpus.toml, to load or merge with your own. Its names begin with `[dagster] prefix`.
+
+    `resources` replace those that the file describes: `storage`, `compute`, `segmenter`, `hub`, `tokenizer_<branch>`.
+
+    >>> from corpus_resources.compute import ComputeResource
+    >>> ours = definitions(Path(__file__).parents[1] / "sample/corpus.toml", compute=ComputeResource(workers=1))
+    >>> dg.Definitions.merge(dg.Definitions(), ours).resolve_job_def("corpus_update").name
+    'corpus_update'
+    """
+    request = Request.from_flags(Path(config))
+    return make_definitions(GraphContext(request, request.settings(), is_deployed=True, swapped=resources))
+
+
+def make_definitions(shared: GraphContext) -> dg.Definitions:
+    resources = default_resources(shared.settings)
+    if unknown := shared.swapped.keys() - resources.keys():
+        raise SettingsError(f"There is no resource {min(unknown)!r}. The resources are: {', '.join(resources)}.")
+    upkeep = dg.Definitions(
+        assets=[_published_asset(shared, dataset) for dataset in shared.settings.publish],
+        asset_checks=[up_to_date_checks(shared)],
+        jobs=[update_job(shared)],
+        sensors=[partitions_sensor(shared), raw_files_sensor(shared)],
+        schedules=cron_schedules(shared),
+    )
+    return dg.Definitions.merge(asset_definitions(shared), upkeep)
+
+
+def _published_asset(shared: GraphContext, dataset: str) -> dg.AssetsDefinition:
+    """Return the asset that uploads a dataset under [publish] to the Hub."""
+    target, (branch, _, size) = shared.settings.publish[dataset], dataset.rpartition("-")
+    assets = (one for one in shared.graph.assets() if isinstance(one.step, DatasetStep))
+    is_of_blocks = branch in shared.settings.tokenizers and size.isdecimal()
+    if not (
+        shards := next((a for a in assets if (a.branch == branch if is_of_blocks else a.dataset == dataset)), None)
+    ):
+        raise SettingsError(
+            f"publish: there is no dataset {dataset!r}. Name 'text', a mix, or one such as 'gpt2-1024'."
+        )
+    spec = dg.AssetSpec(
+        shared.names.asset(f"published/{dataset}"),
+        deps=[shared.names.asset(shards.asset)],
+        description=f"The dataset `{dataset}` on the Hub, as `{target.repo}`. Only what changed is uploaded.",
+        group_name=shared.names.group,
+        kinds={"huggingface"},
+    )
+
+    @dg.multi_asset(
+        name=shared.names.of(f"published_{dataset}"), specs=[spec], required_resource_keys=shared.resource_keys
+    )
+    def asset(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+        from corpus_assets.publish.hub import upload
+
+        corpus = shared.corpus(resources := shared.resources(context))
+        with corpus.store.lock():
+            require_current(corpus, [p for p in corpus.partitions() if p.step == shards.step and p.dataset == dataset])
+            done = upload(corpus, dataset, target, resources["hub"].api())
+        return dg.MaterializeResult(metadata=vars(done) | {"url": dg.MetadataValue.url(done.url)})
+
+    return asset

@@ -1,0 +1,185 @@
+"""Uploading a dataset to the Hub: only what differs, with the card last."""
+
+import fnmatch
+import hashlib
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from posixpath import dirname
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoFile
+
+from corpus_assets.config import Publish
+from corpus_assets.engine import Corpus
+from corpus_assets.errors import CorpusError, SettingsError
+from corpus_assets.publish.cards import (
+    CARD,
+    ID_MAP,
+    described_configs,
+    notes_beside,
+    read_card,
+    users_part,
+    version_note,
+)
+from corpus_assets.publish.datasets import dataset_named
+from corpus_assets.storage import Store, chunk_path, digest
+from corpus_resources.repos import files_in, read_file, with_retries
+
+# The Hub's own limits and advice: https://huggingface.co/docs/hub/storage-limits
+MOST_FILES, MOST_IN_A_FOLDER, MOST_IN_A_COMMIT, LARGEST_FILE = 100_000, 10_000, 99, 200 * 10**9
+_AT_ONCE = 5  # uploads; from S3, each takes room on this disk
+_LARGEST_IN_GIT = 10 << 20  # above this, the Hub always takes a file ahead of its commit
+_HASHES = "store/hashes.json"
+
+
+@dataclass(frozen=True)
+class _File:
+    stored: str
+    size: int
+    content: str  # a hash
+
+
+@dataclass(frozen=True)
+class Upload:
+    url: str
+    uploaded: int  # files
+    removed: int
+    unchanged: int
+    uploaded_bytes: int
+
+
+def upload(corpus: Corpus, dataset: str, target: Publish, api: HfApi) -> Upload:
+    """Upload a dataset. The caller holds the lock. It can be cut short and run again, and sends no file twice."""
+    files, repo = _files(corpus, dataset), target.repo
+    _check_limits(dataset, files)
+    _prepare_repo(api, target)
+    there, hashes = files_in(api, repo), _Hashes(corpus.store)
+    ours = _named_by_card(corpus.store, api, repo, there, files)
+    try:
+        changed = [path for path, file in files.items() if path not in there or not hashes.match(file, there[path])]
+        additions = [
+            addition
+            for start in range(0, len(changed), _AT_ONCE)
+            for addition in _send(corpus.store, api, repo, {p: files[p] for p in changed[start:][:_AT_ONCE]}, hashes)
+        ]
+    finally:
+        hashes.save()
+    stale = [CommitOperationDelete(path) for path in there if path not in files and path in ours]
+    operations: list[CommitOperationAdd | CommitOperationDelete] = [*additions, *stale]
+    operations.sort(key=lambda operation: operation.path_in_repo == CARD)
+    for start in range(0, len(operations), MOST_IN_A_COMMIT):
+        some = operations[start : start + MOST_IN_A_COMMIT]
+        with_retries(
+            repo, partial(api.create_commit, repo, some, commit_message=f"Publish {dataset}", repo_type="dataset")
+        )
+    size = sum(files[path].size for path in changed)
+    return Upload(f"{api.endpoint}/datasets/{repo}", len(changed), len(stale), len(files) - len(changed), size)
+
+
+def _files(corpus: Corpus, dataset: str) -> dict[str, _File]:
+    """Return the files to upload, by their paths in the repository. The user's own files are not among them."""
+    store, manifests, top = corpus.store, dataset_named(corpus, dataset), f"datasets/{dataset}/"
+    if not all(m.is_published(store) for m in manifests) or version_note(manifests) not in read_card(corpus, dataset):
+        raise CorpusError(f"{dataset} is empty, or its files are not as its last build left them. Run `build` first.")
+    steps = [corpus.graph.step(check.blames) for check in manifests[0].partition.step.checks if check.blames]
+    inputs = (manifest.partition.at(step) for manifest in manifests for step in steps)
+    if suspect := [partition for partition in inputs if corpus.failed_checks.is_suspect(partition)]:
+        raise CorpusError(f"{suspect[0]} failed a check, and {dataset} was made from it. Run `build` first.")
+    files = {
+        f"{manifest.folder.removeprefix(top)}/{part['name']}": _File(
+            chunk_path(part["file"]), part["bytes"], part["digest"]
+        )
+        for manifest in manifests
+        for part in manifest.parts
+    }
+    notes = {name: store.read(top + name) for name in (ID_MAP, CARD)}
+    return files | {name: _File(top + name, len(data), digest(data.hex())) for name, data in notes.items() if data}
+
+
+def _check_limits(dataset: str, files: dict[str, _File]) -> None:
+    ((folder, count),) = Counter(map(dirname, files)).most_common(1)
+    if len(files) >= MOST_FILES or count >= MOST_IN_A_FOLDER:
+        raise SettingsError(
+            f"{dataset} has {len(files):,} files, {count:,} of them in {folder}/. The Hub takes fewer than "
+            f"{MOST_FILES:,}, and fewer than {MOST_IN_A_FOLDER:,} in a folder. Raise `size_mb` under [shards]."
+        )
+    if max(file.size for file in files.values()) > LARGEST_FILE:
+        raise SettingsError(f"{dataset} has a shard over {LARGEST_FILE // 10**9} GB. Lower `size_mb` under [shards].")
+
+
+def _prepare_repo(api: HfApi, target: Publish) -> None:
+    repo = target.repo
+    with_retries(repo, lambda: api.create_repo(repo, private=not target.public, repo_type="dataset", exist_ok=True))
+    is_private = with_retries(repo, lambda: api.dataset_info(repo)).private
+    if is_private and target.public:
+        with_retries(repo, lambda: api.update_repo_settings(repo, private=False, repo_type="dataset"))
+    if not (is_private or target.public):
+        raise SettingsError(
+            f"{target.repo} is public. To upload to it, give --public, or `public = true` in corpus.toml."
+        )
+
+
+def _send(store: Store, api: HfApi, repo: str, files: dict[str, _File], hashes: "_Hashes") -> list[CommitOperationAdd]:
+    """Return the additions for a commit. Large files are uploaded now, and small ones go with the commit."""
+    with ExitStack() as copies:
+        additions = []
+        for path, file in files.items():
+            local = copies.enter_context(store.local_copy(file.stored))
+            hashes.learn(file, local)
+            additions.append(CommitOperationAdd(path, local if file.size > _LARGEST_IN_GIT else local.read_bytes()))
+        large = [one for one in additions if one.path_in_repo != CARD]
+        with_retries(repo, lambda: api.preupload_lfs_files(repo, large, repo_type="dataset"))
+    return additions
+
+
+def _named_by_card(
+    store: Store, api: HfApi, repo: str, there: dict[str, RepoFile], files: dict[str, _File]
+) -> set[str]:
+    """Return the files that a publish wrote: those that the repository's card of ours names.
+
+    The card goes last, so OUT also notes what it is about to send, for a publish that is cut short.
+    """
+    card = read_file(api, repo, CARD).decode(errors="surrogateescape") if CARD in there else ""
+    note = f"store/sent/{digest(api.endpoint, repo)}.json"
+    sent = store.read_json(note) or {"files": [], "cards": []}
+    patterns = [pattern for patterns, _ in described_configs(card).values() for pattern in patterns]
+    ours = {*sent["files"], *notes_beside(card), CARD}
+    ours.update(path for pattern in patterns for path in fnmatch.filter(there, pattern))
+    if mine := [path for path in files if path in there and path not in ours]:
+        raise CorpusError(f"{repo} has a {mine[0]} that corpus-assets did not write. Remove it, or publish elsewhere.")
+    new = (store.read(files[CARD].stored) or b"").decode(errors="surrogateescape")
+    if digest(card) not in sent["cards"] and any(part.strip() not in new for part in users_part(card)):
+        raise CorpusError(
+            f"{repo} has a {CARD} with text or keys of yours, which would be lost. Copy them into "
+            f"{store.out}/{files[CARD].stored}, where builds keep them."
+        )
+    cards = [digest(card), digest(new)]
+    store.write_json(note, {"files": sorted((ours & there.keys()) | files.keys()), "cards": cards})
+    return ours
+
+
+class _Hashes:
+    """The hashes that the Hub would give each file, as a large one and as a git blob. They are saved for reuse."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._known: dict[str, list[str]] = store.read_json(_HASHES) or {}
+
+    def match(self, file: _File, there: RepoFile) -> bool:
+        if file.size == there.size and file.content not in self._known:
+            with self._store.local_copy(file.stored) as path:
+                self.learn(file, path)
+        return (there.lfs.sha256 if there.lfs else there.blob_id) in self._known.get(file.content, ())
+
+    def learn(self, file: _File, path: Path) -> None:
+        hashes = [hashlib.sha256(), hashlib.sha1(b"blob %d\0" % file.size)]
+        with path.open("rb") as stream:
+            while data := stream.read(1 << 20):
+                for one in hashes:
+                    one.update(data)
+        self._known[file.content] = [one.hexdigest() for one in hashes]
+
+    def save(self) -> None:
+        self._store.write_json(_HASHES, self._known)

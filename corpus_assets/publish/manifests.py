@@ -1,0 +1,126 @@
+"""The two kinds of step whose files are published, datasets and exports, and what their manifests hold."""
+
+from typing import Any, NotRequired, TypedDict
+from urllib.parse import unquote
+
+from corpus_assets.config import Settings
+from corpus_assets.engine import Corpus, Empty, Manifest, Partition, SplitName, Step, TokenizerTraits
+from corpus_assets.engine.context import StoredFile, TaskResult
+from corpus_assets.storage import digest
+from corpus_assets.storage.names import config_name
+
+
+class HashedFile(StoredFile):
+    digest: str  # of its content
+
+
+class PublishedFile(HashedFile):
+    name: str  # in its folder
+
+
+class ShardFile(HashedFile):
+    ending: str
+    bytes: int
+    rows: int
+    tokens: NotRequired[int]  # these three are of blocks only
+    longest: NotRequired[int]
+    fill: NotRequired[list[int]]  # a histogram
+
+
+class Shard(ShardFile, PublishedFile):
+    split: SplitName
+
+
+class DatasetCounts(TypedDict):
+    train: int  # rows
+    valid: int
+    shards: int
+    bytes: int
+    tokens: NotRequired[int]
+    largest_drift: NotRequired[float]  # of a source's share of a mix, in any stretch of its rows
+
+
+class SourceShare(TypedDict):
+    """What the train split of a mix takes from one source."""
+
+    source: str
+    available: int  # tokens
+    taken: int
+    share: float
+    epochs: float
+
+
+class BlockPreview(TypedDict):
+    units: list[str]  # its first tokens or words
+    tokens: int
+    cut: bool
+
+
+class Preview(TaskResult):
+    blocks: list[BlockPreview]
+
+
+class DatasetAbout(TypedDict):
+    summary: str
+    kind: str  # see `dataset_kind`
+    settings: dict[str, Any]  # as the card lists them
+    columns: dict[str, str]
+    dates: NotRequired[list[str]]  # the columns that hold mostly dates; version 0.1 stored neither this
+    like_json: NotRequired[list[str]]  # nor those that hold a string that is valid JSON
+    profile: NotRequired[dict[str, Any]]  # the traits of the tokenizer
+    samples: NotRequired[list[Preview]]
+    id_map: NotRequired[str]  # the stored file for wwm_vocab.json
+    shares: NotRequired[list[SourceShare]]  # of a mix
+
+
+class ExportCounts(TypedDict):
+    documents: int
+    tokens: int
+    dtype: str
+
+
+DatasetManifest = Manifest[Shard, DatasetCounts, DatasetAbout]
+ExportManifest = Manifest[PublishedFile, ExportCounts, Empty]
+
+
+class DatasetStep(Step[DatasetManifest]):
+    """A step whose shards are published under OUT/datasets, with a card."""
+
+    def card_settings(self, settings: Settings, partition: Partition, traits: TokenizerTraits | None) -> dict[str, Any]:
+        """Return the settings that the card lists."""
+        raise NotImplementedError
+
+    def folder(self, partition: Partition) -> str:
+        return f"datasets/{partition.dataset}/data/{config_name(partition.source)}"
+
+    def dataset_kind(self, corpus: Corpus, partition: Partition) -> str:
+        traits, branches = corpus.traits(partition.branch), corpus.settings.tokenizers
+        tokens = traits and [traits.digest, traits.prefix, traits.closing, branches[partition.branch].shard_format]
+        return digest(self.card_settings(corpus.settings, partition, traits), tokens)
+
+
+class ExportStep(Step[ExportManifest]):
+    """A step whose files are published beside OUT/datasets, with no card."""
+
+
+def top_and_source(folder: str) -> tuple[str, str]:
+    """Return the dataset or export that a published folder is part of, and its source if it has one.
+
+    >>> top_and_source("datasets/text/data/web"), top_and_source("bin/gpt2/web"), top_and_source("bin/pretrain")
+    (('datasets/text', 'web'), ('bin/gpt2', 'web'), ('bin/pretrain', ''))
+    """
+    kind, name, *below = folder.split("/")
+    return f"{kind}/{name}", unquote("".join(below[1:] if kind == "datasets" else below))
+
+
+def shares_table(shares: list[SourceShare]) -> tuple[list[str], list[list[str]]]:
+    """Return the titles and the rows of the table that shows a mix."""
+    rows = [
+        [one["source"], f"{one['available']:,}", f"{one['taken']:,}", f"{one['share']:.2%}", f"{one['epochs']:.2f}"]
+        for one in shares
+    ]
+    return ["source", "tokens available", "tokens taken", "share", "epochs"], rows
+
+
+def published_manifests(corpus: Corpus) -> list[DatasetManifest | ExportManifest]:
+    return [*corpus.manifests.of(DatasetStep), *corpus.manifests.of(ExportStep)]

@@ -1,1 +1,0 @@
-"""Pure functions from batches to batches. They know neither Dagster nor paths."""

@@ -1,0 +1,162 @@
+"""Reading and writing tables of text and drop lists, in the workers."""
+
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from corpus_assets.arrays import WHITESPACE, Array, read_table, write_table
+from corpus_assets.arrays.ngrams import shared_runs
+from corpus_assets.engine import Row
+from corpus_assets.errors import CorpusError, cut
+from corpus_assets.steps.base.drop import DropList, FilteredChunk
+from corpus_assets.steps.base.text import KEPT, TextChunk, dropped_key
+from corpus_assets.steps.read.records.documents import document_edges, document_texts
+from corpus_assets.storage import Store, TaskOutput
+
+SAMPLED_ROWS, SAMPLED_BYTES = 16, 1 << 15  # how much a check compares of one chunk
+
+
+def write_text(
+    output: TaskOutput, table: pa.Table, dropped: dict[str, list[int]], problems: Mapping[int, str] = {}
+) -> TextChunk:
+    """Store the records of a table that are not empty, and the lines of those `dropped`, by reason."""
+    lengths = pc.binary_length(table["text"]).to_numpy()
+    is_kept = lengths > 0
+    kept = table if is_kept.all() else table.filter(is_kept)
+    opens = np.diff(np.cumsum(table["opens"].to_numpy())[is_kept], prepend=0) > 0
+    gaps = (table["gap"].to_numpy() * np.append(True, is_kept)[:-1])[is_kept]
+    write_table(output, kept.set_column(1, "opens", [opens]).set_column(4, "gap", [gaps]))
+    if lines := [*chain(*dropped.values())]:
+        reasons = pa.array([*dropped]).take(np.repeat(range(len(dropped)), [*map(len, dropped.values())]))
+        listed = pa.table({"line": lines, "reason": reasons, "problem": [problems.get(line, "") for line in lines]})
+        if names := [name for name in table.column_names if name.startswith(KEPT)]:
+            emptied = table.select(["line", *names]).filter(~is_kept)
+            rows = pc.index_in(listed["line"], emptied["line"].cast(pa.int64()))
+            for name in names:
+                listed = listed.append_column(name, emptied[name].take(rows))
+        write_table(output, listed.sort_by("line"), dropped_key(output.key))
+    return {
+        "read": len(kept) + len(lines),
+        "rows": len(kept),
+        "dropped": {reason: len(lines) for reason, lines in dropped.items()},
+        "documents": int((opens & (gaps == 0)).sum()),
+        "bytes": int(lengths.sum()),
+        "has_lines": bool(kept["keeps_lines"].to_numpy().any()),
+        "ends_whole": bool(is_kept[-1:].all()),
+    }
+
+
+def rewrite_chunk(output: TaskOutput, chunk: FilteredChunk, rewrite: Callable[[pa.Array], Any], step: str) -> TextChunk:
+    def rewritten(records: pa.Table) -> dict[str, pa.Array]:
+        return {"text": _one_string_each(rewrite, records["text"].combine_chunks(), step)}
+
+    return rewrite_records(output, chunk, rewritten, step)
+
+
+def rewrite_records(
+    output: TaskOutput, chunk: FilteredChunk, rewrite: Callable[[pa.Table], dict[str, pa.Array]], step: str
+) -> TextChunk:
+    """Store a chunk anew. `rewrite` gets the records that are left, and returns their `text` and any other columns."""
+    table, remains = remaining_records(output.store, chunk)
+    records = table.filter(remains) if chunk.drop_lists else table
+    columns = rewrite(records)
+    new = columns["text"]
+    indented = pc.replace_substring_regex(pc.utf8_rtrim(new, WHITESPACE), rf"\A[{WHITESPACE}]*\n", "")
+    new = pc.if_else(records["keeps_lines"].combine_chunks(), indented, pc.utf8_trim(new, WHITESPACE))
+    emptied = records["line"].filter(pc.equal(new, "")).to_pylist()
+    # A record that an earlier step dropped is made empty too, so that it goes in the same way. That step lists it.
+    rows = pa.array(np.cumsum(remains) - 1, mask=~remains)
+    for name, values in (columns | {"text": new}).items():
+        spread = values.take(rows) if chunk.drop_lists else values
+        table = table.set_column(
+            table.column_names.index(name), name, [spread.fill_null("") if name == "text" else spread]
+        )
+    return write_text(output, table, {f"emptied_by_{step}": emptied})
+
+
+def filter_chunk(
+    output: TaskOutput, chunk: FilteredChunk, rule: Callable[[pa.Array], Sequence[str]] | None, step: str
+) -> DropList:
+    numbers, texts = remaining_documents(output.store, chunk)
+    reasons = _one_string_each(rule, texts, step) if rule else pa.repeat("", len(texts))
+    goes = pc.not_equal(reasons, "").to_numpy(zero_copy_only=False)
+    return write_drops(output, chunk.text, numbers[goes], reasons.filter(goes).to_pylist())
+
+
+def remaining_documents(store: Store, chunk: FilteredChunk) -> tuple[Array, pa.Array]:
+    """Return the numbers and the texts of the documents that no drop list names."""
+    records = read_table(store, chunk.text)
+    texts = document_texts(records["text"].combine_chunks(), records["opens"].to_numpy(), "\n")
+    remains = is_remaining(store, chunk, len(texts))
+    return np.flatnonzero(remains), texts.filter(remains) if chunk.drop_lists else texts
+
+
+def remaining_records(store: Store, chunk: FilteredChunk) -> tuple[pa.Table, Array]:
+    """Return a chunk's table, and a mask of the records whose documents no drop list names."""
+    table = read_table(store, chunk.text)
+    opens = table["opens"].to_numpy()
+    return table, is_remaining(store, chunk, int(opens.sum()))[np.cumsum(opens) - 1]
+
+
+def is_remaining(store: Store, chunk: FilteredChunk, documents: int) -> Array:
+    remains = np.ones(documents, bool)
+    for key in chunk.drop_lists.values():
+        remains[read_table(store, key)["document"].to_numpy()] = False
+    return remains
+
+
+def write_drops(output: TaskOutput, text: str, documents: Array, reasons: Sequence[str], **columns: Any) -> DropList:
+    """Store a drop list. `documents` are ascending numbers in the table of text that has the key `text`."""
+    numbers = documents.astype(np.int32)
+    sizes = np.diff(document_edges(read_table(output.store, text)["opens"].to_numpy()))[numbers]
+    table = pa.table({"document": numbers, "reason": pa.array(reasons, pa.string()), **columns})
+    write_table(output, table)
+    sums = table.append_column("records", [sizes]).group_by("reason", use_threads=False).aggregate([("records", "sum")])
+    dropped = sorted(zip(sums["reason"].to_pylist(), sums["records_sum"].to_pylist(), strict=True))
+    return {"content": xxhash.xxh3_128_hexdigest(numbers.tobytes()), "dropped": dict(dropped)}
+
+
+def first_drops(store: Store, text: str, drop_list: str, count: int) -> list[Row]:
+    """Return the first rows of a drop list, each with the first record of its document."""
+    records, drops = read_table(store, text), read_table(store, drop_list)[:count].to_pylist()
+    edges = document_edges(records["opens"].to_numpy())
+    return [drop | {"text": records["text"][edges[drop["document"]]].as_py()} for drop in drops]
+
+
+def shared_words(store: Store, index: str, texts: pa.Array, words: int) -> list[Row]:
+    """Return for each text the words that it shares with the stored n-grams that have the key `index`."""
+    runs = shared_runs(texts, read_table(store, index)["gram"].to_numpy(), words)
+    return [{"shared_words": run} if run else {} for run, _ in runs]
+
+
+def rows_to_check(sizes: Array, count: int, every_row: bool) -> list[int]:
+    """Return up to `count` rows from all over, as far as they are short enough for the plain way to be quick."""
+    if every_row:
+        return [*range(len(sizes))]
+    short = np.flatnonzero(sizes <= SAMPLED_BYTES)
+    chosen = short[:: len(short) // count + 1]
+    rows: list[int] = chosen[np.cumsum(sizes[chosen]) <= SAMPLED_BYTES].tolist()
+    return rows
+
+
+def _one_string_each(function: Callable[[pa.Array], Any], texts: pa.Array, step: str) -> pa.Array:
+    """Call a step's own function, and turn whatever goes wrong in it into one message."""
+    try:
+        answers = function(texts) if len(texts) else texts
+    except (CorpusError, OSError, MemoryError):
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)[1:]
+        raise CorpusError(f"The step {step} failed: {error!r}\n{''.join(traceback.format_list(frames))}") from None
+    with suppress(TypeError, ValueError):
+        if len(strings := pa.array(answers, pa.large_string())) == len(texts) and not strings.null_count:
+            return strings
+    given = cut(repr(answers), 80)
+    raise CorpusError(f"The step {step} must give one string for each of {len(texts):,} texts, not {given}")

@@ -1,0 +1,215 @@
+"""Cleans texts with the result of `ftfy.fix_text(text.strip()).strip()`, though few of them reach ftfy.
+
+The pre-filter picks the candidates, and only their suspect lines are repaired one by one. Two things are hidden from
+ftfy: code, and a capital letter before a closing quotation mark, which it takes for mojibake.
+"""
+
+import re
+from contextlib import suppress
+from functools import cache
+from itertools import chain, pairwise, starmap
+
+import ftfy
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.arrays import WHITESPACE, Array, Ragged, offsets_of, positions_of
+from corpus_assets.arrays.ragged import stack
+from corpus_assets.steps.clean.changes import ftfy_config, sample_changes, sample_replacements
+from corpus_assets.steps.clean.prefilter import PreFilter
+from corpus_assets.steps.clean.settings import Clean
+from corpus_assets.steps.clean.step import Change
+from corpus_assets.steps.read.text.markup import code_spans
+
+_prefilter = cache(PreFilter)
+_BLANK_LINES = rf"\A[{WHITESPACE}]*\n"
+# An opening quote after ASCII or a dash is not part of mojibake, so neither is the quote that closes it.
+_QUOTATION = re.compile(
+    r"(?<![^\x00-\x7f—–…«„“])(?:[„“][^„“”]*+[“”]|[‚‘][^‚‘’]*+[‘’]|[«»][^«»]*+[«»]|[‹›][^‹›]*+[‹›])(?!\w)"
+)
+_CAPITAL_AND_QUOTE = r"[\p{Lu}&&[^A-Z]][“”‘’«»‹›]"
+_PIECE_BYTES, _LINE_FEED = 1 << 20, re.compile(b"\n")
+_GUARD = "\ufdd1\ufdd2"  # non-characters, which ftfy leaves alone
+
+
+def clean(texts: pa.Array, settings: Clean) -> pa.Array:
+    return clean_and_compare(texts, settings)[0]
+
+
+def clean_and_compare(
+    texts: pa.Array, settings: Clean, markup: str = "none", indented: bool = False
+) -> tuple[pa.Array, list[Change]]:
+    """Return the cleaned texts, and a sample of the changes.
+
+    `markup` says where the texts have code: "none", "code" for all of a text, or a language of `read.text.markup`.
+    Texts that are `indented` come without white space at their end, and keep their first line's indentation.
+    """
+    texts = texts.cast(pa.large_string())
+    trimmed = texts if indented else pc.utf8_trim(texts, WHITESPACE)
+    if markup == "code":
+        cleaned, changes = pl.Series(trimmed), list[Change]()
+    elif markup == "none":
+        cleaned, rows, changes = _repair(trimmed, settings)
+        cleaned.scatter(rows, _stripped(cleaned.gather(rows), indented))  # elsewhere only quotes changed
+    else:
+        pages, changes = _repair_pages(trimmed, settings, markup)
+        cleaned = _stripped(pages, indented)
+    if settings.replace:
+        replaced = cleaned.str.replace_many(_longest_first(settings), leftmost=True)
+        changes += sample_replacements(cleaned, replaced)
+        cleaned = _stripped(replaced, indented)
+    return _to_arrow(cleaned), changes
+
+
+def clean_one(text: str, settings: Clean, markup: str = "none", indented: bool = False) -> str:
+    """Clean one text without the pre-filter. This is the reference, and also takes text that is not valid Unicode."""
+
+    def strip(text: str) -> str:
+        return re.sub(_BLANK_LINES, "", text).rstrip() if indented else text.strip()
+
+    parts, config = _prose_and_code(strip(text), markup), _prepare(settings)[0]
+    parts[::2] = (_fix_around_quotations(prose, config) for prose in parts[::2])
+    fixed = strip("".join(parts))
+    if table := _longest_first(settings):
+        fixed = re.sub("|".join(map(re.escape, table)), lambda match: table[match[0]], fixed)
+    return strip(fixed)
+
+
+def _repair(texts: pa.Array, settings: Clean) -> tuple[pl.Series, Array, list[Change]]:
+    """Return the texts after ftfy, the rows that the pre-filter took for candidates, and a sample of the changes."""
+    config, prefilter = _prepare(settings)
+    screened, rows = prefilter.screen(texts)
+    candidates = Ragged.from_arrow(texts).take(rows)
+    prefiltered, fixed = _fix_in_pieces(candidates, config, prefilter)
+    raw = pl.Series(candidates.to_strings())
+    quoting = (raw.str.contains(_CAPITAL_AND_QUOTE) & (prefiltered != fixed)).arg_true()
+    guarded = pl.Series([*map(_with_quotations_guarded, raw[quoting])], dtype=pl.String)
+    if (has_guard := guarded != raw[quoting]).any():
+        again = _fix_in_pieces(Ragged.from_arrow(_to_arrow(guarded.filter(has_guard))), config, prefilter)[1]
+        fixed.scatter(quoting.filter(has_guard), again.str.replace_all(_GUARD, "", literal=True))
+    before_ftfy, after_ftfy = (screened.clone().scatter(rows, some) for some in (prefiltered, fixed))
+    return after_ftfy, rows, sample_changes(pl.Series(texts), before_ftfy, after_ftfy, rows, config)
+
+
+def _repair_pages(pages: pa.Array, settings: Clean, markup: str) -> tuple[pl.Series, list[Change]]:
+    split = [_prose_and_code(page, markup) for page in pages.to_pylist()]
+    prose = pa.array([part for parts in split for part in parts[::2]], pa.large_string())
+    repaired, _, changes = _repair(prose, settings)
+    in_order = iter(repaired.to_list())
+    for parts in split:
+        parts[::2] = [next(in_order) for _ in parts[::2]]
+    return pl.Series([*map("".join, split)], dtype=pl.String), changes
+
+
+def _prose_and_code(text: str, markup: str) -> list[str]:
+    """Return the parts of a text, which are prose and code in turns."""
+    if markup in ("none", "code"):
+        return [text] if markup == "none" else ["", text]
+    return [text[start:end] for start, end in pairwise([0, *chain(*code_spans(text, markup)), len(text)])]
+
+
+def _fix_around_quotations(text: str, config: ftfy.TextFixerConfig) -> str:
+    safe = _with_quotations_guarded(text)
+    return _fix(text, config) if safe == text else _fix(safe, config).replace(_GUARD, "")
+
+
+def _with_quotations_guarded(text: str) -> str:
+    """Put a guard before some closing quotes: ftfy would read the end of „Î” as the two bytes of Δ."""
+
+    def guarded(match: re.Match[str]) -> str:
+        looks_bad = match[0][-2].isupper() and ftfy.badness.is_bad(match[0][-2:])
+        return match[0][:-1] + _GUARD + match[0][-1] if looks_bad else match[0]
+
+    return _QUOTATION.sub(guarded, text)
+
+
+def _stripped(texts: pl.Series, indented: bool) -> pl.Series:
+    if indented:
+        return texts.str.strip_chars_end(WHITESPACE).str.replace(_BLANK_LINES, "")
+    return texts.str.strip_chars(WHITESPACE)
+
+
+def _to_arrow(texts: pl.Series) -> pa.Array:
+    return texts.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+
+
+def _longest_first(settings: Clean) -> dict[str, str]:
+    return dict(sorted(settings.replace.items(), key=lambda pair: -len(pair[0])))
+
+
+def _prepare(settings: Clean) -> tuple[ftfy.TextFixerConfig, PreFilter]:
+    config = ftfy_config(settings)
+    return config, _prefilter(config)
+
+
+def _fix_in_pieces(texts: Ragged, config: ftfy.TextFixerConfig, prefilter: PreFilter) -> list[pl.Series]:
+    """Return the texts after the pre-filter and after ftfy. Each line takes memory, so few are fixed at a time."""
+    data = texts.values
+    feeds = (_LINE_FEED.search(data.data, at, at + _PIECE_BYTES) for at in range(_PIECE_BYTES, len(data), _PIECE_BYTES))
+    pieces = Ragged(np.union1d(texts.offsets, np.array([feed.end() for feed in feeds if feed], int)), data)
+    firsts = np.searchsorted(pieces.offsets, texts.offsets)
+    tags_before = np.searchsorted(positions_of(ord("<"), data), pieces.offsets)
+    follows_tag, fixed = tags_before[:-1] > np.repeat(tags_before[firsts[:-1]], np.diff(firsts)), []
+    for batch in pieces.batches(_PIECE_BYTES):
+        fixed.append(_fix_by_line(batch, follows_tag[: len(batch)], config, prefilter))
+        follows_tag = follows_tag[len(batch) :]
+    stages = map(stack, zip(*fixed, strict=True))
+    return [pl.Series(Ragged(stage.offsets[firsts], stage.values).to_strings()) for stage in stages]
+
+
+def _fix_by_line(
+    texts: Ragged, follows_tag: Array, config: ftfy.TextFixerConfig, prefilter: PreFilter
+) -> tuple[Ragged, Ragged]:
+    """Return the texts after the pre-filter and after ftfy, which works by line and so gets only suspect lines."""
+    segments = _segments(texts, config.max_decode_length)
+    lines, first_lines = pl.Series(segments.to_strings()), np.searchsorted(segments.offsets, texts.offsets)
+    prefiltered, rows = prefilter.apply(segments.to_strings())
+    # Under "auto", a "<" switches unescaping off for its line and the rest of its text.
+    tags_before = offsets_of(lines.str.contains("<", literal=True).to_numpy())
+    in_tagged_text = (
+        tags_before[rows + 1] > np.repeat(tags_before[first_lines[:-1]] - follows_tag, np.diff(first_lines))[rows]
+    )
+    in_html = config._replace(unescape_html=False) if config.unescape_html == "auto" else config
+    configs = (in_html if tagged else config for tagged in in_tagged_text)
+    inputs = list(zip(lines.gather(rows), configs, strict=True))
+    repaired, hard = prefilter.apply(pa.array(starmap(_unescape_and_decode, inputs), pa.large_string()))
+    repaired = repaired.scatter(hard, pl.Series([_fix(*inputs[row]) for row in hard], dtype=pl.String))
+
+    def as_texts(lines: pl.Series) -> Ragged:
+        flat = Ragged.from_arrow(_to_arrow(lines))
+        return Ragged(flat.offsets[first_lines], flat.values)
+
+    return as_texts(prefiltered), as_texts(prefiltered.scatter(rows, repaired))
+
+
+def _unescape_and_decode(line: str, config: ftfy.TextFixerConfig) -> str:
+    """Take ftfy's first steps: undo entities and plain mojibake. Most lines then pass the pre-filter."""
+    if config.unescape_html and "&" in line:
+        line = ftfy.fixes.unescape_html(line)
+    if config.fix_encoding and not line.isascii() and "\ufffd" not in line:
+        for encoding in ftfy.chardata.CHARMAP_ENCODINGS:
+            if ftfy.chardata.possible_encoding(line, encoding):
+                with suppress(UnicodeDecodeError):
+                    decoded = line.encode(encoding).decode()
+                    return decoded if ftfy.badness.is_bad(line) else line
+                break
+    return line
+
+
+def _segments(texts: Ragged, longest: int) -> Ragged:
+    """Split all texts into lines, and cut long lines as ftfy cuts them."""
+    begins = np.append(False, texts.values == ord("\n"))
+    begins[texts.offsets] = True
+    lines = Ragged(np.flatnonzero(begins), texts.values)
+    cuts = [
+        lines.offsets[row] + np.flatnonzero(lines[row] & 0xC0 != 0x80)[::longest]
+        for row in np.flatnonzero(lines.lengths > longest).tolist()
+    ]
+    return Ragged(np.union1d(lines.offsets, np.concatenate(cuts)), texts.values) if cuts else lines
+
+
+def _fix(text: str, config: ftfy.TextFixerConfig) -> str:
+    # UTF-8 cannot hold a surrogate, so none may stay, whatever `fix_surrogates` says.
+    return ftfy.fixes.fix_surrogates(ftfy.fix_text(text, config))

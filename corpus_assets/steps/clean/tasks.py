@@ -1,0 +1,101 @@
+"""Cleaning one chunk, and comparing a sample of it with what plain ftfy gives."""
+
+from itertools import groupby, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.arrays import offsets_of, read_table
+from corpus_assets.engine import CheckResult
+from corpus_assets.steps.base.tasks import SAMPLED_ROWS, rows_to_check, write_text
+from corpus_assets.steps.base.text import KEPT, TextChunk, dropped_key
+from corpus_assets.steps.clean.repair import clean_and_compare, clean_one
+from corpus_assets.steps.clean.settings import Clean
+from corpus_assets.steps.clean.step import LISTED_BAD_RECORDS, CleanedChunk
+from corpus_assets.steps.read.copies import read_slices
+from corpus_assets.steps.read.records.documents import document_starts
+from corpus_assets.steps.read.records.fields import texts_of
+from corpus_assets.steps.read.records.parse import lines_of, parse_json
+from corpus_assets.steps.read.records.web import WEB, web_settings
+from corpus_assets.steps.read.settings import Read, shard_name
+from corpus_assets.steps.read.step import RawSlice
+from corpus_assets.steps.read.tasks import read_records
+from corpus_assets.steps.read.text.plain_text import LAYOUTS
+from corpus_assets.storage import TaskOutput
+
+
+def clean_chunk(output: TaskOutput, slices: list[RawSlice], reading: Read, cleaning: Clean) -> CleanedChunk:
+    """Parse and clean a chunk, and store its table of records. `steps.base.text` describes the columns."""
+    tables, changes, first_line = [], [], 0
+    bad, separators, columns_found = dict[int, str](), list[int](), set[str]()
+    reasons: dict[int, str] = {}
+    for (layout, markup), run in groupby(slices, lambda one: (one["format"], one["markup"])):
+        records = read_records(output.store, alike := list(run), reading)
+        bad |= {first_line + line: problem for line, problem in sorted(records.bad.items())}
+        reasons |= {first_line + line: reason for line, reason in records.reasons.items()}
+        columns_found |= records.filled_paths
+        separators += (first_line + records.separators).tolist()
+        cleaned, sample = clean_and_compare(records.texts, cleaning, markup, layout in LAYOUTS)
+        changes += sample
+        if records.unpaired:
+            chosen = np.isin(np.arange(len(cleaned)), list(records.unpaired))
+            repairs = [clean_one(text, cleaning) for text in records.unpaired.values()]
+            cleaned = pc.replace_with_mask(cleaned, chosen, pa.array(repairs, cleaned.type))
+        slice_starts = offsets_of(np.array([one["lines"] for one in alike]))
+        opens_slice = np.diff(np.searchsorted(slice_starts, records.lines, "right"), prepend=0) > 0
+        gaps = np.zeros(len(cleaned) + 1, int) if records.gaps is None else records.gaps
+        columns = {
+            "line": (first_line + records.lines).astype(np.int32),
+            "opens": document_starts(records, reading.document) | opens_slice,
+            "text": cleaned,
+            "keeps_lines": np.full(len(cleaned), layout in LAYOUTS),
+            "gap": gaps[:-1].astype(np.int32),
+            "is_passage": (gaps[:-1] > 0) | (gaps[1:] > 0),
+        }
+        tables.append(pa.table(columns | {KEPT + shard_name(name): values for name, values in records.kept.items()}))
+        first_line += int(slice_starts[-1])
+    table = pa.concat_tables(tables)
+    lengths = pc.binary_length(table["text"]).to_numpy()
+    dropped = {"empty": [], "bad_record": [*bad], "separator": separators}
+    for line in table["line"].to_numpy()[lengths == 0].tolist():
+        dropped.setdefault(reasons.get(line, "empty"), []).append(line)
+    columns_found |= {name for name in reading.keep_columns if table[KEPT + shard_name(name)].null_count < len(table)}
+    return {
+        **write_text(output, table, dropped, bad),
+        "bad": [*islice(bad.items(), LISTED_BAD_RECORDS)],
+        "columns": sorted(columns_found),
+        "lengths": np.bincount(np.frexp(lengths[lengths > 0])[1] - 1).tolist(),
+        "changes": changes,
+    }
+
+
+def compare_with_ftfy(
+    output: TaskOutput, slices: list[RawSlice], chunk: TextChunk, reading: Read, cleaning: Clean, every_row: bool
+) -> CheckResult:
+    """Clean the raw lines of sampled records the plain way, and compare them with the stored text."""
+    table = read_table(output.store, chunk["key"])
+    kept, compared = table["line"].to_numpy(), 0
+    dropped = read_table(output.store, dropped_key(chunk["key"]))["line"] if any(chunk["dropped"].values()) else []
+    edges = offsets_of(np.array([one["lines"] for one in slices]))
+    starts = np.union1d(np.union1d(kept, np.array(dropped, int)), edges)  # a record ends where the next one starts
+    for index in range(0, len(slices), 1 if every_row else len(slices) // SAMPLED_ROWS + 1):
+        one, (low, high) = slices[index], np.searchsorted(kept, edges[index : index + 2])
+        lines, firsts = lines_of(*read_slices(output.store, [one])), np.unique(kept[low:high])
+        spans = np.stack([firsts, starts[np.searchsorted(starts, firsts, "right")]]) - edges[index]
+        sizes = np.diff(lines.offsets[spans], axis=0)[0]
+        for first, end in spans.T[rows_to_check(sizes, SAMPLED_ROWS // len(slices) + 1, every_row)]:
+            raw = lines.values[lines.offsets[first] : lines.offsets[end]].tobytes().decode()
+            stored = table["text"][slice(*np.searchsorted(kept, edges[index] + first + np.arange(2)))].to_pylist()
+            if stored != _plainly_cleaned(raw, one, reading, cleaning):
+                return {"problem": f"{one['file']}, line {one['first_line'] + first}, is not as ftfy leaves it."}
+            compared += len(stored)
+    return {"compared": compared}
+
+
+def _plainly_cleaned(raw: str, one: RawSlice, reading: Read, cleaning: Clean) -> list[str]:
+    keeps_lines = one["format"] in LAYOUTS
+    text = "\n".join(line.rstrip() for line in raw.split("\n")) if keeps_lines else raw
+    text_column = (web_settings(reading) if one["format"] == WEB else reading).text_column
+    texts = texts_of(parse_json(text), text_column) if one["format"] in ("jsonl", WEB) else [text]
+    return [*filter(None, (clean_one(text, cleaning, one["markup"], keeps_lines) for text in texts))]

@@ -1,0 +1,1 @@
+"""Decontamination: dropping documents that quote an evaluation set. Its settings are `against…` under [dedup]."""

@@ -1,0 +1,139 @@
+"""contaminated: the documents that share a run of words with an evaluation file."""
+
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict
+
+from corpus_assets.config import Settings
+from corpus_assets.engine import Corpus, Listing, Manifest, RawFile, Row, StepContext, Task, TaskResult, bind, narrow
+from corpus_assets.errors import CorpusError, some_of
+from corpus_assets.steps.base import drop
+from corpus_assets.steps.clean.settings import Clean
+from corpus_assets.steps.dedup.settings import Dedup
+from corpus_assets.steps.read.files.listing import UNKNOWN_ENDING, list_files
+from corpus_assets.steps.read.formats import formats_by_name
+from corpus_assets.steps.read.settings import Read
+from corpus_assets.steps.split.settings import Split
+from corpus_assets.storage import content_digest, version_of
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from corpus_assets.steps.decontaminate.tasks import EvaluationRecords
+
+
+class EvaluationCounts(TypedDict):
+    evaluation_records: int
+    evaluation_records_too_short: int
+
+
+class EvaluationIndex(EvaluationCounts, TaskResult):
+    """A table of the sorted hashes of all n-grams in the evaluation files."""
+
+
+class ContaminatedCounts(drop.DropCounts, EvaluationCounts):
+    pass
+
+
+ContaminatedManifest = Manifest[drop.DropList, ContaminatedCounts, drop.DropAbout]
+
+
+class Contaminated(drop.DropStep[ContaminatedManifest]):
+    name = "contaminated"
+    description = "The documents that share a run of words with an evaluation file."
+    deps = drop.REMAINING_TEXT
+
+    def enabled(self, settings: Settings) -> bool:
+        return bool(settings[Dedup].against)
+
+    def cache_key(self, settings: Settings) -> object:
+        readers = {name: f"{name} {one.revision}" if one.revision else name for name, one in formats_by_name().items()}
+        files = sorted((readers[file.format], _content_hash(file)) for file in _evaluation_files(settings))
+        evaluation = [files, settings[Dedup].against_words, settings[Clean].cache_key(), version_of("ftfy")]
+        return [evaluation, settings[Split].valid]
+
+    def run(self, context: StepContext) -> ContaminatedManifest:
+        from corpus_assets.steps.decontaminate.tasks import index_files, search_chunk
+
+        settings, words = context.settings, context.settings[Dedup].against_words
+        indexing = bind(index_files, _evaluation_files(settings), formats_by_name(), settings[Clean], words)
+        (index,) = context.compute_once([Task("_index", indexing, None)])
+        key = None if settings[Split].valid else index["key"]  # a source that is named as valid stays whole
+        lists = context.compute(
+            Task("_search", bind(search_chunk, chunk, key, words), chunk.identity, chunk.bytes)
+            for chunk in drop.remaining_chunks(context)
+        )
+        parts, counts, about = drop.summarize_drops(context, lists)
+        return context.manifest(parts, {**counts, **narrow(index, EvaluationCounts)}, about)
+
+    def explain(self, reason: str, settings: Settings) -> str:
+        dedup = settings[Dedup]
+        return (
+            f"The document shares a run of {dedup.against_words} words (against_words) with an evaluation record in "
+            f"{some_of([Path(location).name for location in dedup.against])}. Case and punctuation are ignored."
+        )
+
+    def evidence(self, corpus: Corpus, manifest: ContaminatedManifest, tell: drop.Tell | None) -> drop.Evidence:
+        settings = corpus.settings_of(manifest.partition)
+        words = settings[Dedup].against_words
+
+        @cache
+        def records(tell: drop.Tell) -> "EvaluationRecords | None":
+            try:
+                if manifest.cache_key != corpus.cache_key(manifest.partition):
+                    tell("The evaluation files or their settings have changed. Records are named as they are now.")
+                cleaning = settings[Clean].model_dump_json()
+                return _evaluation_records(tuple(_evaluation_files(settings)), cleaning, words)
+            except (CorpusError, OSError) as error:
+                tell(f"The evaluation files cannot be read, so their records are not named. {error}")
+                return None
+
+        def find(index: int, drops: list[Row], texts: "pa.Array") -> list[Row]:
+            from corpus_assets.steps.base.tasks import shared_words
+
+            found = known.matches(texts, words) if tell and (known := records(tell)) else [{}] * len(drops)
+            if all(found):
+                return found
+            stored = shared_words(corpus.store, manifest.keys[0], texts, words)  # the first task made the index
+            return [now or then for now, then in zip(found, stored, strict=True)]
+
+        return find
+
+    def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
+        listings, words = _evaluation_listings(corpus.settings), corpus.settings[Dedup].against_words
+        if unread := [name for one in listings for name, why in one.passed_over.items() if why == UNKNOWN_ENDING]:
+            yield (
+                f"These evaluation files have unknown endings and were not read: {some_of(unread)}. "
+                "Name each in `against`."
+            )
+        counts = next((manifest.counts for manifest in corpus.built(Contaminated).values()), None)
+        if counts and (too_short := counts["evaluation_records_too_short"]):
+            yield (
+                f"{too_short:,} of {counts['evaluation_records']:,} evaluation records have no text of "
+                f"{words} words, so they may not be found. Lower `against_words` under [dedup]."
+            )
+
+
+@lru_cache(1)  # most sources share them
+def _evaluation_records(files: tuple[RawFile, ...], cleaning: str, words: int) -> "EvaluationRecords":
+    from corpus_assets.steps.decontaminate.tasks import index_records
+
+    return index_records([*files], formats_by_name(), Clean.model_validate_json(cleaning), words)
+
+
+def _evaluation_listings(settings: Settings) -> list[Listing]:
+    advice = "Check `against` under [dedup]."
+    return [list_files(location, Read(), None, settings.out, advice) for location in settings[Dedup].against]
+
+
+def _evaluation_files(settings: Settings) -> list[RawFile]:
+    return [file for listing in _evaluation_listings(settings) for files in listing.sources.values() for file in files]
+
+
+@cache
+def _content_hash(file: RawFile) -> str:
+    if "://" in file.path:  # its server has hashed the content already
+        return str(file.signature)
+    with Path(file.path).open("rb") as stream:
+        return content_digest(stream)

@@ -1,0 +1,56 @@
+"""`[dedup]`, and which copy of a repeated document stays."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field
+
+from corpus_assets.config import Location, Section, Settings
+from corpus_assets.config.locations import absolute_location
+from corpus_assets.steps.split.settings import Split
+
+HELD_OUT_WORDS = 50  # in a row; so many are not shared by chance
+
+
+class Dedup(Section):
+    table = "dedup"
+
+    method: Literal["none", "exact", "minhash"] = "none"
+    threshold: float = Field(default=0.8, ge=0.5, le=1)
+    shingle_chars: int = Field(default=5, ge=1, le=64)
+    max_line_repeats: int | None = Field(default=None, ge=1)
+    against: list[Location] = []
+    against_words: int = Field(default=12, ge=1, le=100)
+
+    @property
+    def bands(self) -> int:
+        """The number of MinHash bands. More and narrower bands find less similar pairs."""
+        return 16 if self.threshold >= 0.8 else 32 if self.threshold >= 0.6 else 64
+
+    @property
+    def least_similarity(self) -> float:
+        return self.threshold if self.method == "minhash" else 1
+
+    def with_absolute_paths(self, folder: Path) -> Self:
+        return self.model_copy(update={"against": [absolute_location(folder, one) for one in self.against]})
+
+
+def finds_duplicates(settings: Settings) -> bool:
+    """Return whether copies are sought. Even with dedup off, a source that [split] names shares no text across it."""
+    split = settings[Split]
+    return settings[Dedup].method != "none" or bool(split.valid or (split.train and split.fraction))
+
+
+def rank(settings: Settings, source: str) -> tuple[bool, bool, str]:
+    """Return a source's position in the order of sources. Of two copies, the one in the earlier source stays."""
+    split = settings[Split]
+    return source not in split.valid, settings[Dedup].method == "none" and source not in split.train, source
+
+
+def sources_before(settings: Settings, source: str, sources: Iterable[str]) -> list[str]:
+    """Return, in order, those of `sources` whose texts this source may not repeat."""
+    own = rank(settings, source)
+    limit = own[:2] if settings[Dedup].method == "none" else own  # with dedup off, sources of one kind are not compared
+    earlier = sorted(other for one in sources if (other := rank(settings, one)) < limit)
+    return [] if source in settings[Split].valid else [name for _, _, name in earlier]

@@ -1,0 +1,1 @@
+"""Exports of unpacked documents, for trainers that cut their own samples."""

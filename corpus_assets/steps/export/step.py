@@ -1,0 +1,135 @@
+"""megatron and bin: a file of each split's documents, end to end."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from corpus_assets.config import Settings
+from corpus_assets.engine import Dep, Empty, Partition, Row, Scope, SplitName, StepContext, Task, TokenizerTraits, bind
+from corpus_assets.publish.manifests import ExportCounts, ExportManifest, ExportStep, HashedFile, PublishedFile
+from corpus_assets.steps.split.step import by_split
+from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk
+from corpus_assets.storage import Store
+from corpus_assets.storage.names import config_name
+
+if TYPE_CHECKING:
+    from corpus_assets.arrays import Array
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """The sequences of tokens that one split of an export holds. A worker reads them in batches."""
+
+    identity: object  # JSON that changes with any of them
+    count: int
+    tokens: int
+    bytes: int  # of text
+
+    def ids(self, store: Store) -> Iterable["Array"]:
+        raise NotImplementedError
+
+    def lengths(self, store: Store) -> Iterable["Array"]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class _Documents(Sequences):
+    identity: list[TokenizedChunk]
+    traits: TokenizerTraits
+
+    def ids(self, store: Store) -> Iterable["Array"]:
+        from corpus_assets.steps.tokenize.stored import documents_of
+
+        return (documents_of(store, chunk, self.traits).ids().values for chunk in self.identity)
+
+    def lengths(self, store: Store) -> Iterable["Array"]:
+        from corpus_assets.steps.tokenize.stored import document_lengths
+
+        return document_lengths(store, self.identity, self.traits)
+
+
+class TokenExport(ExportStep):
+    format: ClassVar[str]  # as `exports` names it
+    scope = Scope.TOKENIZER
+    deps = (Dep(Tokenized),)
+    revision = 2
+    column_types = {"tokens": "list<int>"}
+    derived_columns = {"tokens": "ids"}
+
+    def enabled(self, settings: Settings) -> bool:
+        return self.format in settings.branch.exports
+
+    def folder(self, partition: Partition) -> str:
+        return f"{self.format}/{partition.branch}/{config_name(partition.source)}"
+
+    def sequences(self, context: StepContext) -> dict[SplitName, Sequences]:
+        return {
+            chunks[0]["split"]: _Documents(
+                chunks,
+                count=sum(chunk["documents"] for chunk in chunks),
+                tokens=sum(chunk["document_stream"] for chunk in chunks),
+                bytes=sum(chunk["bytes"] for chunk in chunks),
+                traits=context.traits,
+            )
+            for chunks in by_split(context.input(Tokenized).parts)
+        }
+
+    def row_count(self, manifest: ExportManifest) -> int:
+        return manifest.counts["documents"]
+
+    def sample_rows(self, store: Store, manifest: ExportManifest, count: int) -> list[Row]:
+        from corpus_assets.steps.export.tasks import first_tokens
+
+        return [{"tokens": first_tokens(store, manifest.parts[0]["file"], manifest.counts["dtype"])}]
+
+    def _export(self, context: StepContext, files: dict[str, Task[HashedFile]], dtype: str) -> ExportManifest:
+        """Run the task for each of the named files, and return the manifest."""
+        splits, written = self.sequences(context).values(), context.compute(files.values())
+        parts = [PublishedFile(**file, name=name) for name, file in zip(files, written, strict=True)]
+        documents, tokens = sum(one.count for one in splits), sum(one.tokens for one in splits)
+        return context.manifest(parts, ExportCounts(documents=documents, tokens=tokens, dtype=dtype), Empty())
+
+
+class Megatron(TokenExport):
+    name = format = "megatron"
+    description = "Unpacked documents as Megatron's .bin and .idx files."
+
+    def run(self, context: StepContext) -> ExportManifest:
+        from corpus_assets.steps.export.tasks import write_megatron_index
+
+        dtype = megatron_type(context.traits.vocabulary_size)
+        files: dict[str, Task[HashedFile]] = {}
+        for split, sequences in self.sequences(context).items():
+            index = Task("_write_index", bind(write_megatron_index, sequences, dtype), sequences.identity)
+            files |= {f"{split}.bin": _tokens(sequences, dtype), f"{split}.idx": index}
+        return self._export(context, files, dtype)
+
+
+class Bin(TokenExport):
+    name = format = "bin"
+    description = "The tokens of all documents, end to end, with no header."
+
+    def run(self, context: StepContext) -> ExportManifest:
+        from corpus_assets.steps.export.tasks import write_json
+
+        traits, names = context.traits, {"train": "train.bin", "valid": "val.bin"}  # as nanoGPT names them
+        dtype = bin_type(traits.vocabulary_size)
+        files = {names[split]: _tokens(sequences, dtype) for split, sequences in self.sequences(context).items()}
+        if files:  # not meta.pkl, in which nanoGPT's sample.py would expect a table of characters
+            meta = {"dtype": dtype, "vocab_size": traits.vocabulary_size, "end_token_id": traits.closing[-1]}
+            files["meta.json"] = Task("_write_meta", bind(write_json, meta), meta)
+        return self._export(context, files, dtype)
+
+
+def megatron_type(vocabulary_size: int) -> str:
+    return "uint16" if vocabulary_size < 65_500 else "int32"
+
+
+def bin_type(vocabulary_size: int) -> str:
+    return "uint16" if vocabulary_size <= 1 << 16 else "uint32"
+
+
+def _tokens(sequences: Sequences, dtype: str) -> Task[HashedFile]:
+    from corpus_assets.steps.export.tasks import write_tokens
+
+    return Task("write_bin", bind(write_tokens, sequences, dtype), sequences.identity, sequences.bytes)

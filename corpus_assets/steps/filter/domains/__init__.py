@@ -1,0 +1,1 @@
+"""`block_domains`: dropping documents by the domain of their URL."""

@@ -1,0 +1,118 @@
+"""`[filter]`: the rules that a document must pass."""
+
+import re
+from collections.abc import Callable, Collection
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, TypeAdapter, field_validator, model_validator
+from pydantic_core import SchemaError
+
+from corpus_assets.config import Settings
+from corpus_assets.config.locations import PLUG_IN, absolute_path, absolute_plug_in
+from corpus_assets.steps.base import FilterSection
+from corpus_assets.steps.filter.languages import LANGUAGES
+from corpus_assets.steps.filter.limits import C4, PRESETS, Limit
+
+URL = "url"  # the field that `block_domains` reads
+SCORE = "filter_score"  # the column of the dataset `text`, under `keep_score`
+
+
+class Filter(FilterSection):
+    table = "filter"
+
+    block_domains: list[str] = []
+    min_chars: int = Field(default=0, ge=0)
+    max_chars: int | None = Field(default=None, ge=1)
+    drop_matching: str = ""
+    keep_matching: str = ""
+    languages: list[str] = []
+    preset: Literal["", "gopher", "gopher-quality", "gopher-repetition", "c4", "fineweb"] = ""
+    thresholds: dict[str, Annotated[float, Field(ge=0)]] = {}
+    function: str = ""
+    score: str = ""
+    min_score: float | None = None
+    max_score: float | None = None
+    keep_score: bool = False
+    batch_size: int | None = Field(default=None, ge=1)
+
+    def rules(self) -> dict[str, Any]:
+        """Return the rules that are on. The folders of files are left out, since they would describe the machine."""
+        return _with_paths(self.changed(), lambda path: Path(path).name, lambda name: Path(name).name)
+
+    def removes_lines(self, language: str) -> bool:
+        """Return whether C4's rules apply. FineWeb-2 has none, so `fineweb` has them for English only."""
+        return self.preset == "c4" or (self.preset == "fineweb" and language == "en")
+
+    def limits(self, language: str) -> dict[str, list[Limit]]:
+        """Return the preset's limits for a language, by measure."""
+        thresholds, found = {**LANGUAGES[language].thresholds, **self.thresholds}, dict[str, list[Limit]]()
+        for limit in PRESETS[self.preset]:
+            threshold = thresholds.get(limit.name, limit.threshold)
+            if threshold is not None and (limit not in C4 or self.removes_lines(language)):
+                found.setdefault(limit.measure, []).append(limit._replace(threshold=threshold))
+        return found
+
+    def fields_read(self, source: str, settings: Settings) -> Collection[str]:
+        return [URL] if self.for_source(source, settings).block_domains else []
+
+    def columns_added(self) -> dict[str, str]:
+        return {SCORE: "float64"} if any(rules.keep_score and rules.score for rules in self.variants()) else {}
+
+    def with_absolute_paths(self, folder: Path) -> Self:
+        def absolute(values: dict[str, Any]) -> dict[str, Any]:
+            return _with_paths(values, lambda path: str(absolute_path(folder, path)), partial(absolute_plug_in, folder))
+
+        by_source = {source: absolute(own) for source, own in self.by_source.items()}
+        return self.model_copy(update=absolute(self.changed()) | {"by_source": by_source})
+
+    @field_validator("drop_matching", "keep_matching")
+    @classmethod
+    def _rust_pattern(cls, pattern: str) -> str:
+        try:
+            TypeAdapter(Annotated[str, Field(pattern=pattern)])  # pydantic has the regex engine that polars has
+        except SchemaError as error:
+            raise ValueError(
+                f"{pattern!r} is not a regex in Rust's syntax: {str(error).rpartition('error: ')[2]}"
+            ) from None
+        return pattern
+
+    @field_validator("thresholds")
+    @classmethod
+    def _known_limits(cls, thresholds: dict[str, float]) -> dict[str, float]:
+        known = {limit.name for limits in PRESETS.values() for limit in limits}
+        if unknown := [name for name in thresholds if name not in known]:
+            import difflib  # not at the top, so that `status` starts sooner
+
+            nearest = difflib.get_close_matches(unknown[0].lower(), known, n=1, cutoff=0)
+            raise ValueError(f"no preset has a limit {unknown[0]!r}; did you mean {nearest[0]!r}?")
+        return thresholds
+
+    @field_validator("function", "score")
+    @classmethod
+    def _plugged_in(cls, name: str) -> str:
+        if name and not re.fullmatch(PLUG_IN, name):
+            raise ValueError(f"should be 'module:function' or 'file.py:function', not {name!r}")
+        return name
+
+    @model_validator(mode="after")
+    def _some_length_is_left(self) -> Self:
+        if self.max_chars and self.min_chars > self.max_chars:
+            raise ValueError("`min_chars` is above `max_chars`")
+        return self
+
+    @model_validator(mode="after")
+    def _scores_have_a_function(self) -> Self:
+        if self.min_score is not None and self.max_score is not None and self.min_score > self.max_score:
+            raise ValueError("`min_score` is above `max_score`")
+        has_score = "score" in self.model_fields_set or any("score" in own for own in self.by_source.values())
+        if not has_score and (needless := {"min_score", "max_score", "keep_score"} & self.changed().keys()):
+            raise ValueError(f"`{min(needless)}` needs `score`, which names your function as 'file.py:function'")
+        return self
+
+
+def _with_paths(values: dict[str, Any], file: Callable[[str], str], plug_in: Callable[[str], str]) -> dict[str, Any]:
+    """Return settings with each path of a list, and each name of a function, passed through these functions."""
+    lists = {"block_domains": [*map(file, values["block_domains"])]} if "block_domains" in values else {}
+    return values | lists | {key: plug_in(values[key]) for key in ("function", "score") if key in values}

@@ -1,0 +1,1 @@
+"""Repeated lines: menus, cookie notices and footers that many documents of a source share are removed from them all."""

@@ -1,0 +1,278 @@
+"""A mix: one asset and one dataset for each table under [mix], made from the finished blocks of its sources."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import accumulate
+from typing import Any
+
+from corpus_assets.config import Settings
+from corpus_assets.engine import SPLITS, Check, CheckResult, Corpus, Dep, Partition, Row, Scope, SoftCheck, SplitName
+from corpus_assets.engine.context import StepContext, Task, TaskResult, bind
+from corpus_assets.engine.sizes import default_size
+from corpus_assets.engine.traits import TokenizerTraits
+from corpus_assets.errors import SettingsError, some_of
+from corpus_assets.publish.manifests import DatasetManifest, Shard, SourceShare, shares_table
+from corpus_assets.steps.base.checks import Totals, counts_add_up, sampled
+from corpus_assets.steps.base.text import add_counts
+from corpus_assets.steps.mix.shares import token_targets
+from corpus_assets.steps.pack.step import BYTES_PER_TOKEN, BlockSpec, PackedBlocks
+from corpus_assets.steps.write.settings import Shards, card_settings
+from corpus_assets.steps.write.step import BlockShards, BlocksStep, WrittenShard
+
+STRETCH, _MOST_DRIFT = 500, 0.01  # in so many rows, a source's share should be off by no more than this
+_MOST_ROWS = 200_000_000  # planning takes about 60 bytes for each
+_LARGEST_SHARD_BYTES = 500_000_000  # a worker sorts a shard in memory
+_FAN_OUT = 128  # how many parcels a task makes of one shard's worth of rows
+
+Parcel = tuple[int, int, str, int, int]  # its first row in the mix, how many rows, a stored file, and a range of that
+
+
+class MixPlan(TaskResult):
+    rows: int
+    taken: dict[str, int]  # tokens, by source
+    drift: float
+
+
+class Scattered(TaskResult):
+    parcels: list[Parcel]
+
+
+class Gathered(WrittenShard):
+    taken: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What one split of a mix takes from the blocks."""
+
+    split: SplitName
+    seed: int
+    spec: BlockSpec
+    plans: dict[str, list[str]]  # for each source, the tables that plan its blocks
+    available: dict[str, int]  # tokens
+    targets: dict[str, Fraction]
+
+    def shares(self, taken: Mapping[str, int]) -> list[SourceShare]:
+        """Return the table that the summary, the card and the report show, given the tokens taken."""
+        tokens, whole = dict.fromkeys(self.available, 0) | dict(taken), sum(taken.values()) or 1
+        return [
+            SourceShare(
+                source=one, available=has, taken=tokens[one], share=tokens[one] / whole, epochs=tokens[one] / (has or 1)
+            )
+            for one, has in self.available.items()
+        ]
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """What the workers need to know about the rows of a mix."""
+
+    spec: BlockSpec
+    columns: dict[str, str]
+
+    @property
+    def shard_rows(self) -> int:
+        return max(min(self.spec.shard_bytes, _LARGEST_SHARD_BYTES) // (BYTES_PER_TOKEN * self.spec.size), 1)
+
+
+def draw_of(corpus: Corpus, partition: Partition, split: SplitName) -> Draw:
+    """Return what a mix takes for one split. Its blocks must be up to date."""
+    settings, traits, inputs = (
+        corpus.settings_of(partition),
+        corpus.traits(partition.branch),
+        corpus.upstream(partition),
+    )
+    mix, packing = settings.own_mix, corpus.graph.step(PackedBlocks)
+    corpus.check_mix(partition.mix)
+    assert traits, "the blocks were made with it"
+    shards = {
+        one.source: [shard for shard in corpus.manifest(one.at(packing)).parts if shard["split"] == split]
+        for one in inputs
+    }
+    available = {source: sum(shard["tokens"] for shard in own) for source, own in shards.items()}
+    if split == "train":
+        targets = token_targets(partition.mix, mix, available)
+    else:
+        targets = {source: Fraction(tokens) for source, tokens in available.items()}
+    rows = sum(targets[s] * shard["rows"] // available[s] for s, own in shards.items() for shard in own)
+    if rows > _MOST_ROWS:
+        raise SettingsError(
+            f"The mix {partition.mix} would have {rows:,} blocks, and the limit is {_MOST_ROWS:,}. "
+            "Lower `tokens`, or mix larger blocks."
+        )
+    plans = {source: [shard["plan"] for shard in own] for source, own in shards.items()}
+    spec = BlockSpec(settings.branch, traits, partition.size, settings[Shards].size_bytes)
+    return Draw(split, mix.seed, spec, plans, available, targets)
+
+
+def planned_shares(corpus: Corpus) -> dict[str, list[SourceShare]]:
+    """Return the shares that each mix would have, if its blocks are up to date. It writes nothing."""
+    shares = {}
+    for mix in corpus.partitions():
+        if isinstance(mix.step, MixShards) and corpus.traits(mix.branch) and not corpus.stale(corpus.upstream(mix)):
+            from corpus_assets.steps.mix.tasks import draw_blocks
+
+            _, lengths = draw_blocks(corpus.store, wanted := draw_of(corpus, mix, "train"))
+            shares[mix.mix] = wanted.shares({source: int(own.sum()) for source, own in lengths.items()})
+    return shares
+
+
+def _originals(context: StepContext, split: SplitName) -> dict[str, list[Shard]]:
+    manifests = context.inputs(BlockShards)
+    return {one.partition.source: [shard for shard in one.parts if shard["split"] == split] for one in manifests}
+
+
+def _totals(context: StepContext, manifest: DatasetManifest) -> Totals:
+    valid = [shard for shards in _originals(context, "valid").values() for shard in shards]
+    tokens = sum(one["taken"] for one in manifest.about["shares"]) + sum(shard["tokens"] for shard in valid)
+    yield "tokens", tokens, manifest.counts["tokens"]
+    yield "valid blocks", sum(shard["rows"] for shard in valid), manifest.counts["valid"]
+
+
+def _shares_hold(context: StepContext, manifest: DatasetManifest) -> Iterator[CheckResult]:
+    targets = draw_of(context.corpus, context.partition, "train").targets
+    for one in manifest.about["shares"]:
+        target = targets[one["source"]]
+        problem = f"{one['source']} gave {one['taken']:,} tokens, where {round(target):,} were due."
+        yield {"problem": problem} if abs(one["taken"] - target) >= context.partition.size else {"compared": 1}
+
+
+def _matches_blocks(context: StepContext, manifest: DatasetManifest) -> list[CheckResult]:
+    from corpus_assets.steps.mix.tasks import compare_with_block
+
+    originals = {split: _originals(context, split) for split in SPLITS}
+    tasks = [
+        Task("compare", bind(compare_with_block, shard, originals[shard["split"]]), shard["key"])
+        for shard in manifest.parts
+    ]
+    return context.compute(sampled(context, tasks))
+
+
+def _uneven_shares(manifest: DatasetManifest) -> str | None:
+    if (drift := manifest.counts["largest_drift"]) <= _MOST_DRIFT:
+        return None
+    return (
+        f"In some stretch of {STRETCH} blocks, a source's share is off by {100 * drift:.1f} points, "
+        "since the blocks differ so much in length. Fuller blocks mix more evenly."
+    )
+
+
+class MixShards(BlocksStep):
+    name = "mix_shards"
+    description = "Blocks drawn from the sources by their shares of tokens, shuffled, in the order of training."
+    scope = Scope.CORPUS
+    deps = (Dep(BlockShards),)
+    derived_columns = {name: name for name in "id input_ids text seq_lengths segment_info chinese_ref source".split()}
+    checks = (
+        counts_add_up(_totals),
+        Check("shares_hold", "Each source gave its share of the tokens, to within a block.", _shares_hold),
+        Check("matches_blocks", "Sampled rows equal the blocks that their `source` and `id` name.", _matches_blocks),
+    )
+    soft_checks = (
+        SoftCheck("shares_are_even", f"Each share holds within one point in any {STRETCH} blocks.", _uneven_shares),
+    )
+
+    def asset(self, partition: Partition) -> str:
+        return partition.mix
+
+    def folder(self, partition: Partition) -> str:
+        return f"datasets/{partition.mix}/data"
+
+    def cache_key(self, settings: Settings) -> object:
+        return [
+            settings.own_mix.cache_key(without=["blocks"]),
+            settings[Shards].size_bytes,
+            super().cache_key(settings),
+        ]
+
+    def card_settings(self, settings: Settings, partition: Partition, traits: TokenizerTraits | None) -> dict[str, Any]:
+        mix = settings.mix[partition.mix]
+        size = mix.size or (default_size(traits) if traits else 0)
+        own = {f"mix.{key}": value for key, value in mix.model_dump(exclude={"blocks"}, exclude_none=True).items()}
+        return own | card_settings(settings, replace(partition, size=size), traits)
+
+    def run(self, context: StepContext) -> DatasetManifest:
+        blocks = Blocks(BlockSpec.of(context), self.columns(context.settings))
+        draws = {split: draw_of(context.corpus, context.partition, split) for split in SPLITS}
+        plans = {split: _plan(context, wanted) for split, wanted in draws.items()}
+        written = {split: _write_split(context, split, plan, blocks) for split, plan in plans.items()}
+        of_blocks = context.inputs(BlockShards)[0]
+        manifest = self.manifest(
+            context,
+            [split for split, own in written.items() for _ in own],
+            [one for own in written.values() for one in own],
+            f"A shuffled mix of {of_blocks.partition.dataset}. {of_blocks.about['summary']}",
+        )
+        manifest.counts["largest_drift"] = plans["train"]["drift"]
+        manifest.about["shares"] = draws["train"].shares(add_counts(one["taken"] for one in written["train"]))
+        return manifest
+
+    def tables(self, manifest: DatasetManifest) -> dict[str, list[Row]]:
+        titles, rows = shares_table(manifest.about["shares"])
+        return {"shares": [dict(zip(titles, row, strict=True)) for row in rows]}
+
+    def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
+        for manifest in corpus.manifests.of(MixShards):
+            name, weights = manifest.partition.mix, manifest.about["settings"].get("mix.weights", {})
+            if manifest.partition.branch != branch or name not in corpus.settings.mix:
+                continue
+            if problem := _uneven_shares(manifest):
+                yield f"{name}: {problem}"
+            absent = [one["source"] for one in manifest.about["shares"] if not one["taken"]]
+            if left := some_of([source for source in absent if weights.get(source)]):
+                yield f"{name} has no block of {left}: that share is under one block. Raise `tokens` or the weight."
+
+
+def _plan(context: StepContext, wanted: Draw) -> MixPlan:
+    from corpus_assets.steps.mix.tasks import plan_order
+
+    shards = {source: [shard["digest"] for shard in own] for source, own in _originals(context, wanted.split).items()}
+    return context.compute([Task("plan", bind(plan_order, wanted), [wanted.split, shards])])[0]
+
+
+def _write_split(context: StepContext, split: SplitName, plan: MixPlan, blocks: Blocks) -> list[Gathered]:
+    from corpus_assets.steps.mix.tasks import gather
+
+    def gathers(parcels: list[Parcel]) -> list[Task[Gathered]]:
+        by_shard: list[list[Parcel]] = [[] for _ in range(0, plan["rows"], blocks.shard_rows)]
+        for parcel in parcels:
+            by_shard[parcel[0] // blocks.shard_rows].append(parcel)
+        size = sum(plan["taken"].values()) * BYTES_PER_TOKEN // (len(by_shard) or 1)
+        return [Task("gather", bind(gather, own, blocks), [plan["key"], at], size) for at, own in enumerate(by_shard)]
+
+    shards = [shard for own in _originals(context, split).values() for shard in own]
+    with context.scratch(needed_by=gathers([])) as compute:
+        return context.compute(gathers(_scatter(compute, shards, plan, blocks)))
+
+
+def _scatter(
+    compute: Callable[[list[Task[Scattered]]], list[Scattered]], shards: list[Shard], plan: MixPlan, blocks: Blocks
+) -> list[Parcel]:
+    """Return parcels that are each for one shard of the mix."""
+    from corpus_assets.steps.mix.tasks import scatter, scatter_again
+
+    span = blocks.shard_rows
+    while span * _FAN_OUT < plan["rows"]:
+        span *= _FAN_OUT
+    tasks = [
+        Task("scatter", bind(scatter, shard, first, plan["key"], blocks, span), [plan["key"], first, span])
+        for shard, first in zip(shards, accumulate((shard["rows"] for shard in shards), initial=0), strict=False)
+    ]
+    while True:
+        parcels = [parcel for one in compute(tasks) for parcel in one["parcels"]]
+        if span == blocks.shard_rows:
+            return parcels
+        loads, span = [*_loads(parcels, span, blocks.shard_rows)], span // _FAN_OUT
+        tasks = [Task("scatter_again", bind(scatter_again, own, blocks, span), own) for own in loads]
+
+
+def _loads(parcels: list[Parcel], span: int, rows: int) -> Iterator[list[Parcel]]:
+    """Group parcels that are for the same span, about so many rows together."""
+    loads: dict[int, list[Parcel]] = defaultdict(list)
+    for parcel in parcels:
+        (load := loads[parcel[0] // span]).append(parcel)
+        if sum(one[1] for one in load) >= rows:
+            yield loads.pop(parcel[0] // span)
+    yield from loads.values()

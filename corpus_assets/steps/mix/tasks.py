@@ -1,0 +1,140 @@
+"""Planning a mix, and moving its blocks into that order in two passes.
+
+A shard is compressed, so single blocks cannot be fetched from it. The first pass reads each shard of the sources once,
+and *scatters* its rows into a parcel for each shard of the mix. The second *gathers* a shard's parcels and sorts them.
+For many shards, that would be their square in parcels. A parcel is then for a *span* of shards, and is scattered again.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.arrays import Array, Ragged, offsets_of, read_table, write_table
+from corpus_assets.engine import CheckResult
+from corpus_assets.publish.manifests import Shard
+from corpus_assets.steps.mix.order import draw, interleave, largest_drift
+from corpus_assets.steps.mix.step import STRETCH, Blocks, Draw, Gathered, MixPlan, Parcel, Scattered
+from corpus_assets.steps.pack.tasks import block_lengths
+from corpus_assets.steps.write.shards import row_at, row_groups, write_shard
+from corpus_assets.storage import Store, TaskOutput, chunk_path
+
+_ROW_GROUPS_AT_ONCE = 32  # a whole shard, at the default size
+_ROWS_MEASURED = 200_000  # for the drift of shares, which costs a pass for each source
+
+
+def draw_blocks(store: Store, wanted: Draw) -> tuple[Array, dict[str, Array]]:
+    """Return the blocks that are drawn, numbered through all sources, and their lengths by source."""
+
+    def lengths_of(plan: str) -> Array:
+        return block_lengths(read_table(store, plan), wanted.spec).astype(np.int32)
+
+    none = np.zeros(0, np.int32)
+    lengths = {source: np.concatenate([none, *map(lengths_of, plans)]) for source, plans in wanted.plans.items()}
+    drawn = draw(lengths, wanted.targets, [wanted.seed, wanted.split])
+    firsts = offsets_of(np.array([*map(len, lengths.values())]))
+    blocks = np.concatenate([own + first for own, first in zip(drawn.values(), firsts, strict=False)])
+    return blocks, {source: lengths[source][own] for source, own in drawn.items()}
+
+
+def plan_order(output: TaskOutput, wanted: Draw) -> MixPlan:
+    """Store the row that each drawn block goes to, in the order of the blocks."""
+    blocks, lengths = draw_blocks(output.store, wanted)
+    order = interleave(streams := [*lengths.values()])
+    first, taken = order[:_ROWS_MEASURED], {source: int(own.sum()) for source, own in lengths.items()}
+    sources = np.searchsorted(np.cumsum([*map(len, streams)]), first, "right")
+    shares = [one["share"] for one in wanted.shares(taken)]
+    drift = largest_drift(sources, np.concatenate(streams)[first], shares, STRETCH)
+    rows = np.argsort(blocks := blocks[order], kind="stable")
+    write_table(output, pa.table({"block": blocks[rows], "row": rows}))
+    return {"rows": len(rows), "taken": taken, "drift": drift}
+
+
+def scatter(output: TaskOutput, shard: Shard, first: int, plan: str, blocks: Blocks, span: int) -> Scattered:
+    """Write the rows that the mix takes from one shard, whose first block has the number `first`, as parcels."""
+    numbers, rows = (column.to_numpy() for column in read_table(output.store, plan).columns)
+    groups = map(_narrowed, row_groups(output.store, shard, blocks.columns, blocks.spec.row_group))
+
+    def parcels(first: int) -> Iterator[pa.Table]:
+        low, high = np.searchsorted(numbers, [first, first + shard["rows"]])
+        while low < high:
+            table = _joined([*islice(groups, _ROW_GROUPS_AT_ONCE)])
+            end = np.searchsorted(numbers, first + len(table))
+            for own in _by_span(rows[low:end], span, blocks.shard_rows):
+                yield _take(table, numbers[low + own] - first).append_column("row", [rows[low + own]])
+            first, low = first + len(table), end
+
+    return _write_parcels(output, parcels(first))
+
+
+def scatter_again(output: TaskOutput, parcels: Sequence[Parcel], blocks: Blocks, span: int) -> Scattered:
+    """Divide some parcels for one span of rows into parcels for shorter spans."""
+    table = _read_parcels(output.store, parcels)
+    spans = _by_span(table["row"].to_numpy(), span, blocks.shard_rows)
+    return _write_parcels(output, (_take(table, own) for own in spans))
+
+
+def gather(output: TaskOutput, parcels: Sequence[Parcel], blocks: Blocks) -> Gathered:
+    """Write one shard of the mix, and count what it holds of each source."""
+    table, spec = _read_parcels(output.store, parcels), blocks.spec
+    order, table = np.argsort(table["row"].to_numpy()), table.drop_columns("row")
+    schema = table.schema.set(table.column_names.index("input_ids"), pa.field("input_ids", pa.list_(pa.int32())))
+    groups = (
+        _take(table, order[row : row + spec.row_group]).cast(schema) for row in range(0, len(order), spec.row_group)
+    )
+    shard = write_shard(output, spec.branch.shard_format, groups, spec.size)
+    tokens = pa.table({"source": table["source"], "tokens": pc.list_value_length(table["input_ids"])})
+    sums = tokens.group_by("source", use_threads=False).aggregate([("tokens", "sum")]).to_pylist()
+    return {**shard, "taken": {one["source"]: one["tokens_sum"] for one in sums}}
+
+
+def compare_with_block(output: TaskOutput, shard: Shard, originals: Mapping[str, list[Shard]]) -> CheckResult:
+    """Compare the last row of a shard of the mix with the block that its `source` and `id` name."""
+    row = row_at(output.store, [shard], shard["rows"] - 1)
+    if row != row_at(output.store, originals[row["source"]], row["id"]):
+        return {"problem": f"The last row of {shard['name']} is not block {row['id']} of {row['source']}."}
+    return {"compared": 1}
+
+
+def _by_span(rows: Array, span: int, most: int) -> Iterator[Array]:
+    """Yield the positions of those `rows` that lie in the same span of the mix, so many at most at a time."""
+    order = np.argsort(rows)
+    for own in np.split(order, np.flatnonzero(np.diff(rows[order] // span)) + 1):
+        yield from (own[start : start + most] for start in range(0, len(own), most))
+
+
+def _write_parcels(output: TaskOutput, tables: Iterable[pa.Table]) -> Scattered:
+    parcels: list[Parcel] = []
+    with output.file(name := f"{output.key}.parcels") as file:
+        for table in tables:
+            start = file.tell()
+            with pa.ipc.new_stream(file, table.schema) as writer:
+                writer.write_table(table)
+            parcels.append((table["row"][0].as_py(), len(table), name, start, file.tell()))
+    return {"parcels": parcels}
+
+
+def _read_parcels(store: Store, parcels: Sequence[Parcel]) -> pa.Table:
+    def read(parcel: Parcel) -> pa.Table:
+        name, start, end = parcel[2:]
+        return pa.ipc.open_stream(store.read_range(chunk_path(name), start, end)).read_all()
+
+    return _joined(store.each(read, parcels))
+
+
+def _narrowed(rows: pa.Table) -> pa.Table:
+    """Halve the room that the ids take, if they allow it."""
+    ids, at = Ragged.from_arrow(rows["input_ids"]), rows.column_names.index("input_ids")
+    return rows.set_column(at, "input_ids", ids.astype(np.uint16).to_lists()) if ids.values.max() < 1 << 16 else rows
+
+
+def _take(table: pa.Table, rows: Array) -> pa.Table:
+    """Take rows as Arrow does, but copy the ids of each in one piece, where Arrow would look each id up."""
+    at, ids = table.column_names.index("input_ids"), Ragged.from_arrow(table["input_ids"])
+    return table.remove_column(at).take(rows).add_column(at, "input_ids", ids.take(rows).to_lists())
+
+
+def _joined(tables: Sequence[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables, promote_options="permissive").combine_chunks()

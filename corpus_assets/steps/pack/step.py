@@ -1,0 +1,135 @@
+"""packed_blocks: each split is planned from lengths alone. For `compact`, long records are cut first.
+
+A plan is stored by shard, with positions that count from the shard's first chunk. So a shard whose blocks have not
+changed keeps its identity, and is not written again.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NotRequired, TypedDict
+
+from corpus_assets.config import Branch, Settings
+from corpus_assets.engine import Corpus, Dep, Empty, Manifest, Scope, SplitName, Step, TokenizerTraits, narrow
+from corpus_assets.engine.context import StepContext, Task, TaskResult, bind
+from corpus_assets.steps.split.step import by_split
+from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk
+from corpus_assets.steps.write.settings import Shards
+from corpus_assets.steps.wwm.word_starts import WordStarts
+
+BYTES_PER_TOKEN = 4  # where blocks have no text, a shard's size is that of its ids
+_ROW_GROUP_TOKENS = 1 << 20
+
+
+@dataclass(frozen=True)
+class BlockSpec:
+    """All that a worker needs to know about the blocks of a partition."""
+
+    branch: Branch
+    traits: TokenizerTraits
+    size: int
+    shard_bytes: int
+
+    @classmethod
+    def of(cls, context: StepContext) -> "BlockSpec":
+        return cls(context.settings.branch, context.traits, context.partition.size, context.settings[Shards].size_bytes)
+
+    @property
+    def is_compact(self) -> bool:
+        return self.branch.packing == "compact"
+
+    @property
+    def budget(self) -> int:
+        """The tokens that packing may place. A document brings its template along; a compact block gets it after."""
+        return self.size - self.branch.reserve_tokens - (self.traits.template_length if self.is_compact else 0)
+
+    @property
+    def row_group(self) -> int:
+        return max(_ROW_GROUP_TOKENS // self.size, 1)
+
+
+class ChunkToPack(TokenizedChunk):
+    words: NotRequired[str]  # under whole-word masking, the table of its word marks
+    pieces: NotRequired[str]  # the table of the fragments of its records that are too long for a compact block
+
+
+class Cuts(TaskResult):
+    records: int
+
+
+class PlannedShard(TypedDict):
+    split: SplitName
+    sides: list[ChunkToPack]  # the chunks that its blocks come from
+    first_record: int  # the number of the first record of those, in the split
+    plan: str  # the table with a row for each block
+    identity: str  # a hash that changes with any of its blocks
+    first_id: int
+    rows: int
+    tokens: int
+    bytes: int
+    marks: NotRequired[list[str]]  # the tables of its tokens' word marks; `wwm_blocks` adds them
+
+
+class SplitPlan(TaskResult):
+    shards: list[PlannedShard]
+
+
+class PlanCounts(TypedDict):
+    blocks: int
+    tokens: int
+    fill: float
+    records_cut: NotRequired[int]
+
+
+PlanManifest = Manifest[PlannedShard, PlanCounts, Empty]
+
+
+class PackedBlocks(Step[PlanManifest]):
+    name = "packed_blocks"
+    description = "The plan of every block: which span of the text and of the tokens it holds."
+    scope = Scope.BLOCK_SIZE
+    deps = (Dep(Tokenized), Dep(WordStarts))
+    derived_columns = dict.fromkeys(["seq_lengths", "token_start", "token_end"], "count")
+
+    def cache_key(self, settings: Settings) -> object:
+        branch = settings.branch
+        return [branch.packing, branch.reserve_tokens, branch.within_document, settings[Shards].size_bytes]
+
+    def run(self, context: StepContext) -> PlanManifest:
+        from corpus_assets.steps.pack import tasks
+
+        spec, chunks = BlockSpec.of(context), [narrow(chunk, ChunkToPack) for chunk in context.input(Tokenized).parts]
+        for word_starts in context.inputs(WordStarts):
+            for chunk, marks in zip(chunks, word_starts.parts, strict=True):
+                chunk["words"] = marks["key"]
+        long = [chunk for chunk in chunks if spec.is_compact and chunk["longest"] > spec.budget]
+        cuts = context.compute(
+            Task("cut_side", bind(tasks.cut_chunk, chunk, spec), chunk, chunk["bytes"]) for chunk in long
+        )
+        for chunk, cut in zip(long, cuts, strict=True):
+            chunk["pieces"] = cut["key"]
+        plan_split = tasks.plan_compact_blocks if spec.is_compact else tasks.plan_document_blocks
+        plans = context.compute(
+            Task("plan_split", bind(plan_split, split, spec), split, sum(chunk["bytes"] for chunk in split))
+            for split in by_split(chunks)
+        )
+        shards = [shard for plan in plans for shard in plan["shards"]]
+        blocks, tokens = sum(shard["rows"] for shard in shards), sum(shard["tokens"] for shard in shards)
+        counts = PlanCounts(blocks=blocks, tokens=tokens, fill=tokens / (blocks * spec.size or 1))
+        if spec.is_compact:
+            counts["records_cut"] = sum(cut["records"] for cut in cuts)
+        return context.manifest(shards, counts, Empty())
+
+    def columns(self, settings: Settings) -> dict[str, str]:
+        if settings.branch.stated_packing != "compact":
+            return {"starts": "list<int64>", "seq_lengths": "list<int32>"}
+        positions = dict.fromkeys(["start", "end", "token_start", "token_end"], "int64")
+        return positions | {"head": "list<int32>", "tail": "list<int32>"}
+
+    def first_table(self, manifest: PlanManifest) -> str:
+        return manifest.parts[0]["plan"]
+
+    def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
+        most = (traits := corpus.traits(branch)) and traits.max_length
+        for size in corpus.sizes.coverage(branch):
+            if most and size - corpus.settings.tokenizers[branch].reserve_tokens > most:
+                yield f"Block size {size} is above the {most} positions of {branch}. Check `block_sizes`."

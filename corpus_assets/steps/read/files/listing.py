@@ -1,0 +1,155 @@
+"""Which files of RAW are data, and which source each belongs to."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+from corpus_assets.config import Hub, Location, Settings
+from corpus_assets.engine import Listing, RawFile
+from corpus_assets.errors import EmptyRawError, SettingsError
+from corpus_assets.steps.read.files.endings import (
+    BUILD_FILES,
+    MARKUPS,
+    NOTES,
+    OTHER_FORMATS,
+    STATE_FILES,
+    endings_of,
+    saved_with_pages,
+)
+from corpus_assets.steps.read.files.entries import OUT_NAMES, Entry, in_bucket, is_hidden, on_disk
+from corpus_assets.steps.read.files.repositories import refuse_a_repository
+from corpus_assets.steps.read.formats import FORMATS, formats_by_name
+from corpus_assets.steps.read.formats.rows import Format
+from corpus_assets.steps.read.settings import Read
+from corpus_assets.storage import digest, version_of
+
+UNKNOWN_ENDING, CODE = "not named as data", "code"
+
+
+def raw_digest(raw: Location) -> str:
+    """Return a name for the location of RAW. Another revision of a dataset on the Hub is the same location."""
+    return digest(re.sub(r"^(hf://[^@]*)@(refs/\w+/)?[^/]*", r"\1", str(raw)))
+
+
+def list_raw(settings: Settings) -> Listing:
+    out = settings.out
+    locations = [settings.raw, out, *(out / name if isinstance(out, Path) else f"{out}/{name}" for name in OUT_NAMES)]
+    raw, top, *written = (
+        f"{location.resolve() if isinstance(location, Path) else location}/" for location in locations
+    )
+    if raw == top or raw.startswith(tuple(written)):
+        raise SettingsError(f"A build would write over the raw data in {settings.raw}. Choose another output folder.")
+    advice = "Give one as RAW, or set `raw` in corpus.toml."
+    return list_files(settings.raw, settings[Read], settings.hub, settings.out, advice)
+
+
+def list_files(location: Location, settings: Read, hub: Hub | None, out: Location, advice: str) -> Listing:
+    (entries, revision), formats = _entries(location, hub, out, advice), formats_by_name()
+    if entries and not entries[0].name:
+        entry, main = replace(entries[0], name=entries[0].path.rpartition("/")[2]), settings.of("main")
+        ending = endings_of(entry.name)[1]
+        if entry.problem or (ending in OTHER_FORMATS and not _format_of(ending, formats) and main.format == "auto"):
+            raise SettingsError(f"{location} is not a file that can be read. {_format_help()}")
+        return Listing({"main": [describe(entry, main, formats)]}, {}, revision)
+
+    sources, passed_over, settings_of = defaultdict(list), {}, cache(settings.of)
+    of_pages = saved_with_pages([entry.name for entry in entries])
+    for entry in entries:
+        source = _source_of(entry.name, settings)
+        if reason := entry.problem or of_pages.get(entry.name) or why_not(entry.name, settings_of(source), formats):
+            passed_over[entry.name] = reason
+        else:
+            sources[source].append(describe(entry, settings_of(source), formats))
+    if hub is not None:  # evaluation files have none, and no `include` either
+        code = {entry.name: entry.size for entry in entries if passed_over.get(entry.name) == CODE}
+        data = {file.name: file.size for files in sources.values() for file in files}
+        refuse_a_repository(location, code, data, passed_over, lambda name: settings_of(_source_of(name, settings)))
+    if not sources:
+        others = "".join(f" Passed over {name}: {reason}." for name, reason in list(passed_over.items())[:3])
+        raise EmptyRawError(f"{location} holds no data file.{others} {_format_help()}")
+    in_order = {source: sorted(files, key=lambda file: file.name) for source, files in sorted(sources.items())}
+    return Listing(in_order, passed_over, revision)
+
+
+def _entries(location: Location, hub: Hub | None, out: Location, advice: str) -> tuple[list[Entry], str | None]:
+    if isinstance(location, Path):
+        if not location.exists():
+            raise SettingsError(f"There is no file or folder {location}. {advice}")
+        return on_disk(location, out if isinstance(out, Path) else None), None
+    if location.startswith("s3://"):
+        return in_bucket(location, out if isinstance(out, str) else None), None
+    from corpus_assets.steps.read.files.hub import on_hub
+
+    return on_hub(location, hub)
+
+
+def why_not(name: str, settings: Read, formats: Mapping[str, Format]) -> str | None:
+    """Return the reason to pass a file over, or None if it is data."""
+    file, ending = name.rpartition("/")[2], endings_of(name)[1]
+    if is_hidden(name):
+        return "hidden"
+    if STATE_FILES.fullmatch(file):
+        return "a note"
+    patterns = (pattern.rpartition("/")[2] for pattern in settings.include)
+    if not _matches(file, [pattern for pattern in patterns if pattern.strip("*")]):
+        if NOTES.fullmatch(file):
+            return "a note"
+        if BUILD_FILES.fullmatch(file):
+            return "a build file"
+    if _matches(name, settings.exclude):
+        return "it matches `exclude`"
+    # A pattern such as "a.zip/train/*" also takes the archive that it leads into.
+    leads_into = any(f"/{file}/".lower() in f"/{pattern}".lower() for pattern in settings.include)
+    is_archive = (kind := _format_of(ending, formats)) and kind.members
+    if settings.include and not (_matches(name, settings.include) or (is_archive and leads_into)):
+        return "it does not match `include`"
+    named = ending and ending not in OTHER_FORMATS and any(ending in pattern.lower() for pattern in settings.include)
+    if kind or named:
+        return None
+    return CODE if MARKUPS.get(ending) == "code" else UNKNOWN_ENDING
+
+
+def _matches(name: str, patterns: list[str]) -> bool:
+    """Return whether a pattern fits any run of the path's parts, so that it can name a file or folder at any depth."""
+    forms = {form.strip("/").lower() for one in patterns for form in (one, one.replace("**/", ""))}
+    return any(fnmatchcase(f"/{name.lower()}/", f"*/{form.removeprefix('./')}/*") for form in forms)
+
+
+def _source_of(name: str, settings: Read) -> str:
+    first, *below = os.fsencode(name).decode(errors="backslashreplace").split("/")
+    if below:
+        return first
+    return endings_of(first)[0] if settings.sources == "files" else "main"
+
+
+def describe(entry: Entry, settings: Read, formats: Mapping[str, Format]) -> RawFile:
+    _, ending, compression = endings_of(entry.name)
+    kind = _format_of(ending, formats) or formats["text"]
+    if settings.format != "auto" and not kind.members:
+        kind = formats[settings.format]
+    signature = (*entry.signature, kind.name, kind.revision) if kind.revision else entry.signature
+    if kind.cut or kind.members:
+        signature += (extraction_key(settings),)
+    if kind.members:
+        signature += (digest(settings.include, settings.exclude, [one.revision for one in formats.values()]),)
+    return RawFile(entry.name, entry.path, kind.name, compression, entry.size, signature)
+
+
+def extraction_key(settings: Read) -> str:
+    """Return what decides the text of a web page, besides its bytes and its format."""
+    libraries = ["fastwarc", "turbohtml", *(["trafilatura"] if settings.extractor == "trafilatura" else [])]
+    return " ".join(f"{library} {version_of(library)}" for library in libraries)
+
+
+def _format_of(ending: str, formats: Mapping[str, Format]) -> Format | None:
+    return next((known for known in formats.values() if ending in known.endings), None)
+
+
+def _format_help() -> str:
+    *endings, last = (ending for known in FORMATS for ending in known.endings if ending)
+    return f"Data files end in {', '.join(endings)} or {last}, then perhaps .gz, .zst, .bz2 or .xz."

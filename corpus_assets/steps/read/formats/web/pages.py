@@ -1,0 +1,61 @@
+"""Turns the bytes of a web page into a row with its title and its main text."""
+
+import email
+from contextlib import suppress
+
+import turbohtml
+
+from corpus_assets.steps.read.formats.web.main_text import main_text
+from corpus_assets.steps.read.records.bad_records import bad_record, has_marker, problem_in
+from corpus_assets.steps.read.records.web import web_row
+
+
+def html_row(data: bytes, extractor: str) -> bytes:
+    return bad_record(problem_in(data)) if has_marker(data) else page_row(data, None, extractor)
+
+
+def mhtml_row(data: bytes, extractor: str) -> bytes:
+    """Return the row of a page that a browser saved as a single file. The page is its first part in HTML."""
+    if has_marker(data):
+        return bad_record(problem_in(data))
+    for part in email.message_from_bytes(data).walk():
+        if part.get_content_type() == "text/html" and isinstance(page := part.get_payload(decode=True), bytes):
+            return page_row(page, part.get_content_charset(), extractor, url=part["Content-Location"])
+    return bad_record("it is not MHTML, or has no part in HTML.")
+
+
+def page_row(
+    data: bytes, charset: str | None, extractor: str, url: str | None = None, date: str | None = None
+) -> bytes:
+    html = _as_utf8(data)
+    page = _parse_as_a_browser(data, charset) if html is None else turbohtml.parse(html, positions=False)
+    title = page.select_one("title:not(svg title)")
+    heading = " ".join(title.text.split()) if title else None
+    try:
+        text = _by_trafilatura(html or page.html) if extractor == "trafilatura" else main_text(page)
+    except (RecursionError, MemoryError) as error:
+        return bad_record(f"the page is too large or too deeply nested for the extractor ({type(error).__name__}).")
+    return web_row(text, url, date, heading or None)
+
+
+def _as_utf8(data: bytes) -> str | None:
+    """Decode a page that is valid UTF-8, whatever it declares: pages are often converted and keep their old label."""
+    with suppress(UnicodeDecodeError):
+        return None if b"\x1b" in data and data.isascii() else data.decode("utf-8-sig")  # ISO-2022-JP has only 7 bits
+    return None
+
+
+def _parse_as_a_browser(data: bytes, charset: str | None) -> turbohtml.Document:
+    try:
+        return turbohtml.parse(data, encoding=charset, detect_encoding=True, positions=False)
+    except LookupError:  # the server named an encoding that does not exist
+        return _parse_as_a_browser(data, None)
+
+
+def _by_trafilatura(html: str) -> str:
+    """Call trafilatura as FineWeb does, but with no memory of earlier pages, which would depend on the workers."""
+    from trafilatura import extract
+    from trafilatura.deduplication import LRU_TEST
+
+    LRU_TEST.clear()
+    return extract(html, favor_precision=True, include_comments=False, deduplicate=True) or ""

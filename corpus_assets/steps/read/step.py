@@ -1,0 +1,195 @@
+"""raw_text: the files of a source are cut at the ends of documents into slices, and slices are grouped into chunks."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from posixpath import basename
+from typing import NotRequired, TypedDict, TypeVar
+
+from corpus_assets.config import Hub, Settings
+from corpus_assets.engine import Corpus, Manifest, Row, Step, StepContext, Task, TaskResult, bind
+from corpus_assets.errors import some_of
+from corpus_assets.steps.read.files.listing import extraction_key
+from corpus_assets.steps.read.formats import formats_by_name
+from corpus_assets.steps.read.formats.rows import whole_file
+from corpus_assets.steps.read.settings import Read
+from corpus_assets.storage import Store, digest
+from corpus_resources.extras import require_extra
+
+T = TypeVar("T")
+LINE_BYTES = 32  # a shorter line counts as this long in a chunk, since each line takes memory of its own
+TASKS_OF_PAGES = 4  # to a chunk's worth of bytes, since extracting text is slower than any other reading
+
+
+class RawSlice(TypedDict):
+    """A run of whole documents or passages of one file."""
+
+    file: str  # a member is named as if its archive were a folder
+    format: str  # how its lines are parsed: "text", "jsonl", "web", or a layout of plain text
+    markup: str  # where it has code: "none", "code" for all of it, or a language such as "markdown"
+    gaps: list[int]  # the line feeds before and after it, where a document goes on across its edge
+    first_line: int
+    lines: int
+    bytes: int
+    digest: str
+    archive: NotRequired[str]  # the raw file, if `file` is a member
+    copy: NotRequired[str]  # the stored file that has it decoded, unless it is read from the raw file
+    offset: NotRequired[int]  # where it lies in either
+    compressed: NotRequired[tuple[str, int]]  # how it is compressed in the raw file, and to how many bytes
+    path: NotRequired[str]  # where the raw file now is; `located_chunks` adds it
+
+
+class RawChunk(TypedDict):
+    pieces: list[RawSlice]
+
+
+class Scan(RawChunk, TaskResult):
+    lines_skipped: int
+    read_as: list[str]
+    passed_over: NotRequired[dict[str, str]]
+
+
+class Extracted(RawChunk, TaskResult):
+    """The rows of some slices of web pages. They have no file's name, so a file may be renamed for free."""
+
+
+class RawCounts(TypedDict):
+    files: int
+    bytes: int
+    lines_skipped: int
+    read_as: list[str]
+    revision: NotRequired[str]
+
+
+class RawAbout(TypedDict):
+    passed_over: NotRequired[dict[str, str]]  # members of archives, with reasons; missing where none were read yet
+
+
+RawManifest = Manifest[RawChunk, RawCounts, RawAbout]
+
+
+class RawText(Step[RawManifest]):
+    name = "raw_text"
+    description = "The raw files of a source, hashed and cut into chunks. The files are only ever read."
+    section = Read
+    revision = 3
+    column_types = {"file": "string", "first_line": "int64", "bytes": "int64", "digest": "string"}
+
+    def cache_key(self, settings: Settings) -> object:
+        reading = settings[Read].cache_key(without={"sources", "include", "exclude", "on_bad_record"})
+        return [reading, settings.compute.chunk_bytes]
+
+    def run(self, context: StepContext) -> RawManifest:
+        from corpus_assets.steps.read.tasks import scan_files
+
+        listing, chunk_bytes = context.corpus.listing, context.settings.compute.chunk_bytes
+        files = listing.sources[context.partition.source]
+        scans = context.compute(
+            Task(
+                "_scan",
+                bind(scan_files, batch, formats_by_name(), context.settings[Read], chunk_bytes),
+                inputs=[(file.name, file.signature) for file in batch],
+                weight=sum(file.size for file in batch),
+            )
+            for batch in _groups(files, chunk_bytes, lambda file: (digest(file.name), file.size))
+        )
+        slices = _with_pages_extracted(context, [one for scan in scans for one in scan["pieces"]])
+        counts: RawCounts = {
+            "files": len(files),
+            "bytes": sum(one["bytes"] for one in slices),
+            "lines_skipped": sum(scan["lines_skipped"] for scan in scans),
+            "read_as": sorted({kind for scan in scans for kind in scan["read_as"]}),
+        }
+        if listing.revision:
+            counts["revision"] = listing.revision
+        groups = _groups(slices, chunk_bytes, lambda one: (one["digest"], max(one["bytes"], one["lines"] * LINE_BYTES)))
+        passed_over = {name: reason for scan in scans for name, reason in scan.get("passed_over", {}).items()}
+        return context.manifest([RawChunk(pieces=group) for group in groups], counts, RawAbout(passed_over=passed_over))
+
+    def sample_rows(self, store: Store, manifest: RawManifest, count: int) -> list[Row]:
+        slices = map(dict, manifest.parts[0]["pieces"][:count])
+        return [{name: one[name] for name in ("file", "first_line", "bytes", "digest")} for one in slices]
+
+    def row_count(self, manifest: RawManifest) -> int:
+        return sum(len(chunk["pieces"]) for chunk in manifest.parts)
+
+    def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
+        if corpus.settings.hub != Hub() and not str(corpus.settings.raw).startswith("hf://"):
+            yield "[hub] has no effect, since `raw` is not an hf:// address."
+        slices = [one for built in corpus.built(RawText).values() for chunk in built.parts for one in chunk["pieces"]]
+        if members := {(basename(one["file"]), one["digest"]): one["archive"] for one in slices if "archive" in one}:
+            loose = ((basename(one["file"]), one["digest"]) for one in slices if "archive" not in one)
+            if twice := some_of(sorted({members[key] for key in loose if key in members})):
+                yield f"Members of {twice} also lie unpacked in RAW, and are read twice. Name one copy in `exclude`."
+
+
+def passed_over_members(corpus: Corpus) -> dict[str, str]:
+    built = corpus.built(RawText).values()
+    return {name: reason for manifest in built for name, reason in manifest.about.get("passed_over", {}).items()}
+
+
+def located_chunks(context: StepContext) -> list[list[RawSlice]]:
+    """Return the slices of each chunk, with the path at which their file now is."""
+    locate = _locator(context)
+    return [[*map(locate, chunk["pieces"])] for chunk in context.input(RawText).parts]
+
+
+def _locator(context: StepContext) -> Callable[[RawSlice], RawSlice]:
+    paths = {file.name: file.path for file in context.corpus.listing.sources[context.partition.source]}
+    return lambda one: one | {"path": paths[raw := one.get("archive", one["file"])] + one["file"].removeprefix(raw)}
+
+
+def _with_pages_extracted(context: StepContext, slices: list[RawSlice]) -> list[RawSlice]:
+    """Replace each slice of web pages by that of its rows. All workers share the slices, even those of one file."""
+    from corpus_assets.steps.read.tasks import extract_pages
+
+    formats, settings = formats_by_name(), context.settings[Read]
+    shared = {name: kind for name, kind in formats.items() if kind.cut}
+    pages = [*map(_locator(context), (one for one in slices if one["format"] in shared))]
+    if pages and settings.extractor == "trafilatura":
+        require_extra("trafilatura", "trafilatura")
+    # Only loose pages share a task with other files, so a new crawl or archive leaves the tasks of the old ones alone.
+    runs = groupby(pages, lambda one: one.get("archive", shared[one["format"]].cut is whole_file or one["file"]))
+    size = context.settings.compute.chunk_bytes // TASKS_OF_PAGES
+    results = context.compute(
+        Task(
+            "_extract",
+            bind(extract_pages, group, shared, settings),
+            [extraction_key(settings), identity_of(group), [shared[one["format"]].revision for one in group]],
+            sum(one["bytes"] for one in group),
+            stands_alone=True,  # so that a new kept column, or `block_domains`, extracts no page again
+        )
+        for _, run in runs
+        for group in _groups([*run], size, lambda one: (one["digest"], one["bytes"]))
+    )
+    extracted, lines_before = (one for result in results for one in result["pieces"]), Counter[str]()
+
+    def rows_of(one: RawSlice) -> RawSlice:
+        rows = next(extracted) | {"file": one["file"], "first_line": lines_before[one["file"]] + 1}
+        lines_before[one["file"]] += rows["lines"]
+        return rows | {"archive": one["archive"]} if "archive" in one else rows
+
+    return [rows_of(one) if one["format"] in shared else one for one in slices]
+
+
+def identity_of(slices: Sequence[RawSlice]) -> object:
+    """Return what decides the records of a chunk. Its files' names are no part of that."""
+    return [[one["format"], one["markup"], one["gaps"], one["digest"]] for one in slices]
+
+
+def _groups(items: list[T], most: int, hash_and_size: Callable[[T], tuple[str, int]]) -> Iterator[list[T]]:
+    """Yield runs of up to `most` bytes. An item's own hash says if a run ends with it, so a new item moves few runs."""
+    group: list[T] = []
+    held, target = 0, max(most * 2 // 3, 1)
+    for item in items:
+        name, size = hash_and_size(item)
+        if group and held + size > most:
+            yield group
+            group, held = [], 0
+        group.append(item)
+        held += size
+        if int(name, 16) % target < size:
+            yield group
+            group, held = [], 0
+    if group:
+        yield group

@@ -1,0 +1,1 @@
+"""Redaction: e-mail addresses, public IP addresses, phone numbers and keys become markers such as <EMAIL>."""

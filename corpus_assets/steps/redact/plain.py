@@ -1,0 +1,55 @@
+"""Redacting one text, with the standard library alone. It is the reference for the fast path."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+from corpus_assets.steps.redact.rules import RULES, Rule
+from corpus_assets.steps.redact.settings import Kind
+
+Value = tuple[int, int, Kind]  # its start, its end and its kind
+
+# The rules see these characters as ASCII. Each stands for one, so positions stay the same.
+FOLDED = {
+    **{chr(code + 0xFEE0): chr(code) for code in range(128) if chr(code).isalnum() or chr(code) in "@.+-_()"},
+    **dict.fromkeys("\u00a0\u2009\u202f\u3000", " "),
+    **dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-"),
+}
+_FOLDABLE = f"[{''.join(FOLDED)}]"
+
+
+def redact(text: str, kinds: Collection[Kind]) -> str:
+    """Replace each value of these kinds by its marker.
+
+    >>> redact("请写信给li@example.cn，或致电138 0013 8000。版本1.2.3.4", ["email", "ip", "phone"])
+    '请写信给<EMAIL>，或致电<PHONE>。版本1.2.3.4'
+    """
+    return with_markers(text, values_in(text, kinds))
+
+
+def values_in(text: str, kinds: Collection[Kind]) -> list[Value]:
+    folded = re.sub(_FOLDABLE, lambda match: FOLDED[match[0]], text)
+    return merged(value for rule in RULES if rule.kind in kinds for value in find_values(rule, folded, 0, len(text)))
+
+
+def find_values(rule: Rule, folded: str, start: int, end: int) -> Iterator[Value]:
+    matches = re.compile(rule.pattern, re.ASCII).finditer(folded, start, end)
+    return ((*match.span("value"), rule.kind) for match in matches if rule.accepts(match))
+
+
+def merged(values: Iterable[Value]) -> list[Value]:
+    """Return the values in order. Those that overlap become one, of the kind of the first and longest."""
+    found: list[Value] = []
+    for start, end, kind in sorted(values, key=lambda value: (value[0], -value[1], value[2])):
+        if found and start < found[-1][1]:
+            found[-1] = found[-1][0], max(found[-1][1], end), found[-1][2]
+        else:
+            found.append((start, end, kind))
+    return found
+
+
+def with_markers(text: str, values: list[Value]) -> str:
+    pieces, done = list[str](), 0
+    for start, end, kind in values:
+        pieces += text[done:start], f"<{kind.upper()}>"
+        done = end
+    return "".join([*pieces, text[done:]])

@@ -1,0 +1,38 @@
+"""redacted: the text and the kept columns, with markers in the place of personal data."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from corpus_assets.config import Settings
+from corpus_assets.engine import StepContext, Task, bind
+from corpus_assets.steps.base import ConcealStep
+from corpus_assets.steps.base.drop import remaining_chunks
+from corpus_assets.steps.base.text import TextChunk
+from corpus_assets.steps.redact.settings import Redact
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Redacted(ConcealStep):
+    name = "redacted"
+    description = "The text and the kept columns, with markers in the place of personal data and keys."
+    section = Redact
+
+    def rewrite(self, texts: "pa.Array", settings: Redact) -> "pa.Array":
+        from corpus_assets.steps.redact.prefilter import redact_column
+
+        return redact_column(texts, settings.kinds, Counter())
+
+    def tasks(self, context: StepContext) -> Iterator[Task[TextChunk]]:
+        from corpus_assets.steps.redact.tasks import redact_chunk
+
+        for chunk in remaining_chunks(context):
+            redacting = bind(redact_chunk, chunk, context.settings[Redact].kinds, self.name)
+            yield Task("_redact", redacting, chunk.identity, chunk.bytes)
+
+    def conceal(self, text: str, settings: Settings) -> str:
+        from corpus_assets.steps.redact.excerpts import redact_excerpt
+
+        return redact_excerpt(text, settings[Redact].kinds)

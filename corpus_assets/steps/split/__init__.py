@@ -1,0 +1,1 @@
+"""The split into train and valid, by a seeded hash of each document's text."""

@@ -1,0 +1,59 @@
+"""Assigning documents to a split, by their text and the seed alone, and reading the records of a `SplitChunk`."""
+
+from itertools import repeat
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from corpus_assets.arrays import Array, Joined, Ragged, read_table
+from corpus_assets.steps.split.settings import Split
+from corpus_assets.steps.split.step import SplitChunk
+from corpus_assets.storage import Store
+
+
+def hashes_of(documents: pa.Array, seed: int) -> Array:
+    """Return the seeded XXH3-64 of each UTF-8 text."""
+    texts = documents.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, texts, repeat(seed)), np.uint64, len(texts))
+
+
+def is_valid(hashes: Array, settings: Split) -> Array:
+    """Return True where the hash, as a share of 2⁶⁴, is under the fraction."""
+    return hashes < int(settings.fraction * 2**64)
+
+
+class SplitRecords:
+    def __init__(self, store: Store, chunk: SplitChunk) -> None:
+        self._store, self._chunk, self._mask = store, chunk, read_table(store, chunk["split_table"])
+        kept, valid = self._mask["kept"].to_numpy(), self._mask["valid"].to_numpy()
+        self._is_chosen = kept & (valid == (chunk["split"] == "valid"))
+
+    def mask_column(self, name: str) -> Array:
+        """Return `bytes`, `opens` or `gap`. The mask repeats these, so that planning need not fetch the text."""
+        values: Array = self._mask[name].to_numpy()[self._is_chosen]
+        return values
+
+    def column(self, name: str) -> pa.Array | None:
+        """Return a column of the table of text, if it has that one."""
+        table = read_table(self._store, self._chunk["clean"])
+        return table[name].take(np.flatnonzero(self._is_chosen)) if name in table.column_names else None
+
+    def texts(self) -> Ragged:
+        texts = read_table(self._store, self._chunk["clean"])["text"]
+        return Ragged.from_arrow(texts).take(np.flatnonzero(self._is_chosen))
+
+    def line_feeds(self) -> Array:
+        """Return, for each record, the line feeds after the passage that it follows in this split, or 0."""
+        line_feeds = self.mask_column("gap")
+        line_feeds[0] = self._chunk["gap"]
+        return line_feeds
+
+    def joined(self, joiner: str) -> Joined:
+        """Return the records end to end, in the rows that are tokenized and packed."""
+        table, opens = read_table(self._store, self._chunk["clean"]), self.mask_column("opens")
+        texts = Ragged.from_arrow(table["text"])
+        if not self._chunk.get("has_lines"):  # version 0.1 did not store this
+            return Joined.of(texts, joiner, opens, self._is_chosen)
+        line_feeds, keeps_lines = self.line_feeds(), table["keeps_lines"].to_numpy()[self._is_chosen]
+        return Joined.of_lines(texts, joiner, opens & (line_feeds == 0), self._is_chosen, line_feeds, keeps_lines)

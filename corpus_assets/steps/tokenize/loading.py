@@ -1,0 +1,47 @@
+"""Loading a branch's tokenizer into the store, once."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from corpus_assets.config import Branch
+from corpus_assets.engine.tokenizers import Tokenizers
+from corpus_assets.errors import CorpusError, SettingsError, TokenizerError
+from corpus_resources.pretrained import load_pretrained
+
+
+def default_loader(branch: Branch) -> Callable[[], Any]:
+    if branch.loader:
+        raise SettingsError(
+            f"The tokenizer {branch.name!r} has to be loaded by the resource {branch.loader.partition('-')[0]}. "
+            "Launch `update` in the Dagster that has it, or edit the tokenizer in corpus.toml to use another."
+        )
+    return partial(load_pretrained, branch.name, branch.revision, branch.options)
+
+
+def freeze_tokenizer(tokenizers: Tokenizers, branch: Branch, load: Callable[[], Any]) -> None:
+    """Load a transformers tokenizer, and store it frozen, with its traits and its original form."""
+    from corpus_assets.steps.tokenize.freezing.freeze import freeze, lower_case_if_needed
+
+    lower_cased, original = False, ""
+
+    def prepared() -> Any:
+        """Return the tokenizer with no reference left here, so that `freeze` can free its memory."""
+        nonlocal lower_cased, original
+        tokenizer = load()
+        if hasattr(tokenizer, "backend_tokenizer"):
+            lower_cased, original = lower_case_if_needed(tokenizer, branch), tokenizer.backend_tokenizer.to_str()
+        return tokenizer
+
+    try:
+        definition, traits = freeze(prepared(), branch)
+    except CorpusError:
+        raise
+    except Exception as error:  # transformers raises all kinds for a name, a folder or an option that it cannot use
+        cause = (str(error).strip() or repr(error)).splitlines()[0]
+        options = " Check its `options` too." if branch.options else ""
+        raise TokenizerError(
+            f"Cannot load the tokenizer {branch.name!r}: {cause}\n"
+            f"Give a Hub id such as openai-community/gpt2, or a folder that `save_pretrained` wrote.{options}"
+        ) from None
+    tokenizers.put(branch, definition, traits.model_copy(update={"lower_cased": lower_cased}), original)

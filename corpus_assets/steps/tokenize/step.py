@@ -1,0 +1,137 @@
+"""tokenized: the tokens of each chunk, from the fastest engine that agrees with transformers on a sample of it."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any, TypedDict
+
+from corpus_assets.config import Settings
+from corpus_assets.engine import Check, CheckResult, Corpus, Dep, Empty, Manifest, Scope, SoftCheck, Step
+from corpus_assets.engine.context import StepContext, StoredFile, Task, TaskResult, bind
+from corpus_assets.engine.traits import EngineName, TokenizerTraits
+from corpus_assets.engine.workers import extra_process
+from corpus_assets.errors import SettingsError
+from corpus_assets.steps.base.checks import sampled
+from corpus_assets.steps.split.step import SplitChunk, SplitCorpus
+from corpus_assets.steps.tokenize.reference import compare_samples, import_transformers
+from corpus_assets.storage import version_of
+
+MOST_UNKNOWN = 0.01
+Link = tuple[str, str, int] | None  # the tables of text that a document passes between, and the line feeds there
+
+
+class Tokens(TaskResult):
+    engine: EngineName
+    outline: str  # a table of the rows' lengths alone, for planning
+    stream: int  # the tokens of its rows end to end
+    document_stream: int  # and those of its documents, with their template and end tokens
+    documents: int
+    tokens: int  # of its rows, each on its own
+    longest: int  # row
+    unknown_tokens: int
+
+
+class TokenizedChunk(SplitChunk, Tokens):
+    pass
+
+
+class TokenCounts(TypedDict):
+    tokens: int
+    unknown_tokens: int
+    records: int
+    engines: list[str]
+
+
+TokenizedManifest = Manifest[TokenizedChunk, TokenCounts, Empty]
+
+
+def matches_transformers(samplers: Callable[[StepContext, Any], list[Task[StoredFile]]]) -> Check[Any]:
+    """Return the check that compares ids with those of transformers, given the tasks that can sample them."""
+
+    def compare(context: StepContext, manifest: Any) -> list[CheckResult]:
+        files = [one["file"] for one in context.compute(sampled(context, samplers(context, manifest)))]
+        branch = context.settings.branch
+        comparing = bind(compare_samples, files, context.corpus.tokenizers.original(branch), branch, context.traits)
+        return context.compute([Task("compare", comparing, files)] if files else [], extra_process())
+
+    description = "Sampled rows have the ids that transformers gives for their text."
+    return Check("matches_transformers", description, compare, blames=Tokenized)
+
+
+def _samplers(context: StepContext, manifest: TokenizedManifest) -> list[Task[StoredFile]]:
+    from corpus_assets.steps.tokenize.tasks import sample_documents
+
+    how = context.settings.branch.joiner, context.traits, context.is_suspect
+    return [
+        Task("of_documents", bind(sample_documents, chunk, *how), [chunk["key"], context.is_suspect])
+        for chunk in manifest.parts
+    ]
+
+
+def _unknown_rate(*manifests: TokenizedManifest) -> str | None:
+    tokens = sum(manifest.counts["tokens"] for manifest in manifests)
+    unknown = sum(manifest.counts["unknown_tokens"] for manifest in manifests)
+    if unknown <= MOST_UNKNOWN * tokens:
+        return None
+    return (
+        f"{unknown / tokens:.1%} of the tokens of {manifests[0].partition.branch} are unknown (UNK). Change its "
+        "`name`. If its vocabulary lacks only curly quotes, set `uncurl_quotes = true` under [clean]."
+    )
+
+
+class Tokenized(Step[TokenizedManifest]):
+    name = "tokenized"
+    description = "The tokens of every record, or line of plain text, in a form that serves all block sizes."
+    scope = Scope.TOKENIZER
+    deps = (Dep(SplitCorpus),)
+    revision = 3
+    derived_columns = {"ids": "text", "opening": "text"}
+    soft_checks = (
+        SoftCheck("unknown_rate_is_sane", f"At most {MOST_UNKNOWN:.0%} of the tokens are unknown.", _unknown_rate),
+    )
+
+    def __init__(self) -> None:
+        self.checks = (matches_transformers(_samplers),)
+
+    def cache_key(self, settings: Settings) -> object:
+        return [settings.branch.joiner, version_of("tokenizers")]
+
+    def check_tokenizer(self, settings: Settings, traits: TokenizerTraits) -> None:
+        if settings.branch.needs_end_token and traits.end is None:
+            raise SettingsError(
+                f"{settings.branch.name} has no end token to close documents with. "
+                'Name one with `end_token = "…"`, or use compact packing and no exports.'
+            )
+
+    def warm_up(self) -> None:
+        extra_process().submit(import_transformers)
+
+    def run(self, context: StepContext) -> TokenizedManifest:
+        from corpus_assets.steps.tokenize.tasks import tokenize_chunk
+
+        chunks, joiner, traits = context.input(SplitCorpus).parts, context.settings.branch.joiner, context.traits
+        # Only a tokenizer that looks across line feeds has to see the neighbouring chunks.
+        links: list[Link] = [None] * (len(chunks) + 1)
+        for at, chunk in enumerate(chunks):
+            if chunk["gap"] and not traits.splits_between(has_lines=True):
+                links[at] = chunks[at - 1]["clean"], chunk["clean"], chunk["gap"]
+        results = context.compute(
+            Task("_tokenize", bind(tokenize_chunk, chunk, joiner, traits, *around), [chunk, around], chunk["bytes"])
+            for chunk, around in zip(chunks, pairwise(links), strict=True)
+        )
+        parts: list[TokenizedChunk] = [{**chunk, **tokens} for chunk, tokens in zip(chunks, results, strict=True)]
+        counts: TokenCounts = {
+            "tokens": sum(part["tokens"] for part in parts),
+            "unknown_tokens": sum(part["unknown_tokens"] for part in parts),
+            "records": sum(part["rows"] for part in parts),
+            "engines": sorted({part["engine"] for part in parts}),
+        }
+        return context.manifest(parts, counts, Empty())
+
+    def columns(self, settings: Settings) -> dict[str, str]:
+        tokens = {"ids": "list<int>", "opening": "list<int>", "first_word": "int32", "count": "int32"}
+        checkpoints = {"stop_bytes": "list<int32>", "stop_tokens": "list<int32>"}
+        return tokens | checkpoints | {"gap": "int32", "bytes": "int32", "opens": "bool"}
+
+    def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
+        if problem := _unknown_rate(*corpus.built(Tokenized, branch).values()):
+            yield problem

@@ -1,0 +1,96 @@
+"""Reading what tokenizing keeps in the store: a frozen tokenizer's engines, and the tokens of runs of chunks."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from corpus_assets.arrays import Array, Ragged, offsets_of, read_table, slices
+from corpus_assets.engine.tokenizers import Tokenizers
+from corpus_assets.engine.traits import EngineName, TokenizerTraits
+from corpus_assets.steps.split.records import SplitRecords
+from corpus_assets.steps.split.step import SplitChunk
+from corpus_assets.steps.tokenize.document_tokens import Documents
+from corpus_assets.steps.tokenize.engines import Engine, Engines, engines_of
+from corpus_assets.steps.tokenize.step import TokenizedChunk
+from corpus_assets.storage import Store
+
+
+def load_engine(store: Store, traits: TokenizerTraits, name: EngineName) -> Engine:
+    if traits not in _loaded.engines:
+        _loaded.engines.clear()  # those of another branch make way
+        _loaded.engines[traits] = engines_of(Tokenizers(store).definition(traits), traits)
+    return _loaded.engines[traits](name)
+
+
+class _Loaded(threading.local):
+    """The engines of one thread. They have state, and a Dask worker may have several threads."""
+
+    def __init__(self) -> None:
+        self.engines: dict[TokenizerTraits, Engines] = {}
+
+
+_loaded = _Loaded()
+
+
+class Stream:
+    """The arrays of many chunks as if they were one, for a reader that moves forward."""
+
+    def __init__(self, lengths: list[int], load: Callable[[int], Array]) -> None:
+        self.edges = offsets_of(np.array(lengths, np.int64))
+        self._load = load
+        self._loaded: dict[int, Array] = {}
+
+    def chunk_at(self, position: int) -> int:
+        return int(np.searchsorted(self.edges[:-1], position, "right")) - 1
+
+    def read(self, start: int, end: int) -> Array:
+        first, last = self.chunk_at(start), self.chunk_at(max(start, end - 1))
+        self._loaded = {index: values for index, values in self._loaded.items() if index >= first}
+        parts = []
+        for index in range(first, last + 1):
+            if index not in self._loaded:
+                self._loaded[index] = self._load(index)
+            parts.append(self._loaded[index][max(start - self.edges[index], 0) : end - self.edges[index]])
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def slices(self, starts: Array, ends: Array) -> Ragged:
+        low = int(starts.min())
+        return slices(self.read(low, int(ends.max())), starts - low, ends - low)
+
+
+def text_stream(store: Store, chunks: Sequence[SplitChunk], joiner: str) -> Stream:
+    lengths = [text_length(chunk, joiner) for chunk in chunks]
+    return Stream(lengths, lambda at: SplitRecords(store, chunks[at]).joined(joiner).values)
+
+
+def token_stream(store: Store, chunks: Sequence[TokenizedChunk]) -> Stream:
+    lengths = [chunk["stream"] for chunk in chunks]
+    return Stream(lengths, lambda at: Ragged.from_arrow(read_table(store, chunks[at]["key"])["ids"]).values)
+
+
+def document_stream(store: Store, chunks: Sequence[TokenizedChunk], traits: TokenizerTraits) -> Stream:
+    lengths = [chunk["document_stream"] for chunk in chunks]
+    return Stream(lengths, lambda at: documents_of(store, chunks[at], traits).ids().values)
+
+
+def documents_of(store: Store, chunk: TokenizedChunk, traits: TokenizerTraits, lengths_only: bool = False) -> Documents:
+    tokens = read_table(store, chunk["outline"] if lengths_only else chunk["key"])
+    return Documents(tokens, tokens["opens"].to_numpy(), chunk["goes_on"], traits)
+
+
+def document_lengths(store: Store, chunks: Sequence[TokenizedChunk], traits: TokenizerTraits) -> Iterator[Array]:
+    """Yield the documents' lengths, chunk by chunk. One that spans chunks is counted with the chunk where it ends."""
+    begun = 0
+    for chunk in chunks:
+        lengths = documents_of(store, chunk, traits, lengths_only=True).lengths()
+        lengths[0] += begun
+        begun = lengths[-1] if chunk["goes_on"] else 0
+        if len(ended := lengths[: len(lengths) - chunk["goes_on"]]):
+            yield ended
+
+
+def text_length(chunk: SplitChunk, joiner: str) -> int:
+    """Return the bytes of a chunk's records, each with the line feeds or the joiner before it."""
+    (gaps, line_feeds), first = chunk.get("gaps", [0, 0]), chunk.get("gap", 0)  # version 0.1 stored neither
+    return chunk["bytes"] + line_feeds + first + (chunk["rows"] - gaps - (first > 0)) * len(joiner.encode())

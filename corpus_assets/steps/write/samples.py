@@ -1,0 +1,71 @@
+"""Sampling written blocks, with the text that they should be the tokens of, for `matches_transformers`."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from corpus_assets.arrays import offsets_of, read_table
+from corpus_assets.engine import Row, StoredFile
+from corpus_assets.publish.manifests import Shard
+from corpus_assets.steps.base.tasks import SAMPLED_BYTES, SAMPLED_ROWS
+from corpus_assets.steps.pack.step import BlockSpec, PlannedShard
+from corpus_assets.steps.split.records import SplitRecords
+from corpus_assets.steps.tokenize.reference import Sample, write_samples
+from corpus_assets.steps.tokenize.stored import documents_of
+from corpus_assets.steps.tokenize.tasks import START_BYTES, sample_rows
+from corpus_assets.steps.write.shards import first_rows
+from corpus_assets.steps.wwm.stored import load_vocabulary
+from corpus_assets.storage import Store, TaskOutput
+
+
+def sample_compact_blocks(
+    output: TaskOutput, shard: Shard, plan: PlannedShard, spec: BlockSpec, every_row: bool
+) -> StoredFile:
+    def sample(block: Row) -> Sample:
+        ids = block["input_ids"]
+        if spec.branch.wwm == "vocab":
+            ids = load_vocabulary(output.store, spec.traits).plain[ids].tolist()
+        return Sample(name=f"block {block['id']} of {shard['split']}", text=block["text"], ids=ids, kind="text")
+
+    return write_samples(output, map(sample, _first_blocks(output.store, shard, spec, every_row)))
+
+
+def sample_document_blocks(
+    output: TaskOutput, shard: Shard, plan: PlannedShard, spec: BlockSpec, every_row: bool
+) -> StoredFile:
+    """Sample the fragments in the first blocks: by the start of their document, or else by the lines that they hold."""
+    store, blocks, traits = output.store, _first_blocks(output.store, shard, spec, every_row), spec.traits
+    fragments = {
+        start: (f"block {block['id']} of {shard['split']}", ids)
+        for block, starts in zip(
+            blocks, read_table(store, plan["plan"])["starts"][: len(blocks)].to_pylist(), strict=False
+        )
+        for start, ids in zip(starts, np.split(block["input_ids"], np.cumsum(block["seq_lengths"])[:-1]), strict=True)
+    }
+    bases = offsets_of(np.array([chunk["document_stream"] for chunk in plan["sides"]]))
+
+    def samples() -> Iterator[Sample]:
+        for chunk, base in zip(plan["sides"], bases[bases <= max(fragments)], strict=False):
+            documents, text = documents_of(store, chunk, traits), SplitRecords(store, chunk).joined(spec.branch.joiner)
+            edges, (begins, ends) = documents.edges, documents.row_spans()
+            for start, (name, ids) in fragments.items():
+                first = int(np.searchsorted(begins, start - base))
+                last = int(np.searchsorted(ends, start - base + len(ids), "right"))
+                if not (start >= base and first < len(text)):
+                    continue
+                if begins[first] == start - base and text.opens[first]:
+                    end = edges[np.searchsorted(edges, first, "right")]
+                    sample = sample_rows(
+                        text, first, end, chunk["goes_on"] and end == len(text), START_BYTES, ids, traits
+                    )
+                    yield sample | {"name": name, "kind": "start"}
+                elif first + 1 < last and not text.opens[first]:  # the first row may begin with the word before it
+                    yield sample_rows(text, first + 1, last, True, START_BYTES, ids, traits) | {"name": name}
+
+    return write_samples(output, samples() if every_row else islice(samples(), SAMPLED_ROWS))
+
+
+def _first_blocks(store: Store, shard: Shard, spec: BlockSpec, every_row: bool) -> list[Row]:
+    few = min(SAMPLED_ROWS, SAMPLED_BYTES // (4 * spec.size) + 1)
+    return first_rows(store, shard, shard["rows"] if every_row else few)

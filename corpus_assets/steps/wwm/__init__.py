@@ -1,0 +1,1 @@
+"""Whole-word masking for Chinese: marks on the characters that continue a word, and then on their tokens."""

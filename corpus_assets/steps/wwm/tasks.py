@@ -1,0 +1,51 @@
+"""Marking the words of a chunk, and the tokens of planned blocks."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.arrays import Ragged, read_table, write_table
+from corpus_assets.engine import StoredFile, TokenizerTraits
+from corpus_assets.steps.pack.step import BlockSpec, PlannedShard
+from corpus_assets.steps.pack.tasks import CompactBlockBuilder, common_engine
+from corpus_assets.steps.split.records import SplitRecords
+from corpus_assets.steps.split.step import SplitChunk
+from corpus_assets.steps.tokenize.stored import Stream, text_length
+from corpus_assets.steps.wwm.segment import continuations, load_segmenter
+from corpus_assets.steps.wwm.stored import load_vocabulary, text_marks
+from corpus_assets.steps.wwm.token_marks import continuing_tokens
+from corpus_assets.steps.wwm.word_starts import Marks
+from corpus_assets.storage import TaskOutput
+
+
+def segment_chunk(output: TaskOutput, chunk: SplitChunk, name: str, version: str | None, words: list[str]) -> Marks:
+    marks = continuations(SplitRecords(output.store, chunk).texts(), load_segmenter(name, version), words)
+    write_table(output, pa.table({"continues": marks.to_lists()}))
+    return {"continuing": int(marks.values.sum())}
+
+
+def mark_blocks(output: TaskOutput, shard: PlannedShard, rows: slice, spec: BlockSpec) -> Marks:
+    store, chunks, joiner = output.store, shard["sides"], spec.branch.joiner
+    plan, builder = read_table(store, shard["plan"])[rows], CompactBlockBuilder(store, shard, spec)
+    marks = Stream([text_length(chunk, joiner) for chunk in chunks], lambda at: text_marks(store, chunks[at], joiner))
+    engine, groups, count = common_engine(store, chunks, spec), [], 0
+    for row in range(0, len(plan), spec.row_group):
+        blocks = plan[row : row + spec.row_group]
+        ids, on_text = builder.ids(blocks), marks.slices(blocks["start"].to_numpy(), blocks["end"].to_numpy())
+        continuing = continuing_tokens(builder.texts(blocks), ids, on_text.values, engine, spec.traits)
+        groups.append(Ragged(ids.offsets, continuing).to_lists())
+        count += int(continuing.sum())
+    write_table(output, pa.table({"continues": pa.chunked_array(groups)}))
+    return {"continuing": count}
+
+
+def write_id_map(output: TaskOutput, traits: TokenizerTraits) -> StoredFile:
+    """Write wwm_vocab.json, which gives the plain id of each `##` form of a Chinese character."""
+    vocabulary = load_vocabulary(output.store, traits)
+    extended = np.flatnonzero(vocabulary.plain != np.arange(len(vocabulary.plain)))
+    plain_ids = dict(zip(extended.tolist(), vocabulary.plain[extended].tolist(), strict=True))
+    content = {"vocabulary_size": traits.vocabulary_size, "added_tokens": vocabulary.added, "plain_ids": plain_ids}
+    with output.file(name := f"{output.key}.map") as file:
+        file.write(json.dumps(content, ensure_ascii=False).encode())
+    return {"file": name}

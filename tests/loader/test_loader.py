@@ -1,0 +1,89 @@
+"""The loader against its plain reference: slices of the list of all rows."""
+
+import json
+import os
+import pickle
+import random
+import shutil
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from reference import book, jsonl
+
+from corpus_assets import CausalCollator, CorpusError, Loader
+
+ODD_SOURCE = 'b [1] "ș" 😀'
+
+
+def plain(batches):
+    return json.loads(json.dumps([*batches], default=np.ndarray.tolist))
+
+
+def steps_of(rows, batch_size, rank=0, world_size=1):
+    starts = range(0, len(rows) - batch_size * world_size + 1, batch_size * world_size)
+    return [rows[start + rank * batch_size :][:batch_size] for start in starts]
+
+
+@pytest.mark.no_runs
+def test_batches_states_and_refusals(project):
+    for source in ("a", ODD_SOURCE, "default"):
+        project.write(f"raw/{source}/a.jsonl", jsonl(book(f"{source}{seed}", 200, "sentences") for seed in range(30)))
+    project.write(
+        "corpus.toml",
+        """
+        split.valid_fraction = 0.2
+        shards.size_mb = 0.0005
+        tokenizers.gpt2.block_sizes = [16]
+        tokenizers.json = { name = "openai-community/gpt2", block_sizes = [16], shard_format = "jsonl" }
+        """,
+    )
+    project.run("build", "raw")
+    rows, draw, path = project.load("gpt2-16")["train"].to_list(), random.Random(0), "out/datasets/gpt2-16"
+    for shard in Path(path).glob("data/*/*"):  # a build gives a shard several row groups only if it is large
+        table = pq.read_table(shard)
+        shard.unlink()
+        pq.write_table(table, shard, row_group_size=3)
+    project.write(f"{path}/data/a/train-999.parquet", "a user's own file")
+
+    for name in ["gpt2-16", "json-16"] * 8:
+        size, world, done = draw.choice([1, 2, 7, 20]), draw.randint(1, 4), draw.randint(0, 3)
+        loader = Loader(f"out/datasets/{name}", size, rank=(rank := draw.randrange(world)), world_size=world)
+        assert plain(loader) == (steps := steps_of(rows, size, rank, world)) and len(loader) == len(steps)
+        assert plain(islice(loader, done)) == steps[:done] and loader.step == min(done, len(steps))
+        state, left = json.loads(json.dumps(loader.state_dict())), rows[loader.step * size * world :]
+        assert plain(islice(loader, len(steps) - loader.step)) == steps[done:] and plain(loader) == steps
+        size, world = draw.choice([1, 3, 8]), draw.randint(1, 3)
+        other = Loader(Path("out/datasets", name), size, rank=world - 1, world_size=world)
+        other.load_state_dict(state)
+        assert other.state_dict() == state == other.state_dict(other.step)
+        assert plain(pickle.loads(pickle.dumps(other))) == plain(other) == steps_of(left, size, world - 1, world)
+        assert plain(other) == steps_of(rows, size, world - 1, world)
+
+    assert plain(Loader(path, 1, "validation")) == steps_of(project.load("gpt2-16")["validation"].to_list(), 1)
+    for source in (ODD_SOURCE, "default"):
+        assert plain(Loader(path, 2, source=source)) == steps_of([row for row in rows if row["source"] == source], 2)
+    collate = CausalCollator(return_tensors="np")
+    assert plain(Loader(path, 4, collate_fn=collate)) == plain(map(collate, steps_of(rows, 4)))
+
+    loader = Loader(shutil.copytree(path, "moved"), 1)
+    loader.load_state_dict(Loader(path, 1).state_dict(len(rows) - 1))
+    os.utime(first := "moved/data/a/train-000.parquet", (0, 0))
+    assert plain(loader) == [rows[-1:]]  # so it has opened no earlier shard
+    for attempt, message in [
+        (lambda: [*loader], "changed while it was being trained on"),
+        (lambda: Path(first).write_bytes(b"PAR1") and Loader("moved", 1), "Cannot read .*train-000"),
+        (lambda: Path(first).unlink() or Loader("moved", 1), "lacks a shard of data/a/train-0"),
+        (lambda: Loader(path, 1, "valid").load_state_dict(loader.state_dict()), "saved for other data"),
+        (lambda: loader.load_state_dict(loader.state_dict() | {"row": -8}), "no row -8"),
+        (lambda: Loader("out", 1), "There is no dataset in out"),
+        (lambda: Loader("out/datasets/text", 1), "no dataset of blocks"),
+        (lambda: Loader(path, 1, "test"), "It has: train, validation"),
+        (lambda: Loader(path, 1, source="c"), "no source 'c'"),
+        (lambda: Loader(path, 1, rank=2, world_size=2), "`rank` from 0"),
+        (lambda: Loader(path, 10_000), "A step takes 10,000 rows"),
+    ]:
+        with pytest.raises(CorpusError, match=message):
+            attempt()

@@ -1,0 +1,251 @@
+import os
+import re
+import shutil
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+from project import NO_TOKENIZERS, SAMPLE
+from reference import BERT, jsonl
+from servers import assets, browser_page, free_port, graphql, kill, serving, wait_for
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).parents[2]
+
+
+def built(url, asset):
+    return assets(url)[asset]["partitionStats"]["numMaterialized"]
+
+
+def ui(project, *arguments):
+    return serving(sys.executable, "-m", "corpus_assets", "ui", *arguments, cwd=project.root)
+
+
+def updates(url):
+    """The runs of the job `update`, latest first."""
+    query = '{ runsOrError(filter: {pipelineName: "update"}) { ... on Runs { results { id status } } } }'
+    return graphql(url, query)["runsOrError"]["results"]
+
+
+def runs(url):
+    return graphql(url, "{ runsOrError { ... on Runs { results { id jobName status } } } }")["runsOrError"]["results"]
+
+
+def run_processes(server):
+    """Those of runs, and their workers."""
+    found = []
+    for process in server.children(recursive=True):
+        with suppress(psutil.Error):
+            found += [process] * any(word in " ".join(process.cmdline()) for word in ("spawn_main", "LokyProcess"))
+    return found
+
+
+def launch_a_backfill(page, url):
+    page.goto(f"{url}/asset-groups")
+    page.get_by_role("button", name="Materialize all").click()
+    page.get_by_role("button", name="All", exact=True).click()
+    page.get_by_role("button", name="Launch backfill").click()
+
+
+def test_dagster_dev_materializes_the_sample_with_nothing_typed(project):
+    for name in ("workspace.yaml", "dagster.yaml"):
+        shutil.copy(ROOT / name, project.root)
+    with serving(sys.executable, "-m", "dagster", "dev", cwd=project.root) as (url, server), browser_page() as page:
+        wait_for(lambda: assets(url)["raw_text"]["partitionKeys"] == ["chinese", "english", "romanian"], 10)
+        launch_a_backfill(page, url)
+        wait_for(lambda: built(url, "gpt2/block_shards") == 6 and built(url, "text_shards") == 3, 400)
+        wait_for(lambda: not run_processes(server), 30)
+    assert project.status("out-sample")["stale"] == []
+    project.run("build", "-c", SAMPLE / "corpus.toml", "-o", "out")
+    assert project.published("out-sample") == project.published("out")
+
+
+def test_ui_shows_what_build_did_listens_on_loopback_and_ends_all_its_processes(project):
+    project.run("build", SAMPLE / "raw", "-o", "there", "--block-size", 32)
+    with ui(project, "-o", "there") as (url, server):
+        assert [built(url, asset) for asset in assets(url)] == [3] * 7
+        processes = server.children(recursive=True)
+        sockets = [one for process in processes for one in process.net_connections() if one.status == "LISTEN"]
+        assert {one.laddr.ip for one in sockets} == {"127.0.0.1"}
+        assert "Choose another --port" in project.run("ui", "-o", "there", "--port", url.split(":")[-1], code=2).err
+        assert "Another `corpus-assets ui`" in project.run("ui", "-o", "there", "--port", free_port(), code=2).err
+        server.terminate()
+        assert server.wait(30) == 0
+        assert not psutil.wait_procs(processes, 5)[1]
+
+
+def test_no_process_outlives_a_killed_ui(project):
+    (project.root / "raw").mkdir()
+    with ui(project) as (_, server):
+        processes = server.children(recursive=True)
+        server.kill()
+        assert all(one.status() == psutil.STATUS_ZOMBIE for one in psutil.wait_procs(processes, 15)[1])
+
+
+def test_a_block_size_is_added_and_backfilled_for_one_source_by_clicks(project):
+    project.run("build", "-c", SAMPLE / "corpus.toml", "-o", "out")
+    with ui(project, "-c", SAMPLE / "corpus.toml", "-o", "out") as (url, _), browser_page() as page:
+        page.goto(f"{url}/jobs")
+        page.get_by_role("link", name="gpt2_by_size").click()
+        page.get_by_role("button", name="Materialize all").click()
+        page.get_by_role("button", name="Add a partition").first.click()
+        page.get_by_role("dialog").last.get_by_role("textbox").fill("48")
+        page.get_by_role("button", name="Save").click()
+        for key in ("48", "english"):
+            page.get_by_text("Select a partition or create one").first.click()
+            page.get_by_role("menuitem", name=key).click()
+            page.get_by_text("Launch runs to materialize").click()
+        page.get_by_role("button", name="Launch 1 run").click()
+        wait_for(lambda: built(url, "gpt2/block_shards") == 7)
+
+        page.goto(f"{url}/assets/gpt2/block_shards?view=partitions&partition=48%7Cenglish")
+        page.get_by_text("464 26450 5667 262 39720").wait_for()
+        query = """{ assetNodeOrError(assetKey: {path: ["gpt2", "block_shards"]}) {
+            ... on AssetNode { staleStatusByPartition(partitions: ["48|english", "128|english", "48|chinese"]) } } }"""
+        assert graphql(url, query)["assetNodeOrError"]["staleStatusByPartition"] == ["FRESH", "FRESH", "MISSING"]
+        page.goto((project.root / "out/report.html").as_uri())
+        page.get_by_role("cell", name="gpt2-48 (partial)").wait_for()
+    assert project.load("gpt2-48")["train"].to_list() == project.rows("gpt2-48", "train", "english") != []
+    assert project.status()["stale"] == []
+    assert len(project.materializations("gpt2/tokenized")) == 3
+
+
+def test_the_daemon_follows_files_and_settings_with_no_click(project):
+    settings = "schedule.settle_seconds = 2\ntokenizers.gpt2.block_sizes = {}"
+    project.write("corpus.toml", settings.format([16]))
+    (project.root / "raw").mkdir()
+    with ui(project) as (url, _):
+
+        def wait_for_runs(*statuses):
+            wait_for(lambda: [run["status"] for run in reversed(updates(url))] == [*statuses])
+
+        project.write("incoming/a/1.txt", "red fox")
+        project.write("incoming/b/2.jsonl", "{oops")
+        (project.root / "incoming").rename(project.root / "raw")
+        wait_for_runs("FAILURE")
+        assert project.decoded("gpt2-16") == ["red fox"]
+        project.write("raw/a/3.txt", "blue")
+        wait_for_runs("FAILURE", "SUCCESS")
+        assert project.decoded("gpt2-16") == ["red fox", "blue"]
+
+        project.write("corpus.toml", "not TOML")
+        time.sleep(15)
+        assert len(updates(url)) == 2
+        shutil.rmtree(project.root / "raw/b")
+        wait_for_runs("FAILURE", "SUCCESS", "SUCCESS")
+        project.write("corpus.toml", settings.format([16, 2]))
+        wait_for_runs("FAILURE", "SUCCESS", "SUCCESS", "SUCCESS")
+    project.assert_as_fresh()
+
+
+def test_updates_by_the_sensor_leave_no_process_behind(project):
+    """`UPDATES=20 pytest -m slow -n0 -s -k leave_no_process` makes more of them, and prints the memory."""
+    project.write("corpus.toml", "schedule.settle_seconds = 0")
+    project.write("raw/first.txt", "red fox")
+    project.run("build")
+    with ui(project) as (url, server):
+        seen = []
+        for number in range(1, int(os.environ.get("UPDATES", "2")) + 1):
+            project.write(f"raw/{number}.txt", f"fox {number}")
+            wait_for(lambda done=["SUCCESS"] * number: [run["status"] for run in updates(url)] == done)
+            wait_for(lambda: not run_processes(server), 20)
+            processes = [one for one in server.children(recursive=True) if one.status() != psutil.STATUS_ZOMBIE]
+            seen.append((len(processes), sum(one.memory_info().rss for one in processes) // 10**6))
+        print("processes and MB:", seen)
+        assert seen[-1][0] == seen[0][0]
+
+
+def test_a_cron_run_that_is_terminated_ends_its_workers_and_is_not_started_again(project):
+    project.write("raw/a.txt", "".join(f"cafÃƒÂ© number {number}\n" for number in range(1_000_000)))
+    project.write(
+        "corpus.toml", "compute.chunk_mb = 1\nschedule = { cron = '* * * * *', settle_seconds = 1 }\n" + NO_TOKENIZERS
+    )
+    with ui(project) as (url, server):
+        wait_for(lambda: list(project.root.glob("out/store/chunks/*.arrow")), 200)
+        workers = [one for one in server.children(recursive=True) if "LokyProcess" in " ".join(one.cmdline())]
+        graphql(url, f'mutation {{ terminateRun(runId: "{updates(url)[0]["id"]}") {{ __typename }} }}')
+        assert workers
+        assert not psutil.wait_procs(workers, 10)[1]
+        wait_for(lambda: updates(url)[0]["status"] == "CANCELED", 30)
+        query = """{ repositoriesOrError { ... on RepositoryConnection { nodes {
+            schedules { scheduleState { ticks(limit: 1) { skipReason } } } } } } }"""
+        wait_for(lambda: "main was stopped" in str(graphql(url, query)))
+        assert len(updates(url)) == 1
+        assert {run["status"] for run in runs(url)} == {"CANCELED"}
+
+
+def test_a_bad_source_fails_alone_in_a_backfill_and_every_page_agrees(project):
+    for source, line in (("a", jsonl(["red fox"])), ("b", "{oops"), ("c", jsonl(["blue"]))):
+        project.write(f"raw/{source}/1.jsonl", line)
+    project.write("corpus.toml", "schedule.watch = false\ntokenizers.gpt2.block_sizes = [16]")
+    backfill = """{ partitionBackfillsOrError { ... on PartitionBackfills { results { status assetBackfillData {
+        assetBackfillStatuses { ... on AssetPartitionsStatusCounts {
+            assetKey { path } numPartitionsMaterialized numPartitionsFailed } } } } } } }"""
+    with ui(project) as (url, _), browser_page() as page:
+        wait_for(lambda: len(assets(url)["gpt2/block_shards"]["partitionKeys"]) == 3)
+        launch_a_backfill(page, url)
+        wait_for(lambda: "COMPLETED" in str(graphql(url, backfill)), 300)
+        (result,) = graphql(url, backfill)["partitionBackfillsOrError"]["results"]
+        for counts in result["assetBackfillData"]["assetBackfillStatuses"]:
+            asset = "/".join(counts["assetKey"]["path"])
+            expected = (3, 0) if asset == "raw_text" else (2, 1)
+            assert (counts["numPartitionsMaterialized"], counts["numPartitionsFailed"]) == expected, asset
+            assert built(url, asset) == expected[0], asset
+        (failed,) = (run for run in runs(url) if run["status"] == "FAILURE")
+        page.goto(f"{url}/runs/{failed['id']}")
+        page.get_by_text(re.compile(r"Failure: \S+b/1.jsonl, line 1: .* Each line must hold")).first.wait_for()
+    assert project.decoded("gpt2-16") == ["red fox", "blue"]
+
+
+def test_another_tokenizer_in_the_launchpad_gets_its_own_dataset_and_a_second_run_is_queued(project):
+    project.write("raw/a/1.txt", "red fox")
+    project.write("corpus.toml", "schedule.settle_seconds = 0\ntokenizers.gpt2.block_sizes = [16]")
+    project.run("build")
+    before = project.published()
+    with ui(project) as (url, _), browser_page() as page:
+        page.goto(f"{url}/jobs")
+        page.get_by_role("link", name="update").click()
+        page.get_by_role("tab", name="Launchpad").click()
+        page.get_by_text("openai-community/gpt2").wait_for()
+        page.evaluate(
+            "name => { const editor = document.querySelector('.CodeMirror').CodeMirror;"
+            " editor.setValue(editor.getValue().replace('openai-community/gpt2', name)) }",
+            BERT,
+        )
+        time.sleep(2)  # the Launchpad takes up an edit after a pause
+        page.get_by_role("button", name="Launch Run").click()
+        wait_for(lambda: updates(url))
+        parameters = f'{{parentRunId: "{updates(url)[0]["id"]}", strategy: ALL_STEPS}}'
+        again = f"mutation {{ launchRunReexecution(reexecutionParams: {parameters}) {{ __typename }} }}"
+        wait_for(lambda: updates(url)[0]["status"] == "STARTED")
+        graphql(url, again)
+        time.sleep(3)
+        assert [run["status"] for run in updates(url)] == ["QUEUED", "STARTED"]
+        wait_for(lambda: [run["status"] for run in updates(url)] == ["SUCCESS"] * 2)
+        assert before.items() <= project.published().items()
+        project.write("raw/b/2.txt", "blue")
+        wait_for(lambda: "bert-base-uncased/block_shards" in assets(url))
+        wait_for(lambda: built(url, "bert-base-uncased/block_shards") == 2 == built(url, "gpt2/block_shards"))
+    assert [row["text"] for row in project.rows("bert-base-uncased-16")] == ["red fox", "blue"]
+    assert project.decoded("gpt2-16") == ["red fox", "blue"]
+
+
+def test_a_deployed_daemon_that_is_killed_in_a_build_finishes_it_after_a_restart(project, monkeypatch):
+    project.write("raw/a.txt", "".join(f"cafÃƒÂ© number {number}\n" for number in range(300_000)))
+    project.write("corpus.toml", "compute.chunk_mb = 1\nschedule.settle_seconds = 0\n" + NO_TOKENIZERS)
+    project.write("defs.py", "import corpus_assets\ndefs = corpus_assets.definitions('corpus.toml')")
+    monkeypatch.setenv(
+        "DAGSTER_HOME", str(project.write("home/dagster.yaml", (ROOT / "dagster.yaml").read_text()).parent)
+    )
+    for sign in ("out/store/chunks/*.arrow", "out/datasets/text/README.md"):
+        daemon = psutil.Popen([Path(sys.executable).with_name("dagster-daemon"), "run", "-f", "defs.py"])
+        try:
+            assert not project.published()
+            wait_for(lambda sign=sign: list(project.root.glob(sign)), 300)
+        finally:
+            kill(daemon)
+    assert "\n".join(project.texts() + project.texts("valid")).count("café") == 300_000

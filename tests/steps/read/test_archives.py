@@ -1,0 +1,184 @@
+"""Zip and tar archives, whose members read as the same files would."""
+
+import gzip
+import io
+import json
+import random
+import shutil
+import subprocess
+import tarfile
+import zipfile
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from crawls import ALL_TRAIN, SKIPPING, build, page, problems, response, tarred, zipped
+from reference import jsonl
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.steps.read import unpacking
+from corpus_assets.steps.read.files.listing import list_files
+from corpus_assets.steps.read.formats import formats_by_name
+from corpus_assets.steps.read.records.bad_records import problem_in
+from corpus_assets.steps.read.settings import Read
+
+
+@pytest.fixture
+def unpack(tmp_path):
+    def members(name, content, **options):
+        """The bytes of each member or, if it is damaged, its problem."""
+        (path := tmp_path / name).write_bytes(content)
+        (file,) = list_files(path, Read(**options), None, tmp_path / "out", "").sources["main"]
+        found = {}
+        for one in unpacking.Unpacker(file, Read(**options), formats_by_name()):
+            data = b"".join(one.blocks)
+            found[one.file.name] = problem_in(one.blocks.damage) if one.blocks.damage else data
+        return found
+
+    return members
+
+
+def parquet(texts):
+    pq.write_table(pa.table({"text": texts}), file := io.BytesIO())
+    return file.getvalue()
+
+
+def test_members_give_what_they_would_as_files(project):
+    members = {
+        "z.txt": "\ufeffred\r\n  fox\r\n".encode("utf-16-le"),
+        "deep/a.jsonl.gz": gzip.compress(jsonl(["one", " ", "two"]).encode()),
+        "b.csv": "id;text\n1;three\n",
+        "c.parquet": parquet(["four"]),
+        "știință.html": page("five"),
+        "d.warc.gz": gzip.compress(response("", status="404")) + gzip.compress(response(page("six"))),
+        "inner.zip": zipped({"e.md": "# seven"}),
+        "empty.txt": "",
+        "README.md": "a note",
+        "scan.pdf": "%PDF",
+        "._z.txt": b"\0\5\x16\7",
+    }
+    archives = {"a.zip": zipped(members), "b.tar": tarred(members), "c.tgz": tarred(members, "gz")}
+    archives["only.xz"] = tarred(members, "xz")
+    kept, dropped = build(project, archives | {f"loose/{name}": one for name, one in members.items()})
+
+    def inside(folder, places):
+        return [(place.removeprefix(f"{folder}/"), one) for place, one in places.items() if place.startswith(folder)]
+
+    assert [text for _, text in inside("loose", kept)] == "three,four,six,one,two,# seven,red\n  fox,five".split(",")
+    passed_over = project.status()["passed_over"]
+    for places in (kept, dropped, passed_over):
+        assert inside("loose", places)
+        for name in archives:
+            assert dict(inside(name, places)) == dict(inside("loose", places))
+    assert kept["a.zip/inner.zip/e.md:1"] == "# seven"
+    assert not project.failed_checks()
+
+
+@pytest.mark.slow
+def test_names_are_never_paths_and_links_are_not_followed(project):
+    project.write("secret.txt", "outside")
+    with tarfile.open(fileobj=(links := io.BytesIO()), mode="w") as archive:
+        (link := tarfile.TarInfo("link.txt")).type, link.linkname = tarfile.SYMTYPE, str(project.root / "secret.txt")
+        archive.addfile(link)
+    with zipfile.ZipFile(twice := io.BytesIO(), "w") as archive, pytest.warns(match="Duplicate name"):
+        archive.writestr("a.txt", "first")
+        archive.writestr("a.txt", "second")
+    names = {"../x": "up", f"{project.root}/y.txt": "root", "./z.txt": "here", "win\\w.txt": "windows"}
+    files = {"a.zip": zipped(names), "b.tar": tarred(names), "c.tar": links.getvalue(), "d.zip": twice.getvalue()}
+    files["e.tar"] = tarred({"caf\udce9.txt": "latin"})
+    kept, _ = build(project, files)
+    places = ["../x", f"{project.root}/y.txt"[1:], "z.txt", "win/w.txt"]
+    expected = {
+        f"{name}/{place}:1": text
+        for name in ("a.zip", "b.tar")
+        for place, text in zip(places, names.values(), strict=True)
+    }
+    assert kept == expected | {"d.zip/a.txt:1": "first", "d.zip/a.txt~:1": "second", "e.tar/caf\\udce9.txt:1": "latin"}
+    assert project.status()["passed_over"] == {"c.tar/link.txt": "not a regular file"}
+    assert not [path for name in ("x", "y.txt", "z.txt") for path in project.root.rglob(name)]
+
+
+def test_damage_is_one_bad_record_with_its_place(project):
+    noise = random.Random(0).randbytes(100_000).hex()
+    members = {"a.txt": "red fox", "b.jsonl": jsonl(["blue", noise]), "c.txt": "green"}
+    stored = zipped(members | {"b.jsonl": jsonl(["blue"])}, zipfile.ZIP_STORED)
+    files = {
+        "cut.zip": zipped(members)[:-200],
+        "cut.tgz": tarred(members, "gz")[:-20_000],
+        "between.tar": tarred(members)[:1024],
+        "flipped.zip": stored.replace(b"blue", b"glue"),
+    }
+    kept, dropped = build(project, files, SKIPPING)
+    assert kept == {
+        **{f"{name}/a.txt:1": "red fox" for name in ("cut.tgz", "between.tar", "flipped.zip")},
+        "cut.tgz/b.jsonl:1": "blue",
+        "flipped.zip/c.txt:1": "green",
+    }
+    places = ["cut.zip:1", "cut.tgz/b.jsonl:2", "between.tar:1", "flipped.zip/b.jsonl:1"]
+    assert dropped == dict.fromkeys(places, "bad_record")
+    assert all("damaged or cut short" in problem for problem in problems(project).values())
+    project.write("corpus.toml", ALL_TRAIN)
+    assert "raw/between.tar, line 1: the file is damaged or cut short" in project.run("build", code=1).err
+
+
+@pytest.mark.parametrize("name", ["a.zip", "a.tar", "a.tgz"])
+def test_an_archive_that_is_cut_anywhere_loses_nothing_in_silence(unpack, name):
+    draw = random.Random(name)
+    members = {name: draw.randbytes(draw.randrange(3000)) for name in ("a.txt", "b.pdf", "c" * 120 + ".txt", "d.txt")}
+    whole = zipped(members) if name == "a.zip" else tarred(members, "gz" if name == "a.tgz" else "")
+    expected = {f"{name}/{member}": data for member, data in members.items() if member != "b.pdf"}
+    assert unpack(name, whole) == expected
+    for size in [*range(0, len(whole), 512), *draw.sample(range(len(whole)), 40)]:
+        found = unpack(name, whole[:size])
+        sound = {member: data for member, data in found.items() if isinstance(data, bytes)}
+        assert sound.items() <= expected.items() and (len(found) - len(sound) == 1 or found == expected), size
+
+
+def test_an_archive_may_not_expand_without_bound(unpack, monkeypatch):
+    monkeypatch.setattr(unpacking, "FREE_BYTES", 100_000)
+    text = b"a" * 2_000_000
+    for name, content in {
+        "a.zip": zipped({"a.txt": text}),
+        "a.tgz": tarred({"passed-over.pdf": text}, "gz"),
+        "b.zip": zipped({"a.txt.gz": gzip.compress(text)}),
+        "c.zip": zipped({f"{number}.zip": zipped({"a.txt": text[:90_000]}) for number in range(20)}, zipfile.ZIP_LZMA),
+    }.items():
+        with pytest.raises(CorpusError, match=f"{name} expands to over the limit of 200 times .* `max_expansion`"):
+            unpack(name, content)
+    assert unpack("a.zip", zipped({"a.txt": text}), max_expansion=2000) == {"a.zip/a.txt": text}
+    nested = zipped({"a.txt": "red fox"})
+    for _ in range(unpacking.MAX_DEPTH):
+        nested = zipped({"a.zip": nested})
+    with pytest.raises(CorpusError, match="nested over the limit"):
+        unpack("a.zip", nested)
+
+
+def test_patterns_choose_members(unpack):
+    content = zipped({"train/a.txt": "a", "train/b.log": "b", "test/c.txt": "c", "src/d.py": "d"})
+    assert [*unpack("a.zip", content, include=["a.zip/*.py"])] == ["a.zip/src/d.py"]
+    assert [*unpack("a.zip", content, exclude=["test"])] == ["a.zip/train/a.txt"]
+    assert [*unpack("a.zip", content, include=["a.zip/train/*.log"])] == ["a.zip/train/b.log"]
+
+
+@pytest.mark.skipif(not shutil.which("zip"), reason="zip is not installed")
+def test_archives_by_the_zip_command(project, unpack):
+    project.write("știință.txt", "red fox")
+    subprocess.run(["zip", "-q", "plain.zip", "știință.txt"], check=True)
+    subprocess.run(["zip", "-qP", "word", "locked.zip", "știință.txt"], check=True)
+    assert unpack("a.zip", (project.root / "plain.zip").read_bytes()) == {"a.zip/știință.txt": b"red fox"}
+    assert "encrypted" in unpack("a.zip", (project.root / "locked.zip").read_bytes())["a.zip/știință.txt"]
+
+
+@pytest.mark.slow
+def test_rebuilds_of_an_archive_end_as_a_fresh_build(project):
+    question = "which of these rivers flows through the most countries on its long way to the sea"
+    members = {"a.txt": "red fox", "b.html": page("blue"), "c.txt": question}
+    project.write("tests.zip", zipped({"q.jsonl": json.dumps({"question": question})}))
+    settings = "dedup.against = ['tests.zip']\n"
+    assert build(project, {"a.zip": zipped(members)}, settings)[1] == {"a.zip/c.txt:1": "contaminated"}
+    assert project.would_run() == set()
+    kept, _ = build(project, {"a.zip": zipped(members | {"d.txt": "green"})}, settings + "read.exclude = ['*.html']\n")
+    assert kept == {"a.zip/a.txt:1": "red fox", "a.zip/d.txt:1": "green"}
+    project.assert_as_fresh()
+    project.write("raw/a.txt", "red fox")
+    assert "also lie unpacked" in " ".join(project.run("build").out.split())

@@ -1,0 +1,90 @@
+"""What is taken for personal data, and that the fast path finds the same."""
+
+import random
+import re
+from collections import Counter
+
+import pyarrow as pa
+import pytest
+from labelled import KINDS, labelled, made_up_key, score
+
+from corpus_assets.pipeline import check_settings
+from corpus_assets.steps.redact.excerpts import redact_excerpt
+from corpus_assets.steps.redact.plain import FOLDED, redact, values_in
+from corpus_assets.steps.redact.prefilter import redact_column
+from corpus_assets.steps.redact.settings import Redact
+
+TEXTS = [text for part in ("tuning", "held_out") for text, _ in labelled(part)]
+
+
+def test_the_rules_agree_with_the_labels_that_they_were_tuned_on():
+    counts, errors = score("tuning")
+    assert [value for _, value, _ in errors] == ["carol [at] example [dot] com"]  # a stated limit
+    assert all(counts[kind]["right"] > 10 for kind in KINDS)
+
+
+def test_precision_and_recall_on_the_other_labels():
+    total = sum(score("held_out")[0].values(), Counter())
+    assert total["right"] / (total["right"] + total["wrong"]) > 0.97
+    assert total["right"] / (total["right"] + total["missed"]) > 0.9
+
+
+def test_only_the_named_kinds_go():
+    text = f"ana@example.ro, 93.41.177.12, 0722 123 456, {made_up_key('aws')}"
+    assert redact(text, KINDS) == "<EMAIL>, <IP>, <PHONE>, <SECRET>"
+    assert redact(text, ["ip"]) == text.replace("93.41.177.12", "<IP>")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_fast_path_equals_the_plain_one(seed):
+    draw, unfolded = random.Random(seed), [(plain, wide) for wide, plain in FOLDED.items()]
+
+    def damaged(text):
+        start, end = sorted(draw.choices(range(len(text) + 1), k=2))
+        return draw.choice(
+            [text, text[start:], text[:end], text[:start] + text[end:], text.replace(*draw.choice(unfolded))]
+        )
+
+    def joined():
+        return draw.choice(["", " ", "\n", "\n\n", "。"]).join(
+            map(damaged, draw.choices(TEXTS, k=draw.choice([1, 1, 4])))
+        )
+
+    texts, kinds, counts = [joined() for _ in range(400)], KINDS if seed else ["phone"], Counter()
+    found = redact_column(pa.array([None, *texts], pa.large_string()), kinds, counts).to_pylist()
+    assert found == [None, *(redact(text, kinds) for text in texts)]
+    assert counts == Counter(kind for text in texts for _, _, kind in values_in(text, kinds))
+
+
+def test_no_cut_leaves_a_part_of_a_value():
+    for text, _ in labelled("tuning"):
+        for start, end, _ in values_in(text, KINDS):
+            for at in range(start + 1, end, 1 + (end - start) // 30):
+                head, tail = redact_excerpt(text[:at] + "…", KINDS), redact_excerpt("…" + text[at:], KINDS)
+                shown = re.sub("<[A-Z]+>", "", head), re.sub("<[A-Z]+>", "", tail)
+                if "PRIVATE" not in text[start:end]:
+                    assert not shown[0].removesuffix("…").endswith(text[start:at].strip()) or at - start < 3
+                    assert not shown[1].removeprefix("…").lstrip().startswith(text[at:end].strip()) or end - at < 3
+                else:
+                    assert not re.search(r"[\w+/]{16}", shown[0])
+
+
+def test_a_bare_table_redacts_all_kinds_and_no_table_none():
+    assert check_settings({"redact": {}})[Redact].kinds == ["email", "ip", "phone", "secret"]
+    assert not check_settings({})[Redact].is_on
+    assert not check_settings(check_settings({}).model_dump())[Redact].is_on
+
+
+@pytest.mark.parametrize(
+    ("text", "redacted"),
+    [
+        (f"?next=%3Ftoken%3D{made_up_key('github')}&tel=%2B40722111222%26", "?next=%3Ftoken%3D<SECRET>&tel=<PHONE>%26"),
+        ("/?q=ip%3D93.41.177.12", "/?q=ip%3D<IP>"),
+        ("Phone | 9876 5432", "Phone | <PHONE>"),
+        ("0722 / 987 654", "<PHONE>"),
+        *((text, text) for text in ["Version | 4.52.118.7", "Order | 13800138000", "root@debian.local:~#"]),
+    ],
+    ids=range(7),
+)
+def test_values_in_urls_and_in_rows_of_tables(text, redacted):
+    assert redact(text, KINDS) == redact_column(pa.array([text]), KINDS, Counter())[0].as_py() == redacted

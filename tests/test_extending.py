@@ -1,0 +1,287 @@
+"""A new step or format is one file and one line in a registry. The files are those of examples/extensions."""
+
+import json
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import dagster as dg
+import pyarrow as pa
+import pytest
+from project import NO_TOKENIZERS, Threads
+from pydantic import create_model
+from reference import book, jsonl
+from shouting import Shouting
+from stage_directions import WithoutDirections
+from subtitles import SUBTITLES
+
+from corpus_assets import engine, pipeline
+from corpus_assets.config import Section
+from corpus_assets.engine import Dep, Step
+from corpus_assets.errors import CorpusError
+from corpus_assets.steps.base import FilterStep, RewriteStep, TextStep
+from corpus_assets.steps.base.tasks import _one_string_each
+from corpus_assets.steps.clean import tasks
+from corpus_assets.steps.clean.settings import Clean
+from corpus_assets.steps.clean.step import CleanCorpus
+from corpus_assets.steps.read.formats import FORMATS
+from corpus_resources.compute import ComputeResource
+
+CUES = ["The ferry is late.", "[music]", "GET OFF THE PIER", "It leaves [horn] at six.", "The ferry is late."]
+SETTINGS = (
+    "split.valid_fraction = 0\ndedup.method = 'exact'\ncapitals.max_share = {}\ntokenizers.gpt2.block_sizes = [64]"
+)
+
+
+@pytest.fixture
+def register():
+    steps, formats = [*pipeline.STEPS], [*FORMATS]
+
+    def before_dedup(*new):
+        at = [step.name for step in pipeline.STEPS].index("signatures")
+        pipeline.STEPS[at:at] = new
+
+    yield before_dedup
+    pipeline.STEPS[:], FORMATS[:] = steps, formats
+
+
+def subtitles(cues):
+    return "".join(f"{n}\n00:00:0{n},000 --> 00:00:0{n},900\n{text}\n\n" for n, text in enumerate(cues, 1))
+
+
+def inputs_of(project, asset):
+    (spec,) = (spec for spec in project.definitions().resolve_all_asset_specs() if spec.key.path == [asset])
+    return {dep.asset_key.to_user_string(): dep.partition_mapping for dep in spec.deps}
+
+
+@pytest.mark.slow
+def test_a_format_a_filter_and_a_rewrite_get_lineage_counts_dropped_trace_and_caching(project, register):
+    register(Shouting(), WithoutDirections())
+    FORMATS.append(SUBTITLES)
+    project.write("raw/film/a.srt", subtitles(CUES))
+    project.write("corpus.toml", SETTINGS.format(0.5))
+    assert "subtitles" in project.run("build").out
+    assert project.texts() == project.decoded("gpt2-64") == ["The ferry is late.", "It leaves at six."]
+
+    assert [*inputs_of(project, "shouting")] == ["clean_corpus"]
+    assert [*inputs_of(project, "without_directions")] == ["clean_corpus", "shouting"]
+    assert [*inputs_of(project, "split_corpus")] == ["without_directions", "duplicates"]
+
+    film = project.status()["sources"]["film"]
+    assert (film["records_read"], film["records_kept"]) == (5, 2)
+    assert film["dropped"] == {"shouting": 1, "emptied_by_without_directions": 1, "duplicate": 1}
+    assert project.materializations("shouting")[0][1]["dropped_shouting"] == 1
+    assert project.checks()["without_directions counts_add_up"].passed
+    assert "| capitals | {'max_share': 0.5} |" in Path("out/datasets/text/README.md").read_text()
+
+    page = Path("out/report.html").read_text("utf-8")
+    assert "are capitals. Under [capitals]: max_share = 0.5." in page and "<p>GET OFF THE PIER" in page
+    assert "after the step without_directions. The text without notes" in page
+
+    dropped = project.dropped()
+    assert [(row["file"], row["line"], row["reason"]) for row in dropped] == [
+        ("film/a.srt", 7, "emptied_by_without_directions"),
+        ("film/a.srt", 11, "shouting"),
+        ("film/a.srt", 19, "duplicate"),
+    ]
+    assert dropped[2]["duplicate_of"] == {"file": "film/a.srt", "line": 3}
+    assert project.run("trace", "gpt2-64", "train", 0).out == "film/a.srt:3\nfilm/a.srt:15\n"
+
+    assert "Everything is up to date" in project.run("build").out
+    project.write("corpus.toml", SETTINGS.format(0.6))  # the same documents are dropped
+    assert not {"raw_text", "clean_corpus"} & {asset for asset, _ in project.would_run()}
+    project.run("build")
+    assert project.materializations("shouting")[-1][1]["chunks_computed"] == 1
+    assert sum(metadata["chunks_computed"] for _, metadata in project.materializations("gpt2/tokenized")) == 1
+
+    FORMATS[-1] = replace(SUBTITLES, revision=2)
+    assert ("raw_text", "film") in project.would_run()
+
+
+def test_a_step_is_off_until_its_table_is_set_and_its_mistakes_are_named(project, register):
+    register(Shouting())
+    FORMATS.append(SUBTITLES)
+    project.write("corpus.toml", NO_TOKENIZERS)
+    assert [*inputs_of(project, "split_corpus")] == ["clean_corpus"]
+    project.write("raw/a.srt", subtitles(CUES[:1]) + "2\nno times\n")
+    assert "a.srt, line 5: a cue needs" in project.run("build", code=1).err
+    project.write("corpus.toml", "capitals.max_shar = 0.5")
+    assert "did you mean 'max_share'" in project.run("build", code=2).err
+
+
+@pytest.mark.slow
+def test_a_filter_leaves_a_valid_source_whole_unless_it_has_its_own_settings(project, register):
+    register(Shouting())
+    project.write("raw/a/a.jsonl", jsonl(["LOUD", "quiet"]))
+    project.write("raw/held/a.jsonl", jsonl(["LOUDER"]))
+    project.write("corpus.toml", "capitals.max_share = 0.5\nsplit.valid = ['held']\n" + NO_TOKENIZERS)
+    project.run("build")
+    assert (project.texts(), project.texts("valid")) == (["quiet"], ["LOUDER"])
+    project.write("corpus.toml", "capitals.by_source.held.max_share = 0.5\nsplit.valid = ['held']\n" + NO_TOKENIZERS)
+    project.run("build")
+    assert (project.texts(), project.texts("valid")) == (["LOUD", "quiet"], [])
+
+
+class Unchanged(RewriteStep):
+    name, description = "unchanged", "The same text, with white space around it."
+
+    def rewrite(self, texts, settings):
+        return [f"\n{text} \n" for text in texts.to_pylist()]
+
+
+class EveryThird(FilterStep):
+    name, description = "every_third", "Passages of some lengths."
+
+    def reasons(self, texts, settings):
+        return ["" if len(text) % 3 else "third" for text in texts.to_pylist()]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rewrite_that_changes_nothing_changes_no_byte_of_passages(project, register, seed):
+    register(EveryThird())
+    project.write("raw/a.txt", book(seed, 120_000, ["play", "wrapped", "sentences"][seed]))
+    project.write(
+        "corpus.toml", "compute.chunk_mb = 0.01\nsplit.valid_fraction = 0.2\ntokenizers.gpt2.block_sizes = [64]"
+    )
+
+    def outcome():
+        project.run("build")
+        traces = [json.loads(project.run("trace", "gpt2-64", "train", row, "--json").out) for row in (0, 99)]
+        return project.published(), project.dropped(), traces
+
+    before = outcome()
+    register(Unchanged())
+    assert before[1] and outcome() == before
+
+
+@pytest.mark.slow
+def test_files_and_reasons_stay_current_behind_a_rewrite(project, register):
+    register(WithoutDirections())
+    project.write("raw/a/old.jsonl", jsonl(["red fox", "ok", "red fox"]))
+    settings = "split.valid_fraction = 0\ndedup.method = 'exact'\nfilter.{}\n" + NO_TOKENIZERS
+    project.write("corpus.toml", settings.format("min_chars = 5"))
+    project.run("build")
+    Path("raw/a/old.jsonl").rename("raw/a/new.jsonl")
+    project.write("corpus.toml", settings.format("drop_matching = '^ok$'"))
+    project.run("build")
+    assert project.run("trace", "text", "train", 0).out == "a/new.jsonl:1\n"
+    assert project.dropped()[1]["duplicate_of"] == {"file": "a/new.jsonl", "line": 1}
+    assert project.status()["sources"]["a"]["dropped"] == {"matched": 1, "duplicate": 1}
+
+
+@pytest.mark.slow
+def test_a_step_can_be_removed_and_a_new_revision_of_a_format_reads_evaluation_files_again(project, register):
+    register(Shouting())
+    FORMATS.append(SUBTITLES)
+    project.write("raw/a.jsonl", jsonl(["LOUD", "quiet"]))
+    project.write("exam.srt", subtitles(CUES))
+    settings = "split.valid_fraction = 0\ndedup.against = ['exam.srt']\n" + NO_TOKENIZERS
+    project.write("corpus.toml", "capitals.max_share = 0.5\n" + settings)
+    project.run("build")
+    pipeline.STEPS[:] = [step for step in pipeline.STEPS if step.name != "shouting"]
+    project.write("corpus.toml", settings)
+    project.run("build")
+    assert project.texts() == ["LOUD", "quiet"]
+    FORMATS[-1] = replace(SUBTITLES, revision=2)
+    assert ("contaminated", "main") in project.would_run()
+
+
+@pytest.mark.parametrize(
+    ("reasons", "message"),
+    [
+        (lambda texts: [""], "The step faulty must give one string for each of 2 texts"),
+        (lambda texts: [True, False], "not [True, False]"),
+        (lambda texts: 1 / 0, "The step faulty failed: ZeroDivisionError"),
+    ],
+)
+def test_a_fault_in_a_step_is_one_message(reasons, message):
+    with pytest.raises(CorpusError, match=re.escape(message)):
+        _one_string_each(reasons, pa.array(["red", "blue"]), "faulty")
+
+
+@pytest.mark.parametrize(
+    ("above", "base", "fields", "message"),
+    [
+        ("signatures", Shouting, {"name": "filtered_out"}, "the name of another"),
+        ("signatures", Shouting, {"section": create_model("Bare", __base__=Section)}, "a `table` of its own"),
+        ("signatures", Shouting, {"section": Clean}, "a `table` of its own"),
+        (
+            "signatures",
+            Shouting,
+            {"section": create_model("Needy", __base__=Shouting.section, n=(int, ...))},
+            "a default",
+        ),
+        ("duplicates", Shouting, {}, "above Signatures"),
+        ("contaminated", WithoutDirections, {}, "below Contaminated"),
+    ],
+)
+def test_a_mistake_in_the_registry_is_refused(register, above, base, fields, message):
+    at = [step.name for step in pipeline.STEPS].index(above)
+    pipeline.STEPS.insert(at, type("Mistaken", (base,), fields)())
+    with pytest.raises(CorpusError, match=message):
+        pipeline.check_settings({})
+
+
+class Share(Step):
+    name, description = "share", "Each source's share of all records."
+    deps = (Dep(TextStep, all_sources=True),)
+
+    def run(self, context):
+        records = {source: one.counts["records_kept"] for source, one in context.input_of_all_sources(TextStep).items()}
+        return context.manifest([], {"share": records[context.partition.source] / sum(records.values())}, {})
+
+
+@pytest.mark.slow
+def test_a_step_over_all_sources_runs_again_when_another_source_changes(project, register):
+    register(Share())
+    project.write("corpus.toml", "dedup.method = 'exact'\n" + NO_TOKENIZERS)
+    assert inputs_of(project, "share") == {"clean_corpus": dg.AllPartitionMapping()}
+    assert inputs_of(project, "duplicates") == {"clean_corpus": None, "signatures": dg.AllPartitionMapping()}
+    project.write("raw/a/a.jsonl", jsonl(["red"]))
+    for texts, share in ((["blue"], 0.5), (["blue", "green", "grey"], 0.25)):
+        project.write("raw/b/a.jsonl", jsonl(texts))
+        project.run("build")
+        assert dict(project.materializations("share"))["a"]["share"] == share
+    assert project.status()["stale"] == []
+
+
+def test_a_new_setting_at_its_default_and_a_renamed_function_keep_the_cache(project, monkeypatch):
+    class Extended(Clean):
+        shout: bool = False
+
+    def renamed(*arguments):
+        raise AssertionError("the chunk is cached")
+
+    project.write("raw/a.txt", "red fox")
+    project.write("corpus.toml", NO_TOKENIZERS)
+    project.run("build")
+    chunks = project.chunks()
+    monkeypatch.setattr(ComputeResource, "pool", lambda *_: Threads(1))
+    monkeypatch.setattr(CleanCorpus, "section", Extended)
+    monkeypatch.setattr(tasks, "clean_chunk", renamed)
+    assert project.would_run() == set()
+    next(project.root.glob("out/store/manifests/clean_corpus/*")).unlink()
+    project.run("build")
+    assert project.chunks() == chunks
+    project.write("corpus.toml", "clean.shout = true\n" + NO_TOKENIZERS)
+    assert ("clean_corpus", "main") in project.would_run()
+
+
+def test_the_engine_names_no_step():
+    source = "".join(path.read_text() for path in Path(engine.__file__).parent.glob("*.py"))
+    assert not re.findall("|".join(f'"{step.name}"' for step in pipeline.STEPS), source)
+
+
+def test_listing_the_steps_imports_no_heavy_library():
+    code = "import sys, corpus_assets.cli.inspect; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "corpus_assets.pipeline" in modules and not {"dagster", "numpy", "polars", "pyarrow"} & {*modules}
+
+
+def test_the_docs_show_these_files():
+    root = Path(__file__).parents[1]
+    shown = re.findall(r"(?s)```python\n(.*?)```", (root / "docs/extending.md").read_text("utf-8"))
+    assert shown == [path.read_text() for path in sorted((root / "examples/extensions").glob("*.py"))]
