@@ -10,6 +10,8 @@ import loky
 from inputs import MOST_SENTENCES, read_corpora, shuffled, write_input
 from measure import HERE, PRODUCT, compare, datatrove_python
 
+PEERS = ["floor", "datatrove", "datatrove+gigatoken", "script"]
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -20,7 +22,7 @@ def main() -> None:
     parser.add_argument("--sentences", type=int, default=MOST_SENTENCES, help="the most in a shuffled record")
     parser.add_argument("--block-sizes", type=int, nargs="+", default=[])
     parser.add_argument("--tokenizer", default="openai-community/gpt2")
-    parser.add_argument("--peers", nargs="*", choices=["datatrove", "floor", "script"], default=["datatrove", "floor"])
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS[:3])
     parser.add_argument("--rounds", type=int, default=1)
     options = parser.parse_args()
 
@@ -32,8 +34,9 @@ def main() -> None:
         flags = [f"--tokenizer={options.tokenizer}", *(f"--block-size={size}" for size in options.block_sizes)]
         commands = {"corpus-assets": [*PRODUCT, "build", raw, "-o", out, *flags]}
         for peer in options.peers:
-            python, more = (datatrove_python(), [cores]) if peer == "datatrove" else (sys.executable, [])
-            commands[peer] = [python, HERE / f"peer_{peer}.py", raw, out, options.tokenizer, *more]
+            name, *engine = peer.split("+")
+            python, more = (datatrove_python(), [cores, *engine]) if name == "datatrove" else (sys.executable, [])
+            commands[peer] = [python, HERE / f"peer_{name}.py", raw, out, options.tokenizer, *more]
         compare(commands, raw, out, options.rounds)
 
 

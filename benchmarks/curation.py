@@ -1,4 +1,4 @@
-"""The Gopher filters and MinHash, each as a whole build of text shards, side by side with datatrove's."""
+"""The presets of [filter] and MinHash, each as a whole build of text shards, side by side with datatrove's."""
 
 import argparse
 import tempfile
@@ -8,7 +8,8 @@ import loky
 from inputs import MOST_SENTENCES, read_corpora, shuffled, write_input
 from measure import HERE, PRODUCT, compare, datatrove_python
 
-SETTINGS = {"gopher": "filter.preset = 'gopher'", "minhash": "dedup.method = 'minhash'"}
+SETTINGS = {name: f"filter.preset = '{name}'" for name in ("gopher", "c4", "fineweb")}
+SETTINGS["minhash"] = "dedup.method = 'minhash'"
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Whether the right documents are dropped: Gopher's against datatrove's, and MinHash's against exact Jaccard."""
+"""Whether the right documents are dropped: the presets' against datatrove's, and MinHash's against exact Jaccard."""
 
 import argparse
 import gzip
@@ -13,8 +13,8 @@ import numpy as np
 from inputs import read_corpora, write_input
 from measure import HERE, PRODUCT, datatrove_python, measure
 
-from corpus_assets.settings import Clean
-from corpus_assets.stages.clean import clean_one
+from corpus_assets.steps.clean.repair import clean_one
+from corpus_assets.steps.clean.settings import Clean
 
 PLANTED = 2000
 
@@ -27,14 +27,22 @@ def dropped_by_us(texts: list[str], settings: str, folder: Path) -> dict[int, st
     return {record["line"] - 1: record["reason"] for record in map(json.loads, lines)}
 
 
-def gopher(texts: list[str], folder: Path) -> None:
-    ours = dropped_by_us(texts, "filter.preset = 'gopher'", folder)
-    measure(datatrove_python(), HERE / "peer_curation.py", "gopher", folder / "raw", folder / "peer", 1)
-    with gzip.open(next(folder.glob("peer/kept/*"))) as lines:
-        kept = {json.loads(line)["text"] for line in lines}
-    differences = Counter(ours.get(row, "kept") for row, text in enumerate(texts) if (row in ours) == (text in kept))
-    print(f"{len(ours):,} of {len(texts):,} dropped; {1 - differences.total() / len(texts):.2%} decided alike")
-    print(f"our decisions where they differ: {dict(differences)}")
+def preset(name: str, texts: list[str], folder: Path, fineweb_2: Path | None) -> None:
+    """A document is treated alike if both drop it, or both keep it with the same text."""
+    dropped = dropped_by_us(texts, f"filter.preset = '{name}'\nsplit.valid_fraction = 0.0", folder)
+    shards = sorted(folder.glob("out/datasets/text/data/*/train-*"))
+    kept = (json.loads(line)["text"] for shard in shards for line in gzip.decompress(shard.read_bytes()).splitlines())
+    ours = [{"reason": dropped[row]} if row in dropped else {"text": next(kept)} for row in range(len(texts))]
+    command = [datatrove_python(), HERE / "peer_presets.py", name, *filter(None, [fineweb_2])]
+    answers = subprocess.check_output(command, input=(folder / "raw/000.jsonl").read_bytes())
+    differences = Counter(
+        f"{one.get('reason', 'kept')} / {other.get('reason', 'kept')}"
+        for one, other in zip(ours, map(json.loads, answers.splitlines()), strict=True)
+        if one.get("text") != other.get("text")
+    )
+    rewritten = sum(one.get("text", text) != text for one, text in zip(ours, texts, strict=True))
+    print(f"{len(dropped):,} of {len(texts):,} dropped, {rewritten:,} rewritten")
+    print(f"{1 - differences.total() / len(texts):.2%} treated alike; ours / datatrove's: {dict(differences)}")
 
 
 def shingles(text: str) -> set[str]:
@@ -83,13 +91,20 @@ def nearest_first(row: int, chosen: list[int], originals: int, count: int) -> li
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["gopher", "minhash"])
+    parser.add_argument("job", choices=["gopher", "c4", "fineweb", "minhash"])
     parser.add_argument("text", type=Path, help="a .txt or .jsonl file, plain or compressed")
+    parser.add_argument("--lines", type=int, default=1, help="how many lines of the file make one document")
+    parser.add_argument("--every", type=int, default=1, help="take every nth document")
+    parser.add_argument("--fineweb-2", type=Path, help="the text's language as FineWeb-2's file, such as ron_Latn.yml")
     options = parser.parse_args()
     (records,) = read_corpora(options.text.parent, options.text.name)
+    starts = range(0, len(records), options.lines * options.every)
+    texts = [clean_one("\n".join(records[start : start + options.lines]), Clean()) for start in starts]
     with tempfile.TemporaryDirectory() as folder:
-        texts = [clean_one(record, Clean()) for record in records]
-        {"gopher": gopher, "minhash": minhash}[options.job](texts, Path(folder))
+        if options.job == "minhash":
+            minhash(texts, Path(folder))
+        else:
+            preset(options.job, texts, Path(folder), options.fineweb_2)
 
 
 if __name__ == "__main__":

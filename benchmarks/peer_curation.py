@@ -1,18 +1,18 @@
-"""datatrove's Gopher filters or MinHash, from JSON lines to gzip JSON lines. Usage: gopher|minhash RAW OUT WORKERS"""
+"""datatrove's filters or MinHash, from JSON lines to gzip JSON lines. Usage: PRESET|minhash RAW OUT WORKERS"""
 
 import sys
 
 from datatrove.executor import LocalPipelineExecutor
 from datatrove.pipeline.dedup import minhash
-from datatrove.pipeline.filters import GopherQualityFilter, GopherRepetitionFilter
 from datatrove.pipeline.readers import JsonlReader
 from datatrove.pipeline.writers import JsonlWriter
+from peer_presets import PRESETS
 
 if __name__ == "__main__":
     job, raw, out, workers = sys.argv[1:]
     cores, write = int(workers), JsonlWriter(f"{out}/kept")
-    if job == "gopher":
-        stages = [(cores, [JsonlReader(raw), GopherQualityFilter(), GopherRepetitionFilter(), write])]
+    if job in PRESETS:
+        stages = [(cores, [JsonlReader(raw), *PRESETS[job](), write])]
     else:
         stages = [
             (cores, [JsonlReader(raw), minhash.MinhashDedupSignature(f"{out}/signatures")]),

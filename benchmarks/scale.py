@@ -11,10 +11,6 @@ import loky
 from inputs import MOST_SENTENCES, read_corpora, shuffled, write_input
 from measure import PRODUCT, Measure, measure, warm_up
 
-from corpus_assets.settings import Settings
-
-CHUNK_MB = Settings().compute.chunk_mb
-
 
 def copy_start(whole: Path, folder: Path, lines: int, files: int) -> None:
     folder.mkdir()
@@ -54,12 +50,7 @@ def main() -> None:
         print(f"{loky.cpu_count()} cores")
         for files in (1, options.files):
             small, large = run(10, max(files // 10, 1)), run(1, files)
-            chunks, own = 0.9 * options.mb / CHUNK_MB, large.own_cpu - small.own_cpu
-            print(
-                f"time × {large.seconds / small.seconds:.1f}, memory × {large.peak_mb / small.peak_mb:.2f}; "
-                f"CPU for each further {CHUNK_MB} MB: workers {(large.cpu - small.cpu - own) / chunks:.3f} s, "
-                f"coordinator {own / chunks * 1000:.1f} ms"
-            )
+            print(f"time × {large.seconds / small.seconds:.1f}, memory × {large.peak_mb / small.peak_mb:.2f}")
 
 
 if __name__ == "__main__":
