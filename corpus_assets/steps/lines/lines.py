@@ -1,5 +1,6 @@
 """The lines of a chunk's records: which of them may be boilerplate, and the text that is left without some."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,10 +12,11 @@ import pyarrow.compute as pc
 from corpus_assets.arrays import WHITESPACE, Array, offsets_of
 from corpus_assets.arrays.ngrams import owners
 from corpus_assets.steps.read.text.markup import code_spans
+from corpus_assets.steps.redact.plain import values_in
 from corpus_assets.steps.split.records import hashes_of
 
 _CODE = r"^(?: {4}|\t)|[{};]\s*$"
-# Indented code, a heading, a table's row, or no letter. Redaction knows a private key by its first and last lines.
+# Indented code, a heading, a table's row, no letter, or the first or last line of PEM.
 _STRUCTURE = r"^(?: {4}|\t|\s*(?:#{1,6} |\|)|\P{L}*$)|-----(?:BEGIN|END) "
 _CODE_SHARE = 1 / 3  # of a document's lines
 _PARAGRAPH_BYTES, _ARTICLE_BYTES, _COPIED_SHARE = 80, 1000, 0.75
@@ -46,7 +48,10 @@ class Lines:
     def are_prose(self, opens: Array) -> Array:
         """Return which lines are neither code nor markup. `opens` marks the records that begin a document."""
         lines, documents = pl.Series(self.lines), (np.cumsum(opens) - 1)[self.records]
-        is_outside = self.is_filled & ~self._are_fenced()
+        is_fenced = self._are_in_blocks("```|~~~", lambda text: code_spans(text, "markdown"))
+        # Redaction knows a private key only as a whole, so none of its lines may be removed, or shown as a common one.
+        is_key = self._are_in_blocks(r"PRIVATE\sKEY", lambda text: (one[:2] for one in values_in(text, ["secret"])))
+        is_outside = self.is_filled & ~is_fenced & ~is_key
         code = np.bincount(documents, is_outside & lines.str.contains(_CODE).to_numpy())
         is_code = code >= _CODE_SHARE * np.bincount(documents, is_outside)
         found: Array = is_outside & ~is_code[documents] & ~lines.str.contains(_STRUCTURE).to_numpy()
@@ -77,12 +82,13 @@ class Lines:
         kept = pa.LargeListArray.from_arrays(offsets, self.lines.filter(stays))
         return pc.binary_join(kept, pa.scalar("\n", self.texts.type))
 
-    def _are_fenced(self) -> Array:
-        fenced = np.zeros(len(self.lines), bool)
-        for record in pl.Series(self.texts).str.contains("```|~~~").arg_true():
+    def _are_in_blocks(self, sign: str, spans: Callable[[str], Iterable[tuple[int, int]]]) -> Array:
+        """Return which lines are part of a span of several. Only the records that match `sign` are searched."""
+        found = np.zeros(len(self.lines), bool)
+        for record in pl.Series(self.texts).str.contains(sign).arg_true():
             text, line, position = self.texts[record].as_py(), int(np.searchsorted(self.records, record)), 0
-            for start, end in code_spans(text, "markdown"):
+            for start, end in spans(text):
                 line, position = line + text.count("\n", position, start), start
-                if text[start:end].rstrip().count("\n"):
-                    fenced[line : line + text[start:end].rstrip().count("\n") + 1] = True
-        return fenced
+                if more := text[start:end].rstrip().count("\n"):
+                    found[line : line + more + 1] = True
+        return found

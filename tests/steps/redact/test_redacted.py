@@ -143,3 +143,15 @@ def test_turning_it_on_and_off(project):
     assert project.published() == before
     project.write("corpus.toml", "redact.kinds = ['mail']")
     assert "'email', 'ip', 'phone' or 'secret', not 'mail'" in project.run("build", code=2).err
+
+
+@pytest.mark.parametrize("quote", ["", pytest.param("> ", marks=pytest.mark.slow)])
+def test_a_private_key_that_many_documents_have_is_not_shown_as_repeated_lines(project, quote):
+    key = made_up_key("pem").split("\n")
+    quoted = "\n".join(quote + line for line in key)
+    project.write("raw/a.jsonl", jsonl(f"Post {n}\n{quoted}\nA footer" for n in range(3)))
+    project.write("corpus.toml", ALL + "dedup.max_line_repeats = 2\nsplit.valid_fraction = 0\n" + NO_TOKENIZERS)
+    project.run("build")
+    assert project.texts() == [f"Post {n}\n{quote}<SECRET>" for n in range(3)]
+    passed_on = b"".join(path.read_bytes() for path in Path("out").rglob("*.*") if path.suffix in (".html", ".db"))
+    assert b"A footer" in passed_on and not [line for line in key[1:-1] if line.encode() in passed_on]
