@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import tarfile
 import zipfile
+import zlib
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -132,6 +133,32 @@ def test_an_archive_that_is_cut_anywhere_loses_nothing_in_silence(unpack, name):
         found = unpack(name, whole[:size])
         sound = {member: data for member, data in found.items() if isinstance(data, bytes)}
         assert sound.items() <= expected.items() and (len(found) - len(sound) == 1 or found == expected), size
+
+
+@pytest.mark.no_runs
+def test_all_lines_before_the_cut_of_a_tar_are_read(project):
+    texts = [random.Random(number).randbytes(40).hex() for number in range(1000)]
+    cut = tarred({"a.jsonl": jsonl(texts)}, "gz")[:-5000]
+    content = zlib.decompressobj(31).decompress(cut)
+    lines = content[content.index(b'{"text"') :].count(b"\n")
+    project.write("raw/a.tar", content)
+    project.write("raw/b.tgz", cut)
+    project.write("corpus.toml", SKIPPING + ALL_TRAIN)
+    project.run("build")
+    assert project.texts() == texts[:lines] * 2
+    assert [*problems(project)] == [f"{name}/a.jsonl:{lines + 1}" for name in ("a.tar", "b.tgz")]
+
+
+def test_a_sparse_member_gets_its_holes_back(unpack):
+    tar = tarred({"a.txt": "redfox", "b.txt": "blue"})
+    with (
+        tarfile.open(fileobj=io.BytesIO(tar)) as plain,
+        tarfile.open(fileobj=(sparse := io.BytesIO()), mode="w") as out,
+    ):
+        plain.getmember("a.txt").pax_headers = {"GNU.sparse.size": "8", "GNU.sparse.map": "0,3,5,3"}
+        for info in plain:
+            out.addfile(info, plain.extractfile(info))
+    assert unpack("a.tar", sparse.getvalue()) == {"a.tar/a.txt": b"red\0\0fox", "a.tar/b.txt": b"blue"}
 
 
 def test_an_archive_may_not_expand_without_bound(unpack, monkeypatch):

@@ -51,10 +51,14 @@ def _zip_blocks(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[byt
 def tar_members(stream: IO[bytes]) -> Iterator[Member]:
     is_reported = False
 
-    def blocks(member: IO[bytes]) -> Iterator[bytes]:
+    def blocks(member: Any, size: int) -> Iterator[bytes]:
         nonlocal is_reported
         try:
-            yield from iter(partial(member.read, _BLOCK_BYTES), b"")
+            while size:
+                if not (block := member.read(min(size, _BLOCK_BYTES))):
+                    raise tarfile.ReadError("unexpected end of data")
+                size -= len(block)
+                yield block
         except tarfile.TarError as error:
             is_reported = True
             raise _damaged(error) from None
@@ -62,8 +66,10 @@ def tar_members(stream: IO[bytes]) -> Iterator[Member]:
     try:
         with tarfile.open(fileobj=stream, mode="r|", tarinfo=_StrictTarInfo, encoding="utf-8") as archive:
             for info in archive:
-                if info.isfile() and (member := archive.extractfile(info)):
-                    yield Member(info.name, info.size, blocks(member))
+                if info.isfile():
+                    # At a cut, tarfile's own reader discards all that its last read has got.
+                    member = archive.extractfile(info) if info.issparse() else archive.fileobj
+                    yield Member(info.name, info.size, blocks(member, info.size))
                 elif not info.isdir():
                     yield Member(info.name, 0, iter(()), _NOT_A_FILE)
             if any(block.strip(b"\0") for block in iter(partial(archive.fileobj.read, _BLOCK_BYTES), b"")):
