@@ -35,7 +35,10 @@ def card_settings(settings: Settings, partition: Partition, traits: TokenizerTra
         "train_sources": sorted(split.train),
         "valid_sources": sorted(split.valid),
         "filter": filters.rules(),
-        **{f"filter of {name}": filters.for_source(name, settings).rules() for name in sorted(filters.by_source)},
+        **{
+            f"filter of {name}": filters.for_source(name, settings).rules() or (filters.rules() and "none")
+            for name in sorted(filters.by_source)
+        },
         **{f"cleaning of {name}": changes for name, changes in sorted(clean.by_source.items())},
         "dedup": dedup.model_dump(exclude_defaults=True, exclude={"against"}),
         "decontaminated_against": [Path(location).name for location in dedup.against],

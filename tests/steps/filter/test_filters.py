@@ -5,6 +5,7 @@ from collections import Counter
 import polars as pl
 import pyarrow as pa
 import pytest
+from project import NO_TOKENIZERS
 from reference import SENTENCES
 
 from corpus_assets.arrays.ngrams import index_ngrams, shared_ngrams
@@ -161,3 +162,12 @@ def test_overlap_equals_sets_of_words(n):
     assert (shared_ngrams(strings(texts), index, n)[0] > 0).tolist() == expected
     assert {*expected} == {True, False}
     assert too_short == sum(not grams(one) for one in evaluation)
+
+
+@pytest.mark.no_runs
+def test_the_card_names_a_source_that_is_exempt_from_the_filter(project):
+    project.write("raw/notes/a.txt", "A short note.")
+    project.write("corpus.toml", "filter = { preset = 'gopher', by_source.notes.preset = '' }\n" + NO_TOKENIZERS)
+    project.run("build")
+    assert project.texts() + project.texts("valid") == ["A short note."]
+    assert re.search(r"filter of notes\W+none", (project.root / "out/datasets/text/README.md").read_text())
