@@ -5,26 +5,34 @@ from functools import cache
 from itertools import accumulate, chain, pairwise
 
 from corpus_assets.arrays import read_table
-from corpus_assets.steps.base.text import TextChunk
+from corpus_assets.steps.base.text import TextManifest, TextStep
 from corpus_assets.storage import Store
 
 _REACH = 200  # how many lines are compared with one that has changed
 _CHANCE = 0.1  # lines that share less than this are not alike, and the first one that is free is taken
 
 
-def lines_before_rewriting(store: Store, chunks: list[TextChunk], starts: list[int], lines: list[int]) -> list[int]:
+def lines_before_rewriting(
+    store: Store, texts: list[TextManifest], chunk: int, starts: list[int], lines: list[int]
+) -> list[int]:
     """Return where lines of rewritten records stood in the cleaned ones. Each counts from the start of its record.
 
-    `chunks` is one chunk as each step that holds text has left it, and `starts` has the `line` of each record.
+    `texts` are the manifests of the steps that hold text, and `starts` has the `line` of each record in this chunk.
     """
-    if len(chunks) == 1:
+    if len(texts) == 1:
         return lines
-    tables = [read_table(store, chunk["key"]) for chunk in chunks]
+    tables = [read_table(store, text.parts[chunk]["key"]) for text in texts]
+
+    def aligned(text: TextManifest, old: str, new: str) -> list[int]:
+        step = text.partition.step
+        assert isinstance(step, TextStep)
+        return step.lines_left(old, text.parts[chunk]) or original_lines(old, new)
 
     @cache
     def originals(start: int) -> list[list[int]]:
         rows = [table.slice(int(table["line"].to_numpy().searchsorted(start)), 1).to_pylist()[0] for table in tables]
-        return [original_lines(old["text"], new["text"]) for old, new in pairwise(rows) if old["keeps_lines"]]
+        changes = zip(texts[1:], pairwise(row["text"] for row in rows), strict=True)
+        return [aligned(text, *change) for text, change in changes] if rows[0]["keeps_lines"] else []
 
     def original(start: int, line: int) -> int:
         for numbers in reversed(originals(start)):

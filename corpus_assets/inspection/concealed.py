@@ -18,8 +18,16 @@ def concealing_steps(corpus: Corpus) -> list[ConcealStep]:
     return [step for step in corpus.graph.enabled("") if isinstance(step, ConcealStep)]
 
 
+def concealed(corpus: Corpus, texts: "pa.Array") -> "pa.Array":
+    import pyarrow as pa
+
+    for step in concealing_steps(corpus):
+        texts = pa.array(step.rewrite(texts, corpus.settings[step.section]), pa.large_string())
+    return texts
+
+
 def conceal_records(corpus: Corpus, rows: list[Row]) -> None:
-    """Rewrite the text, the kept columns and the problem of dropped records, in place."""
+    """Rewrite the text, the kept columns, the problem and the measures of dropped records, in place."""
     import pyarrow as pa
 
     if not concealing_steps(corpus):
@@ -27,19 +35,19 @@ def conceal_records(corpus: Corpus, rows: list[Row]) -> None:
     cells = [(row, "text") for row in rows if "text" in row]
     kept = (row["columns"] for row in rows if "columns" in row)
     cells += [(columns, name) for columns in kept for name, value in columns.items() if isinstance(value, str)]
-    texts = _rewritten(corpus, pa.array((row[name] for row, name in cells), pa.large_string()))
+    texts = concealed(corpus, pa.array((row[name] for row, name in cells), pa.large_string())).to_pylist()
     for (row, name), text in zip(cells, texts, strict=True):
         row[name] = text
     for row in rows:
-        if "problem" in row:
-            row["problem"] = corpus.shown(row["problem"])
+        row |= {name: corpus.shown(row[name]) for name in ("problem", "measured") if name in row}
 
 
 def without_quoted_values(corpus: Corpus, find: Evidence) -> Evidence:
     """Leave out the words that a step quotes of a document, if they may be a part of a value."""
 
     def safely(index: int, drops: list[Row], texts: "pa.Array") -> list[Row]:
-        return [*map(_without_quotes, find(index, drops, texts), texts.to_pylist(), _rewritten(corpus, texts))]
+        shown = concealed(corpus, texts).to_pylist()
+        return [*map(_without_quotes, find(index, drops, texts), texts.to_pylist(), shown)]
 
     return safely if concealing_steps(corpus) else find
 
@@ -64,24 +72,16 @@ def shown_blocks(corpus: Corpus, manifests: list[DatasetManifest]) -> list[Datas
     return [one for one in manifests if all(step.was_applied(one, corpus.settings) for step in steps)]
 
 
-def _rewritten(corpus: Corpus, texts: "pa.Array") -> list[str]:
-    import pyarrow as pa
-
-    for step in concealing_steps(corpus):
-        texts = pa.array(step.rewrite(texts, corpus.settings[step.section]), pa.large_string())
-    return list(texts.to_pylist())
-
-
-def _without_quotes(found: Row, text: str, concealed: str) -> Row:
+def _without_quotes(found: Row, text: str, shown: str) -> Row:
     def is_quote(name: str, value: object) -> bool:
         if name == "shared_words":  # they have lost their punctuation, so no rule would know an address among them
             return True
-        return isinstance(value, str) and value.strip("…") in text and value.strip("…") not in concealed
+        return isinstance(value, str) and value.strip("…") in text and value.strip("…") not in shown
 
-    if text == concealed:
+    if text == shown:
         return found
     return {
-        name: _without_quotes(value, text, concealed) if name == "measured" else value
+        name: _without_quotes(value, text, shown) if name == "measured" else value
         for name, value in found.items()
         if not is_quote(name, value)
     }

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from corpus_assets.arrays import Array, read_table
 from corpus_assets.engine import AnyManifest, Corpus, Row
 from corpus_assets.engine.lineage import Lineage
-from corpus_assets.inspection.concealed import conceal_records, without_quoted_values
+from corpus_assets.inspection.concealed import conceal_records, concealed, without_quoted_values
 from corpus_assets.steps.base import DropManifest, DropStep, TextManifest, TextStep
 from corpus_assets.steps.base.drop import Evidence, Tell
 from corpus_assets.steps.base.text import KEPT, TextChunk, dropped_key, origins_of
@@ -49,7 +49,7 @@ def dropped_records(corpus: Corpus, split: AnyManifest, query: Query, tell: Tell
     drops: list[Any] = lineage.all(DropStep)
     finders = [(drop, _evidence(corpus, drop, tell)) for drop in drops]
     for index, spans in sorted(_spans(store, cleaned, query).items()):
-        choice = _Choice(query, spans)
+        choice = _Choice(query, spans, _lines_with(corpus, [text.parts[index] for text in texts], query.columns))
         found = [_dropped_lines(store, text.parts[index], choice) for text in texts]
         found += [_dropped_documents(store, drop, index, choice, find) for drop, find in finders]
         records = list(merge(*found, key=lambda record: record[0]))
@@ -84,6 +84,7 @@ class _Choice:
 
     query: Query
     spans: Sequence[tuple[int, int]] = ()  # the first and last line of each wanted span; none stands for all
+    matching: Sequence[Array] = ()  # for each wanted column, the lines of the records that have its value
 
     def may_be_in(self, dropped: dict[str, int]) -> bool:
         return any(count for reason, count in dropped.items() if reason in (self.query.reasons or dropped))
@@ -95,18 +96,39 @@ class _Choice:
             wanted &= np.asarray(pc.is_in(reasons, pa.array(self.query.reasons, pa.string())))
         if self.spans:
             wanted &= np.any([(lines[firsts] <= high) & (lines[ends - 1] >= low) for low, high in self.spans], axis=0)
-        if self.query.columns:
-            matches = np.all([_equal(records, KEPT + name, value) for name, value in self.query.columns.items()], 0)
+        if self.matching:
+            matches = np.all([np.isin(lines, matching) for matching in self.matching], axis=0)
             before = np.append(0, np.cumsum(matches))
             wanted &= before[ends] > before[firsts]
         return np.flatnonzero(wanted)
 
 
-def _equal(records: pa.Table, column: str, value: str) -> Array:
+def _lines_with(corpus: Corpus, chunks: list[TextChunk], columns: dict[str, str]) -> list[Array]:
+    """Return for each column the lines of the records that have its value, as it was read or as it is shown.
+
+    `chunks` is one chunk as each step that holds text has left it, since a step may add or rewrite a column.
+    """
+    if not columns:
+        return []
+    keys = [chunk["key"] for chunk in chunks]
+    keys += [dropped_key(chunk["key"]) for chunk in chunks if any(chunk["dropped"].values())]
+    tables = [read_table(corpus.store, key) for key in keys]
+    return [
+        np.concatenate([table["line"].to_numpy()[_equal(corpus, table, KEPT + name, value)] for table in tables])
+        for name, value in columns.items()
+    ]
+
+
+def _equal(corpus: Corpus, records: pa.Table, column: str, value: str) -> Array:
     try:
-        return np.asarray(pc.equal(records[column], pa.scalar(value).cast(records[column].type)).fill_null(False))
+        values = records[column].combine_chunks()
+        wanted = pa.scalar(value).cast(values.type)
     except (KeyError, UnicodeError, pa.ArrowInvalid):  # this source does not keep it, or it is of another type
         return np.zeros(len(records), bool)
+    is_equal = pc.equal(values, wanted)
+    if values.type == pa.large_string():
+        is_equal = pc.or_(is_equal, pc.equal(concealed(corpus, values.fill_null("")), wanted))  # a null stays one
+    return np.asarray(is_equal.fill_null(False))
 
 
 def _spans(store: Store, text: CleanManifest, query: Query) -> dict[int, list[tuple[int, int]]]:

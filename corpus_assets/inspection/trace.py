@@ -100,7 +100,9 @@ def _origins(store: Store, lineage: Lineage, split: SplitName, lines: Lines) -> 
     for index, run in groupby(lines, lambda line: int(np.searchsorted(edges, line[0], "right")) - 1):
         firsts = np.asarray(SplitRecords(store, chunks[index]).column("line"))
         records, below = np.array([*run]).T
-        starts, tables = firsts[records - edges[index]], [one.parts[numbers[index]] for one in lineage.all(TextStep)]
+        starts = firsts[records - edges[index]]
         origins = origins_of(starts, cleaned.about["origins"][numbers[index]])
-        unwritten = lines_before_rewriting(store, tables, starts.tolist(), below.tolist())
+        unwritten = lines_before_rewriting(
+            store, lineage.all(TextStep), numbers[index], starts.tolist(), below.tolist()
+        )
         yield from (one | {"line": one["line"] + more} for one, more in zip(origins, unwritten, strict=True))

@@ -2,7 +2,7 @@
 
 In a table, a record's `line` counts from 0 through all the file slices of its chunk. A record `opens` a document or a
 passage, which filters and the split take whole, or else belongs to the one before. Plain text that `keeps_lines` has a
-`gap`: the line feeds between a passage and the one that it follows.
+`gap`: the line feeds between a passage and the one that it follows. A chunk with web pages has `blocks_of_code` too.
 """
 
 import json
@@ -72,6 +72,10 @@ class TextStep(Step[T]):
     def explain(self, reason: str, settings: Settings) -> str:
         """Return, for the report, why this step drops a record for a reason. The settings are those of its source."""
         return f"No text was left of the record after the step {self.name}. {described(self, settings)}"
+
+    def lines_left(self, text: str, chunk: TextChunk) -> list[int] | None:
+        """Return the numbers of the lines that this step leaves of a text. With None, `trace` compares the texts."""
+        return None
 
 
 def described(step: AnyStep, settings: Settings) -> str:

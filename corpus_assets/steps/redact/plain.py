@@ -26,6 +26,12 @@ def redact(text: str, kinds: Collection[Kind]) -> str:
     return with_markers(text, values_in(text, kinds))
 
 
+def lines_left(text: str, kinds: Collection[Kind]) -> list[int]:
+    """Return the numbers of the lines, from 0, that do not begin inside a value."""
+    inside = {at for start, end, _ in values_in(text, kinds) for at in range(start, end) if text[at] == "\n"}
+    return [0, *(line for line, feed in enumerate(re.finditer("\n", text), 1) if feed.start() not in inside)]
+
+
 def values_in(text: str, kinds: Collection[Kind]) -> list[Value]:
     folded = re.sub(_FOLDABLE, lambda match: FOLDED[match[0]], text)
     return merged(value for rule in RULES if rule.kind in kinds for value in find_values(rule, folded, 0, len(text)))

@@ -155,3 +155,30 @@ def test_a_private_key_that_many_documents_have_is_not_shown_as_repeated_lines(p
     assert project.texts() == [f"Post {n}\n{quote}<SECRET>" for n in range(3)]
     passed_on = b"".join(path.read_bytes() for path in Path("out").rglob("*.*") if path.suffix in (".html", ".db"))
     assert b"A footer" in passed_on and not [line for line in key[1:-1] if line.encode() in passed_on]
+
+
+@pytest.mark.no_runs
+def test_lines_that_are_only_markers_are_traced_after_a_key(project):
+    project.write("raw/a.txt", f"Keys\n{made_up_key('pem')}\n{EMAIL}\n\n{PHONE}\nBye")
+    project.write("corpus.toml", ALL + "split.valid_fraction = 0\n" + NO_TOKENIZERS)
+    project.run("build")
+    assert project.texts() == ["Keys\n<SECRET>\n<EMAIL>\n\n<PHONE>\nBye"]
+    traced = json.loads(project.run("trace", "text", "train", 0, "--json").out)
+    assert [one["line"] for one in traced] == [1, 2, 10, 12, 13]
+
+
+@pytest.mark.no_runs
+def test_a_dropped_record_is_found_by_its_raw_or_its_redacted_column(project):
+    texts = ["kept", "", "drop", "kept"]  # dropped by cleaning, before redaction and after it
+    rows = [{"text": text, "by": by} for by in (EMAIL, "ana@example.ro", None) for text in texts]
+    rows += [{"text": "blocked", "url": f"http://{IP}/"}]
+    project.write("raw/a.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+    project.write("hosts.txt", IP)
+    settings = "read.keep_columns = ['by']\ndedup.method = 'exact'\n"
+    settings += "filter = { drop_matching = 'drop', block_domains = ['hosts.txt'] }\n"
+    project.write("corpus.toml", ALL + settings + NO_TOKENIZERS)
+    project.run("build")
+    assert [row["line"] for row in project.dropped("--where", f"by={EMAIL}")] == [2, 3, 4]
+    assert [row["line"] for row in project.dropped("--where", "by=<EMAIL>")] == [*range(2, 9)]
+    assert project.dropped()[-1]["measured"] == {"domain": "<IP>"}
+    assert not PIECES.search(Path("out/report.html").read_text())
