@@ -17,7 +17,7 @@ from corpus_assets.steps.read.copies import read_slices
 from corpus_assets.steps.read.records.documents import document_starts
 from corpus_assets.steps.read.records.fields import texts_of
 from corpus_assets.steps.read.records.parse import lines_of, parse_json
-from corpus_assets.steps.read.records.web import WEB, web_settings
+from corpus_assets.steps.read.records.web import CODE, WEB, web_settings
 from corpus_assets.steps.read.settings import Read, shard_name
 from corpus_assets.steps.read.step import RawSlice
 from corpus_assets.steps.read.tasks import read_records
@@ -36,11 +36,12 @@ def clean_chunk(output: TaskOutput, slices: list[RawSlice], reading: Read, clean
         reasons |= {first_line + line: reason for line, reason in records.reasons.items()}
         columns_found |= records.filled_paths
         separators += (first_line + records.separators).tolist()
-        cleaned, sample = clean_and_compare(records.texts, cleaning, markup, layout in LAYOUTS)
+        options = _options_for(layout, cleaning)
+        cleaned, sample = clean_and_compare(records.texts, options, markup, layout in LAYOUTS)
         changes += sample
         if records.unpaired:
             chosen = np.isin(np.arange(len(cleaned)), list(records.unpaired))
-            repairs = [clean_one(text, cleaning) for text in records.unpaired.values()]
+            repairs = [clean_one(text, options) for text in records.unpaired.values()]
             cleaned = pc.replace_with_mask(cleaned, chosen, pa.array(repairs, cleaned.type))
         slice_starts = offsets_of(np.array([one["lines"] for one in alike]))
         opens_slice = np.diff(np.searchsorted(slice_starts, records.lines, "right"), prepend=0) > 0
@@ -52,10 +53,11 @@ def clean_chunk(output: TaskOutput, slices: list[RawSlice], reading: Read, clean
             "keeps_lines": np.full(len(cleaned), layout in LAYOUTS),
             "gap": gaps[:-1].astype(np.int32),
             "is_passage": (gaps[:-1] > 0) | (gaps[1:] > 0),
+            **({} if records.code is None else {CODE: records.code}),
         }
         tables.append(pa.table(columns | {KEPT + shard_name(name): values for name, values in records.kept.items()}))
         first_line += int(slice_starts[-1])
-    table = pa.concat_tables(tables)
+    table = pa.concat_tables(tables, promote_options="default")
     lengths = pc.binary_length(table["text"]).to_numpy()
     dropped = {"empty": [], "bad_record": [*bad], "separator": separators}
     for line in table["line"].to_numpy()[lengths == 0].tolist():
@@ -98,4 +100,11 @@ def _plainly_cleaned(raw: str, one: RawSlice, reading: Read, cleaning: Clean) ->
     text = "\n".join(line.rstrip() for line in raw.split("\n")) if keeps_lines else raw
     text_column = (web_settings(reading) if one["format"] == WEB else reading).text_column
     texts = texts_of(parse_json(text), text_column) if one["format"] in ("jsonl", WEB) else [text]
-    return [*filter(None, (clean_one(text, cleaning, one["markup"], keeps_lines) for text in texts))]
+    options = _options_for(one["format"], cleaning)
+    return [*filter(None, (clean_one(text, options, one["markup"], keeps_lines) for text in texts))]
+
+
+def _options_for(layout: str, cleaning: Clean) -> Clean:
+    """The entities of a web page are decoded already. Any that its text still has is one that the page shows."""
+    is_decoded = layout == WEB and cleaning.unescape_html == "auto"
+    return cleaning.model_copy(update={"unescape_html": False}) if is_decoded else cleaning

@@ -57,6 +57,11 @@ class Lines:
         found: Array = is_outside & ~is_code[documents] & ~lines.str.contains(_STRUCTURE).to_numpy()
         return found
 
+    def are_in(self, other: "Lines") -> Array:
+        """Return which lines the same record of `other` has too."""
+        own, others = (hashes_of(one.trimmed, 0) + one.records.astype(np.uint64) for one in (self, other))
+        return np.isin(own, others)
+
     def are_near_copies(self, is_repeated: Array) -> Array:
         """Return which records consist mostly of repeated paragraphs. They are an article that was fetched often."""
         sizes = np.asarray(pc.binary_length(self.trimmed))

@@ -17,6 +17,7 @@ from corpus_assets.steps.dedup.ranges import by_parts, rows_in
 from corpus_assets.steps.dedup.step import KeyRange
 from corpus_assets.steps.lines.lines import Lines
 from corpus_assets.steps.lines.step import MOST_COMMON, ListedLines, Repeats, Run, Search, Spans, Spelled
+from corpus_assets.steps.read.records.web import CODE
 from corpus_assets.steps.split.records import hashes_of
 from corpus_assets.storage import TaskOutput
 
@@ -112,10 +113,13 @@ def spell_lines(output: TaskOutput, text: str, hashes: list[int]) -> Spelled:
 
 
 def _counted_lines(records: pa.Table, code: Spans) -> tuple[Lines, Array]:
-    """Return the lines of some records, and which of them count. None does in a file of code."""
+    """Return the lines of some records, and which of them count. Those of code do not."""
     lines = Lines.of(records["text"].combine_chunks())
     in_code = np.searchsorted(np.ravel(code), records["line"].to_numpy(), "right") % 2 == 1
-    return lines, lines.are_prose(records["opens"].to_numpy()) & ~in_code[lines.records]
+    counted = lines.are_prose(records["opens"].to_numpy()) & ~in_code[lines.records]
+    if CODE in records.column_names:
+        counted &= ~lines.are_in(Lines.of(records[CODE].combine_chunks().fill_null("")))
+    return lines, counted
 
 
 def _opens_run(values: Array) -> Array:

@@ -56,6 +56,19 @@ def test_a_line_in_more_documents_leaves_them_all_and_is_counted(project):
     assert "<small>3 times</small><p>We use cookies.</p>" in Path("out/report.html").read_text()
 
 
+@pytest.mark.no_runs
+@pytest.mark.parametrize("extractor", ["fast", pytest.param("trafilatura", marks=pytest.mark.slow)])
+def test_the_code_of_a_web_page_stays_whole(project, extractor):
+    story = "Page {} tells how to list a folder, which takes only a few lines of Python."
+    code, footer = "import os\nprint(os.listdir())", "Write to us if this example does not work for you."
+    for n in range(3):
+        project.write(f"raw/{n}.html", f"<article><p>{story.format(n)}<pre><code>{code}</code></pre><p>{footer}")
+    project.write("raw/a.jsonl", jsonl(f"import os\nRow {n}" for n in range(3)))
+    project.write("corpus.toml", f"{SETTINGS}read.extractor = '{extractor}'\n{NO_TOKENIZERS}")
+    project.run("build")
+    assert project.texts() == [*(f"{story.format(n)}\n{code}" for n in range(3)), "Row 0", "Row 1", "Row 2"]
+
+
 def test_code_and_markup_do_not_count():
     page = "Menu\n## Install\n\n```sh\npip install it\n```\nShare\n---\n| a |\n\n    run()\n1.\n首页\nUse `it`"
     lines = Lines.of(pa.array([page, "import os\ndef main():\n    pass", "#include <a.h>\nint a;"], pa.large_string()))

@@ -307,3 +307,12 @@ def test_a_chunked_body_that_the_crawler_cut_short_gives_its_text():
     fields = "WARC-Type: response\r\nWARC-Truncated: length\r\nContent-Type: application/http; msgtype=response"
     (text,) = rows(warc_rows, f"WARC/1.0\r\n{fields}\r\nContent-Length: {len(whole)}\r\n\r\n".encode() + whole)
     assert text.count(ENGLISH) > 30
+
+
+@pytest.mark.no_runs
+def test_entities_are_decoded_once(project):
+    html = "<p>Write &amp;amp; in a cafÃ©.<pre>s.replace('&amp;', '&amp;amp;')</pre>"
+    files = {"a.html": html, "b.warc": response(html), "c.jsonl": json.dumps({"text": "Tom &amp; Jerry"})}
+    shown = "Write &amp; in a café.\ns.replace('&', '&amp;')"
+    assert [*build(project, files)[0].values()] == [shown, shown, "Tom & Jerry"]
+    assert build(project, files, "clean.unescape_html = true\n")[0]["a.html:1"] == shown.replace("&amp;", "&")

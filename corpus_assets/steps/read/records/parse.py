@@ -22,7 +22,7 @@ from corpus_assets.arrays import Array, Ragged, positions_of
 from corpus_assets.errors import BadRecordError, cut
 from corpus_assets.steps.read.records.bad_records import MAX_NESTING, TOO_DEEP, problem_in
 from corpus_assets.steps.read.records.fields import CHAT, is_chat, listed, texts_of
-from corpus_assets.steps.read.records.web import DROPPED, WEB, web_settings
+from corpus_assets.steps.read.records.web import CODE, DROPPED, WEB, web_settings
 from corpus_assets.steps.read.settings import Read
 
 ARROW_TYPES = {"string": pa.large_string(), "int64": pa.int64(), "float64": pa.float64(), "bool": pa.bool_()}
@@ -46,6 +46,7 @@ class Records:
     labels: list[str] = field(default_factory=list)  # under `document = "column:NAME"`, that column
     filled_paths: set[str] = field(default_factory=set)  # the paths of a `text_column` list that had a value
     reasons: dict[int, str] = field(default_factory=dict)  # by line, why a record of a crawl has no text
+    code: pa.Array | None = None  # for web pages, the text of each one's blocks of code
     # For plain text that keeps its lines: the gap before each record and after the last, and the separator lines.
     gaps: Array | None = None
     separators: Array = field(default_factory=lambda: np.zeros(0, int))
@@ -94,9 +95,10 @@ def read_jsonl(data: bytes, settings: Read) -> Records:
 def read_web(data: bytes, settings: Read) -> Records:
     """Read the rows of web pages, with the reasons of those that are no pages."""
     records = read_jsonl(data, web_settings(settings))
-    reasons = zip(records.lines.tolist(), records.kept[DROPPED].to_pylist(), strict=True)
+    dropped = zip(records.lines.tolist(), records.kept[DROPPED].to_pylist(), strict=True)
+    reasons = {line: reason for line, reason in dropped if reason}
     kept = {name: records.kept[name] for name in settings.keep_columns}
-    return replace(records, kept=kept, reasons={line: reason for line, reason in reasons if reason})
+    return replace(records, kept=kept, reasons=reasons, code=records.kept[CODE])
 
 
 READERS: dict[str, Callable[[bytes, Read], Records]] = {"text": read_text, "jsonl": read_jsonl, WEB: read_web}

@@ -5,6 +5,7 @@ from corpus_assets.steps.read.settings import Read
 
 WEB = "web"  # the reader of these rows
 DROPPED = "reason_to_drop"
+CODE = "blocks_of_code"  # the text of a page's <pre> elements, which `text` has too
 _HEADING = "title_unless_in_text"  # a line that stood twice would break the rules about repeats
 REASONS = {
     "not_a_page": "The WARC record holds no response or text, but a request, metadata or a note of the crawler.",
@@ -19,9 +20,11 @@ def web_row(
     date: str | None = None,
     title: str | None = None,
     dropped: str | None = None,
+    code: str | None = None,
 ) -> bytes:
     heading = None if f"\n{title}\n" in f"\n{text}\n" else title
-    return as_json({"text": text, "url": url, "date": date, "title": title, _HEADING: heading, DROPPED: dropped})
+    fields = {"text": text, "url": url, "date": date, "title": title}
+    return as_json(fields | {_HEADING: heading, DROPPED: dropped, CODE: code})
 
 
 def web_settings(settings: Read) -> Read:
@@ -29,5 +32,5 @@ def web_settings(settings: Read) -> Read:
     text_column = settings.text_column if {*settings.text_paths} <= {"title", "text"} else "text"
     if {*settings.text_paths} == {"title", "text"}:
         text_column = [_HEADING if path == "title" else path for path in settings.text_paths]
-    keep_columns = settings.keep_columns | {DROPPED: "string"}
+    keep_columns = settings.keep_columns | {DROPPED: "string", CODE: "string"}
     return settings.model_copy(update={"text_column": text_column, "keep_columns": keep_columns})

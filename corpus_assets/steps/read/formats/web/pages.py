@@ -35,7 +35,8 @@ def page_row(
         text = _by_trafilatura(html or page.html) if extractor == "trafilatura" else main_text(page)
     except (RecursionError, MemoryError) as error:
         return bad_record(f"the page is too large or too deeply nested for the extractor ({type(error).__name__}).")
-    return web_row(text, url, date, heading or None)
+    code = "\n".join(block.text for block in page.select("pre:not(pre pre)"))
+    return web_row(text, url, date, heading or None, code=code or None)
 
 
 def _as_utf8(data: bytes) -> str | None:
