@@ -214,18 +214,27 @@ _KEYS = "|".join(
 )
 _WEB_TOKEN = rf"(?:(?<!{_KEY})|{_ESCAPED})(?P<value>eyJ{_KEY}{{10,}}\.eyJ{_KEY}{{10,}}\.{_KEY}*)"
 _BREAK = r"(?:[ \t\r\n>\x22',↵]|\\[nr])"  # between the lines of a key, also in JSON, in code and in the report
+_KEY_BEGIN, _KEY_END = (rf"-----{edge} [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----" for edge in ("BEGIN", "END"))
 _PRIVATE_KEY = (
-    rf"(?P<value>-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----"
+    rf"(?P<value>{_KEY_BEGIN}"
     rf"(?:{_BREAK}{{1,40}}(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\↵]{{1,80}}){{0,4}}"
     rf"(?:{_BREAK}{{0,40}}[0-9A-Za-z+/=]{{16,}})+"
     rf"(?:(?:{_BREAK}{{1,40}}[0-9A-Za-z+/=]{{1,15}}){{0,2}}{_BREAK}{{0,40}}-----END [A-Z ]{{1,40}}-----)?)"
 )
-_END_OF_KEY = (  # a long text may be cut into passages inside a key
-    rf"(?P<value>(?:[0-9A-Za-z+/=]{{40,}}{_BREAK}{{1,40}})+(?:[0-9A-Za-z+/=]{{1,39}}{_BREAK}{{1,40}}){{0,2}}"
-    r"(?P<end>-----END [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----)?)"
+_AROUND_LINE = r"(?:-{0,4}[\t\r\n -,.-~↵])"  # quotes, a comment's mark or code, but not the dashes of PEM
+_KEY_LINE = "[0-9A-Za-z+/=]{40,}"
+_QUOTED_KEY = (  # either end may be missing, since a long text may be cut into passages inside a key
+    rf"(?P<value>(?P<begin>{_KEY_BEGIN}{_AROUND_LINE}{{1,100}}?-?)?(?P<line>{_KEY_LINE})"
+    rf"(?:{_AROUND_LINE}{{1,100}}?-?{_KEY_LINE})*(?P<end>{_AROUND_LINE}{{1,200}}?-?{_KEY_END})?)"
 )
 _AWS_SECRET = rf"(?i:secret_?access_?key)[ \x22':=]{{1,6}}(?P<value>[0-9A-Za-z+/]{{40}}){_END}"
 _URL_PASSWORD = r"://[0-9A-Za-z._%-]{0,64}:(?P<value>[0-9A-Za-z._%!*+~-]{8,128})@"
+
+
+def _is_private_key(match: Match) -> bool:
+    """With no last line, it must look like base64. Code that parses keys may have a hash or a long name there."""
+    return bool(match["end"] or (match["begin"] and re.match(r"(?=.*[0-9])(?=.*[A-Z])(?=.*[a-z])", match["line"])))
+
 
 # Every match of a rule holds one of these, also before its characters are folded. Most texts hold none.
 SIGNS = (
@@ -242,7 +251,7 @@ RULES = [
     Rule("secret", rf"{_START}(?P<value>{_KEYS}){_END}"),
     Rule("secret", _WEB_TOKEN),
     Rule("secret", _PRIVATE_KEY),
-    Rule("secret", rf"(?<![0-9A-Za-z+/=]){_END_OF_KEY}", lambda match: match["end"]),
+    Rule("secret", _QUOTED_KEY, _is_private_key),
     Rule("secret", _AWS_SECRET),
     Rule("secret", _URL_PASSWORD, lambda match: re.search("[0-9]", match["value"])),  # without one, it is a placeholder
 ]

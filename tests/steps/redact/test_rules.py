@@ -88,3 +88,36 @@ def test_a_bare_table_redacts_all_kinds_and_no_table_none():
 )
 def test_values_in_urls_and_in_rows_of_tables(text, redacted):
     assert redact(text, KINDS) == redact_column(pa.array([text]), KINDS, Counter())[0].as_py() == redacted
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('  "', '\\n" +'),
+        ('  + "', '\\n"'),
+        ('"', '\\n" \\'),
+        ('        key.append("', '\\r\\n");'),
+        ("echo '", "' >> key.pem"),
+        ("<p>", "<br></p>"),
+        *((mark, "") for mark in ("# ", "// ", " * ", "-- ", "+", "-")),
+    ],
+)
+def test_a_private_key_goes_whatever_stands_around_its_lines(before, after):
+    key = made_up_key("pem").split("\n")
+    lines = [before + line + after for line in key]
+    texts = ["\n".join(["Why?", *part, "Thanks."]) for part in (lines, lines[:3], lines[3:])]
+    redacted = [redact(text, KINDS) for text in texts]
+    assert redacted == redact_column(pa.array(texts), KINDS, Counter()).to_pylist()
+    assert redacted[0] == f"Why?\n{before}<SECRET>{after}\nThanks."
+    assert not [line for line in key[1:-1] for text in redacted if line[1:] in text]
+
+
+def test_code_that_parses_keys_and_a_certificate_beside_a_key_stay():
+    begin, *body, end = made_up_key("pem").split("\n")
+    code = f'if line == "{begin}":\n    commit = "{"3fa9" * 10}"'
+    certificate = "\n".join(["-----BEGIN CERTIFICATE-----", *body, "-----END CERTIFICATE-----"])
+    assert redact(code, KINDS) == code
+    assert (
+        redact("\n".join([certificate, begin, *body, end, certificate]), KINDS).split("\n<SECRET>\n")
+        == [certificate] * 2
+    )
