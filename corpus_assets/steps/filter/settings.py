@@ -17,6 +17,11 @@ from corpus_assets.steps.filter.limits import C4, PRESETS, Limit
 
 URL = "url"  # the field that `block_domains` reads
 SCORE = "filter_score"  # the column of the dataset `text`, under `keep_score`
+_NEEDS = {  # these keys have no effect without one of those
+    "thresholds": ["preset"],
+    "batch_size": ["function", "score"],
+    **{key: ["score"] for key in ("min_score", "max_score", "keep_score")},
+}
 
 
 class Filter(FilterSection):
@@ -39,7 +44,9 @@ class Filter(FilterSection):
 
     def rules(self) -> dict[str, Any]:
         """Return the rules that are on. The folders of files are left out, since they would describe the machine."""
-        return _with_paths(self.changed(), lambda path: Path(path).name, lambda name: Path(name).name)
+        idle = {key for key, needs in _NEEDS.items() if not any(getattr(self, one) for one in needs)}
+        active = {key: value for key, value in self.changed().items() if key not in idle}
+        return _with_paths(active, lambda path: Path(path).name, lambda name: Path(name).name)
 
     def removes_lines(self, language: str) -> bool:
         """Return whether C4's rules apply. FineWeb-2 has none, so `fineweb` has them for English only."""

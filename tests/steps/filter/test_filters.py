@@ -167,7 +167,9 @@ def test_overlap_equals_sets_of_words(n):
 @pytest.mark.no_runs
 def test_the_card_names_a_source_that_is_exempt_from_the_filter(project):
     project.write("raw/notes/a.txt", "A short note.")
-    project.write("corpus.toml", "filter = { preset = 'gopher', by_source.notes.preset = '' }\n" + NO_TOKENIZERS)
+    shared = "preset = 'gopher', thresholds.min_words = 20, score = 'builtins:len', max_score = 3, batch_size = 2"
+    exempt = "by_source.notes = { preset = '', score = '' }"
+    project.write("corpus.toml", f"filter = {{ {shared}, {exempt} }}\n{NO_TOKENIZERS}")
     project.run("build")
     assert project.texts() + project.texts("valid") == ["A short note."]
     assert re.search(r"filter of notes\W+none", (project.root / "out/datasets/text/README.md").read_text())
