@@ -60,13 +60,14 @@ def test_a_line_in_more_documents_leaves_them_all_and_is_counted(project):
 @pytest.mark.parametrize("extractor", ["fast", pytest.param("trafilatura", marks=pytest.mark.slow)])
 def test_the_code_of_a_web_page_stays_whole(project, extractor):
     story = "Page {} tells how to list a folder, which takes only a few lines of Python."
-    code, footer = "import os\nprint(os.listdir())", "Write to us if this example does not work for you."
+    code, footer = "import os<br>print(os.listdir('ﬁles'))", "Write to us if this example does not work for you."
     for n in range(3):
         project.write(f"raw/{n}.html", f"<article><p>{story.format(n)}<pre><code>{code}</code></pre><p>{footer}")
     project.write("raw/a.jsonl", jsonl(f"import os\nRow {n}" for n in range(3)))
     project.write("corpus.toml", f"{SETTINGS}read.extractor = '{extractor}'\n{NO_TOKENIZERS}")
     project.run("build")
-    assert project.texts() == [*(f"{story.format(n)}\n{code}" for n in range(3)), "Row 0", "Row 1", "Row 2"]
+    pages = [f"{story.format(n)}\nimport os\nprint(os.listdir('files'))" for n in range(3)]
+    assert project.texts() == [*pages, "Row 0", "Row 1", "Row 2"]
 
 
 def test_code_and_markup_do_not_count():

@@ -72,6 +72,25 @@ def test_the_main_text_has_the_lines_of_the_page_and_none_of_its_clutter():
     ]
 
 
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<pre><code><div>if a:</div><div><br></div><div>  b()</div></code></pre>",
+        "<pre>if a:<div><div><br></div></div>  b()</pre>",
+        "<pre><ol><li>if a:\n<li><br><li>  b()</ol></pre>",
+        "<pre><span class='linenos'>1</span>if a:\n<span class='linenos'>2</span>\n  b()</pre>",
+        "<table><tr><td class='linenos'><pre>1\n2\n3</pre><td><pre>if a:\n\n  b()</pre></table>",
+    ],
+)
+def test_code_has_the_lines_that_a_browser_shows_without_their_numbers(html):
+    assert text_of(f"<p>{ENGLISH}</p>{html}") == f"{ENGLISH}\nif a:\n\n  b()"
+
+
+def test_code_in_a_table_is_not_joined_to_the_cell_beside_it():
+    table = "<table><tr><td>Example<td><pre>a()\nb()</pre><tr><td>Result<td>none</table>"
+    assert text_of(f"<p>{ENGLISH}</p>{table}") == f"{ENGLISH}\nExample\na()\nb()\nResult | none"
+
+
 def test_a_box_of_links_in_an_article_does_not_leave_us_with_its_caption():
     box = (
         "<table>"

@@ -16,7 +16,7 @@ from turbohtml import Document, Element, Text
 _NEVER_TEXT = """annotation annotation-xml aside audio button canvas dialog figcaption footer iframe img input label map
     nav noscript object picture rp rt script select style svg template textarea video""".split()
 _LEFT_OUT = """[hidden], [style*="display:none"], [style*="display: none"], [role=navigation], .headerlink,
-    .mw-editsection, sup.reference"""
+    .mw-editsection, sup.reference, td.linenos, span.linenos, td.gutter"""
 _INLINE = """a:not([href]), abbr, acronym, b, bdi, bdo, big, cite, code, data, del, dfn, em, font, i, ins, kbd, mark,
     nobr, q, rb, ruby, s, samp, small, span, strike, strong, sub, sup, time, tt, u, var, wbr"""
 _CONTAINERS = frozenset("article body center div form main section td".split())
@@ -30,6 +30,8 @@ _CLUTTER_WORDS = frozenset(
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _WIDE = "[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]"
 _BREAK_IN_CHINESE = re.compile(rf"\n(?<={_WIDE}\n)\s*(?={_WIDE})")  # where the source was wrapped, and no space belongs
+_BLOCK_EDGE = "\0"  # the parser leaves none in a text
+_EDGES_IN_LINE = re.compile("\0(?<![\n\0]\0)")
 
 _LINE_COST = 20  # bytes of each line that hardly count, so that a list of labels is worth little
 _MOST_LINK_COST = 50  # of one line of links
@@ -64,6 +66,17 @@ def main_text(page: Document) -> str:
     return "\n".join(
         lines[at] for at in range(start, end) if not depths[at] and links[at] <= _LINKS_LEFT_OUT * sizes[at]
     )
+
+
+def code_in(pre: Element) -> str:
+    """Return the text of a block of code, in the lines that a browser shows."""
+    for element in pre.select("br, div, p, li, tr"):
+        if element.tag == "br":
+            element.replace_with(Text("\n"))
+        else:
+            element.insert_before(Text(_BLOCK_EDGE))
+            element.insert_after(Text(_BLOCK_EDGE))
+    return _EDGES_IN_LINE.sub("\n", pre.text).replace(_BLOCK_EDGE, "").rstrip().lstrip("\n")
 
 
 def _simplified(body: Element) -> Element:
@@ -112,6 +125,7 @@ class _Layout:
         self.containers: list[Span] = []  # the elements that may hold the main text
         self.clutter: list[Span] = []
         self._texts, self._linked = list[str](), 0  # of the line that has not ended yet
+        self._last_code = -1  # the line of the latest block of code
         self._add(body, False)
         if self._texts:
             self._end_line()
@@ -152,15 +166,14 @@ class _Layout:
         self._linked = 0
 
     def _add_code(self, element: Element) -> None:
-        for line_break in element.select("br"):
-            line_break.replace_with(Text("\n"))
-        if code := element.text.rstrip().lstrip("\n"):
+        if code := code_in(element):
+            self._last_code = len(self.lines)
             self.lines.append(code)
             self.links.append(0)
 
     def _close(self, element: Element, tag: str, start: int) -> None:
         span = start, len(self.lines)
-        if tag == "tr" and span[1] - start <= len(element.select(":scope > *")):
+        if tag == "tr" and self._last_code < start and span[1] - start <= len(element.select(":scope > *")):
             return self._join_cells(start)
         is_clutter, is_container = _kind(tag, element.attr("class"), element.attr("role"), element.attr("id"))
         if is_clutter:

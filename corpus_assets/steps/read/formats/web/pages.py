@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import turbohtml
 
-from corpus_assets.steps.read.formats.web.main_text import main_text
+from corpus_assets.steps.read.formats.web.main_text import code_in, main_text
 from corpus_assets.steps.read.records.bad_records import bad_record, has_marker, problem_in
 from corpus_assets.steps.read.records.web import web_row
 
@@ -35,7 +35,7 @@ def page_row(
         text = _by_trafilatura(html or page.html) if extractor == "trafilatura" else main_text(page)
     except (RecursionError, MemoryError) as error:
         return bad_record(f"the page is too large or too deeply nested for the extractor ({type(error).__name__}).")
-    code = "\n".join(block.text for block in page.select("pre:not(pre pre)"))
+    code = "\n".join(map(code_in, page.select("pre:not(pre pre)")))
     return web_row(text, url, date, heading or None, code=code or None)
 
 
