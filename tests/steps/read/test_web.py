@@ -76,6 +76,7 @@ def test_the_main_text_has_the_lines_of_the_page_and_none_of_its_clutter():
     "html",
     [
         "<pre><code><div>if a:</div><div><br></div><div>  b()</div></code></pre>",
+        "<pre><div><div>if a:</div></div>\n\n<div>  b()</div></pre>",
         "<pre>if a:<div><div><br></div></div>  b()</pre>",
         "<pre><ol><li>if a:\n<li><br><li>  b()</ol></pre>",
         "<pre><span class='linenos'>1</span>if a:\n<span class='linenos'>2</span>\n  b()</pre>",

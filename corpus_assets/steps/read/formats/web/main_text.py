@@ -75,7 +75,9 @@ def code_in(pre: Element) -> str:
             element.replace_with(Text("\n"))
         else:
             element.insert_before(Text(_BLOCK_EDGE))
-            element.insert_after(Text(_BLOCK_EDGE))
+            # Sphinx wraps each function in a block, and keeps the line feeds of the source between them.
+            if (after := element.next_sibling) is not None and not (type(after) is Text and after.data[:1] == "\n"):
+                element.insert_after(Text(_BLOCK_EDGE))
     return _EDGES_IN_LINE.sub("\n", pre.text).replace(_BLOCK_EDGE, "").rstrip().lstrip("\n")
 
 
