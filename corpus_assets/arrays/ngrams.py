@@ -60,6 +60,15 @@ def tokens_of(texts: pa.Array, pattern: str) -> tuple[pl.Series, Ragged]:
     return found.explode(empty_as_null=False), Ragged(indices.offsets[split.offsets.to_numpy()], indices.values)
 
 
+def are_among(hashes: Array, known: Array) -> Array:
+    """Return which hashes are known. NumPy 2.0's default method overflows if only one is, and it is a large one.
+
+    >>> are_among(np.array([1, 2**63], np.uint64), np.array([2**63], np.uint64)).tolist()
+    [False, True]
+    """
+    return np.isin(hashes, known, kind="sort")
+
+
 def owners(offsets: Array) -> Array:
     """Return for each value the index of the text that it belongs to."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.arrays import Array, read_table, write_table
-from corpus_assets.arrays.ngrams import index_ngrams, shared_ngrams
+from corpus_assets.arrays.ngrams import are_among, index_ngrams, shared_ngrams
 from corpus_assets.engine import TaskResult
 from corpus_assets.steps.dedup.settings import HELD_OUT_WORDS
 from corpus_assets.steps.lines.lines import Lines
@@ -52,7 +52,7 @@ def find_held_out(store: Store, text_table: str, documents: Array, index: str, w
             found.append(some[shared > np.where(is_passage[some], 0, np.minimum(own / 2, _MANY_RUNS))])
     if with_lines:
         hashes, owners = _line_hashes(texts.take(documents))
-        is_own = ~np.isin(hashes, read_table(store, digest(index, "lines"))["line"].to_numpy())
+        is_own = ~are_among(hashes, read_table(store, digest(index, "lines"))["line"].to_numpy())
         found.append(np.delete(documents, owners[is_own]))
     return np.unique(np.concatenate(found))
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.arrays import WHITESPACE, Array, offsets_of
-from corpus_assets.arrays.ngrams import owners
+from corpus_assets.arrays.ngrams import are_among, owners
 from corpus_assets.steps.read.text.markup import code_spans
 from corpus_assets.steps.redact.plain import values_in
 from corpus_assets.steps.split.records import hashes_of
@@ -60,7 +60,7 @@ class Lines:
     def are_in(self, other: "Lines") -> Array:
         """Return which lines the same record of `other` has too."""
         own, others = (hashes_of(one.trimmed, 0) + one.records.astype(np.uint64) for one in (self, other))
-        return np.isin(own, others)
+        return are_among(own, others)
 
     def are_near_copies(self, is_repeated: Array) -> Array:
         """Return which records consist mostly of repeated paragraphs. They are an article that was fetched often."""

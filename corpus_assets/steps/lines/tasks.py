@@ -9,6 +9,7 @@ import pyarrow as pa
 import xxhash
 
 from corpus_assets.arrays import Array, read_table, write_table
+from corpus_assets.arrays.ngrams import are_among
 from corpus_assets.errors import cut
 from corpus_assets.steps.base.drop import FilteredChunk
 from corpus_assets.steps.base.tasks import remaining_records, rewrite_records
@@ -97,7 +98,7 @@ def remove_lines(output: TaskOutput, chunk: FilteredChunk, code: Spans, repeats:
         if not len(repeated):
             return {"text": records["text"].combine_chunks()}
         lines, goes = _counted_lines(records, code)
-        goes[goes.copy()] = np.isin(lines.hashes(goes), repeated)
+        goes[goes.copy()] = are_among(lines.hashes(goes), repeated)
         goes &= ~lines.are_near_copies(goes)[lines.records]
         tally["lines_removed"] = int(goes.sum())
         return {"text": lines.without(goes)}
