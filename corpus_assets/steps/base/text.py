@@ -10,7 +10,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
-from typing import Any, NotRequired, TypedDict, TypeVar
+from typing import NotRequired, TypedDict, TypeVar
 
 from corpus_assets.config import Settings
 from corpus_assets.engine import AnyStep, Manifest, Step, TaskResult
@@ -23,18 +23,6 @@ Slices = list[tuple[str, int, int]]  # what a chunk was read from: a file, a fir
 class Origin(TypedDict):
     file: str
     line: int
-
-
-class DroppedRecord(Origin):
-    source: str
-    reason: str
-    problem: NotRequired[str]  # of a bad record
-    duplicate_of: NotRequired[Origin]
-    evaluation_record: NotRequired[Origin]
-    shared_words: NotRequired[str]  # with that record, or with a valid source
-    measured: NotRequired[dict[str, Any]]
-    columns: NotRequired[dict[str, Any]]  # those of `keep_columns`
-    text: NotRequired[str]
 
 
 class TextChunk(TaskResult):
