@@ -49,6 +49,8 @@ def dropped_records(corpus: Corpus, split: AnyManifest, query: Query, tell: Tell
     drops: list[Any] = lineage.all(DropStep)
     finders = [(drop, _evidence(corpus, drop, tell)) for drop in drops]
     for index, spans in sorted(_spans(store, cleaned, query).items()):
+        if not any(_Choice(query).may_be_in(one.parts[index]["dropped"]) for one in [*texts, *drops]):
+            continue
         choice = _Choice(query, spans, _lines_with(corpus, [text.parts[index] for text in texts], query.columns))
         found = [_dropped_lines(store, text.parts[index], choice) for text in texts]
         found += [_dropped_documents(store, drop, index, choice, find) for drop, find in finders]
