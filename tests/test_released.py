@@ -10,16 +10,12 @@ import json
 import os
 import shutil
 import tarfile
-from dataclasses import replace
-from importlib import metadata
 from pathlib import Path
 
 import pytest
 from project import NO_TOKENIZERS
 
 from corpus_assets.engine.manifests import SPLITS
-from corpus_assets.steps.read.files import listing
-from corpus_assets.storage.hashing import version_of
 
 
 def unpack(project, name):
@@ -40,22 +36,6 @@ def answers(project):
     return unpack(project, "format-1")
 
 
-@pytest.fixture
-def as_built_by_0_2(project, monkeypatch):
-    """Cache keys hold library versions and the inodes of raw files, so these are made to read as they did."""
-    answers, installed, on_disk = unpack(project, "version-0.2"), metadata.version, listing.on_disk
-    monkeypatch.setattr(metadata, "version", lambda name: answers["versions"].get(name) or installed(name))
-    monkeypatch.setattr("unicodedata.unidata_version", answers["unicode"])
-    monkeypatch.setattr(
-        listing,
-        "on_disk",
-        lambda *given: [replace(e, signature=tuple(answers["signatures"].get(e.name, ()))) for e in on_disk(*given)],
-    )
-    version_of.cache_clear()
-    yield answers
-    version_of.cache_clear()
-
-
 def as_released(rows):
     added = {"measured", "columns", "evaluation_record", "shared_words"}
     return [{name: value for name, value in row.items() if name not in added} for row in rows]
@@ -65,25 +45,28 @@ def hashes(project):
     return {name: hashlib.sha256(content).hexdigest() for name, content in project.published().items()}
 
 
-def test_an_out_of_0_2_is_current(project, as_built_by_0_2):
-    answers, chunks = as_built_by_0_2, project.chunks()
-    assert "Everything is up to date" in project.run("build").out
-    assert project.chunks() == chunks and hashes(project) == answers["sha256"]
+def test_an_out_of_0_2_answers_as_it_did(project):
+    answers = unpack(project, "version-0.2")
     assert project.status()["sources"] == answers["sources"]
     assert "evaluation_record" in project.dropped("--reason", "contaminated")[0]
-    page = (project.root / "out/report.html").read_text("utf-8")
-    assert "shared words: " in page and "fix_encoding = false" in page and "changed since" not in page
     assert as_released(project.dropped()) == answers["dropped"]
     for dataset, split, row, places in answers["traces"]:
         assert json.loads(project.run("trace", dataset, split, row, "--json").out) == places
+    assert hashes(project) == answers["sha256"]
 
 
 @pytest.mark.slow
-def test_every_task_of_0_2_is_found_again_without_its_manifest(project, as_built_by_0_2):
-    chunks = project.chunks()
-    shutil.rmtree("out/store/manifests")
+@pytest.mark.no_runs
+def test_a_build_of_an_out_of_0_2_keeps_its_rows(project):
+    unpack(project, "version-0.2")
+
+    def rows():
+        return {(name, split): project.rows(name, split) for name in project.status()["datasets"] for split in SPLITS}
+
+    before = rows()
     project.run("build")
-    assert project.chunks() == chunks and hashes(project) == as_built_by_0_2["sha256"]
+    assert rows() == before
+    project.assert_as_fresh()
 
 
 def test_every_command_reads_it_and_changes_nothing(project, answers):

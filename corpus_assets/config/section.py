@@ -19,8 +19,6 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
 
     table: ClassVar[str] = ""  # its name in corpus.toml
-    # Stored cache keys hold these settings even at their defaults. Never add one: that would discard every cache.
-    always_keyed: ClassVar[Collection[str]] = ()
 
     @classmethod
     def check(cls, values: dict[str, Any]) -> Self:
@@ -39,9 +37,27 @@ class Section(BaseModel):
         """Return the settings that are not at their defaults."""
         return self.model_dump(exclude_defaults=True, exclude={"by_source"})
 
-    def cache_key(self, without: Collection[str] = ()) -> dict[str, Any]:
-        """Return the settings for a step's cache key. A new setting is left out while it has its default."""
-        return self.model_dump(include={*self.always_keyed, *self.model_dump(exclude_defaults=True)} - {*without})
+    def cache_key(self) -> dict[str, Any]:
+        """Return these settings for a cache key. Defaults are left out, so that a new setting discards no cache."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def only(self, *names: str) -> Self:
+        """Return a copy that has only these settings. Reading any other is an error."""
+        return self.without(*vars(self).keys() - {*names})
+
+    def without(self, *names: str) -> Self:
+        """Return a copy that lacks these settings. Reading one of them is an error."""
+        copy = self.model_copy()
+        for name in names:
+            del vars(copy)[name]
+        return copy
+
+    if not TYPE_CHECKING:  # or mypy would accept any name
+
+        def __getattr__(self, name: str) -> Any:
+            if name in type(self).model_fields:
+                raise LookupError(f"The setting {name!r} is not in this step's cache key. Name it in its `reads`.")
+            return super().__getattr__(name)
 
     def variants(self) -> list[Self]:
         """Return each form that these settings take for some source."""

@@ -1,6 +1,7 @@
 """The whole of corpus.toml, and the tables that belong to no step."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -149,6 +150,14 @@ class Settings(Section):
     def with_branch(self, name: str, branch: Branch | None = None) -> Self:
         """Return the settings with only this branch, or with all if the name is empty."""
         return self.model_copy(update={"tokenizers": {name: branch or self.tokenizers[name]}}) if name else self
+
+    def narrowed(self, sections: Iterable[Section]) -> Self:
+        """Return settings that hold nothing but these tables. A `Branch` or a `Mix` stands for the chosen one."""
+        tables: dict[str, object] = {}
+        for section in sections:
+            table, is_named, _ = section.table.partition(".NAME")
+            tables[table] = dict.fromkeys(getattr(self, table), section) if is_named else section
+        return self.only().model_copy(update=tables)
 
     @field_validator("out")
     @classmethod

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, NotRequired, ParamSpec, TypedDict, TypeVar
 
+from corpus_assets.config import Section
 from corpus_assets.engine.corpus import Corpus
 from corpus_assets.engine.manifests import Manifest
 from corpus_assets.engine.step import Dep, M, Partition, Step
@@ -41,27 +42,40 @@ class StoredFile(TaskResult):
 
 
 @dataclass(frozen=True)
+class Call(Generic[R]):
+    """A function with all its arguments but the first, which the worker supplies."""
+
+    function: Callable[..., R]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def __call__(self, output: TaskOutput) -> R:
+        return self.function(output, *self.args, **self.kwargs)
+
+    def settings_key(self) -> list[object]:
+        arguments = [*self.args, *self.kwargs.values()]
+        return [argument.cache_key() for argument in arguments if isinstance(argument, Section)]
+
+
+@dataclass(frozen=True)
 class Task(Generic[R]):
     """One call in a worker. Its key is a hash of its `name`, its `inputs` and the step's cache key."""
 
     name: str  # tells a step's kinds of task apart; users' stores hold it, so it stays when the function is renamed
-    call: Callable[[TaskOutput], R]  # from `bind`
+    call: Call[R]  # from `bind`
     inputs: object  # JSON that identifies the data that it reads
     weight: int = 0  # bytes of text, for the progress bar
-    stands_alone: bool = False  # `inputs` hold all that decides its result, so the step's cache key is left out
+    stands_alone: bool = False  # its key has the settings that its call is given, in place of the step's cache key
 
 
-def bind(
-    function: Callable[Concatenate[TaskOutput, P], R], *args: P.args, **kwargs: P.kwargs
-) -> Callable[[TaskOutput], R]:
-    """Give a task's function all its arguments but the first, which the worker supplies."""
-    return partial(_call, function, args, kwargs)
+def bind(function: Callable[Concatenate[TaskOutput, P], R], *args: P.args, **kwargs: P.kwargs) -> Call[R]:
+    return Call(function, args, kwargs)
 
 
 class StepContext:
     def __init__(self, corpus: Corpus, partition: Partition, pool: "Pool | Cluster", progress: Progress) -> None:
         self.corpus, self.partition, self.store = corpus, partition, corpus.store
-        self.settings = corpus.settings_of(partition)  # for this source and branch; `corpus.settings` has them whole
+        self.settings = corpus.keyed_settings(partition)
         self.is_suspect = corpus.failed_checks.is_suspect(partition)
         self.keys: list[str] = []
         self.computed = self.reused = 0
@@ -141,18 +155,14 @@ class StepContext:
         )
 
     def _key(self, task: Task[Any]) -> str:
-        return digest("" if task.stands_alone else self._prefix, task.name, task.inputs)
+        return digest(task.call.settings_key() if task.stands_alone else self._prefix, task.name, task.inputs)
 
     def _earlier(self, kind: type[Step[M]]) -> Partition:
         (step,) = self.corpus.graph.resolve(Dep(kind), self.partition.step, self.partition.branch)
         return self.partition.at(step)
 
 
-def _call(function: Callable[..., R], args: tuple[Any, ...], kwargs: dict[str, Any], output: TaskOutput) -> R:
-    return function(output, *args, **kwargs)
-
-
-def _run(step: str, store: Store, tasks: dict[str, tuple[str, Callable[[TaskOutput], R]]]) -> dict[str, R]:
+def _run(step: str, store: Store, tasks: dict[str, tuple[str, Call[R]]]) -> dict[str, R]:
     """Run a batch of tasks, each given by its name and its call, and return their results by key."""
     results = {}
     for key, (name, call) in tasks.items():

@@ -11,7 +11,7 @@ from corpus_assets.engine.graph import Graph
 from corpus_assets.engine.listing import Listing
 from corpus_assets.engine.manifests import AnyManifest, Manifests
 from corpus_assets.engine.sizes import Sizes
-from corpus_assets.engine.step import AnyStep, M, Partition, Scope, Step
+from corpus_assets.engine.step import AnyStep, M, Partition, Scope, Step, step_version
 from corpus_assets.engine.tokenizers import Tokenizers
 from corpus_assets.engine.traits import TokenizerTraits
 from corpus_assets.errors import CorpusError, SettingsError, some_of
@@ -96,6 +96,11 @@ class Corpus:
         branch = self.settings.tokenizers[partition.branch].for_model(traits.is_encoder) if traits else None
         return self.settings.of(partition.source).with_branch(partition.branch, branch)
 
+    def keyed_settings(self, partition: Partition) -> Settings:
+        """Return those of a partition's settings that are in its cache key."""
+        settings = self.settings_of(partition)
+        return settings.narrowed(partition.step.reads(settings))
+
     def check_branch(self, branch: str) -> None:
         """Raise a `SettingsError` if a step cannot serve the branch's tokenizer, which has been loaded."""
         traits = self.traits(branch)
@@ -147,9 +152,9 @@ class Corpus:
 
     def cache_key(self, partition: Partition) -> str:
         """Hash everything, other than its input data, that decides a partition's bytes."""
-        step, traits = partition.step, self.traits(partition.branch)
-        key = step.cache_key(self.settings_of(partition))
-        return digest(step.name, step.revision, key, traits and traits.stored(), partition.size)
+        traits = self.traits(partition.branch)
+        version = step_version(partition.step, self.settings_of(partition))
+        return digest(version, traits and traits.stored(), partition.size)
 
     def task_prefix(self, partition: Partition) -> str:
         """Hash what the keys of a partition's tasks share: its cache key, and how often it has failed a check."""

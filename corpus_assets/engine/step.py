@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypedDict, TypeVar
 
 from corpus_assets.config import MIX_PREFIX, Section, Settings
+from corpus_assets.storage import digest
 
 if TYPE_CHECKING:
     from corpus_assets.engine.context import StepContext
@@ -90,9 +91,13 @@ class Step(Generic[M]):
         """Return whether the step is in the graph."""
         return True
 
+    def reads(self, settings: Settings) -> list[Section]:
+        """Return the settings that decide the step's bytes. They go into its cache key, and `run` gets no others."""
+        return [settings[self.section]] if self.section.table else []
+
     def cache_key(self, settings: Settings) -> object:
-        """Return, as JSON, all that decides the step's bytes besides its inputs and its tokenizer."""
-        return settings[self.section].cache_key() if self.section.table else None
+        """Return, as JSON, whatever else decides the step's bytes, such as the version of a library."""
+        return None
 
     def columns(self, settings: Settings) -> dict[str, str]:
         """Return the types of the step's columns, for Dagster's UI."""
@@ -150,6 +155,12 @@ class Step(Generic[M]):
 
 
 AnyStep = Step[Any]
+
+
+def step_version(step: AnyStep, settings: Settings) -> str:
+    """Hash all that decides a step's bytes, besides its inputs and its tokenizer."""
+    read = {section.table: section.cache_key() for section in step.reads(settings)}
+    return digest(step.name, step.revision, read, step.cache_key(settings))
 
 
 @dataclass(frozen=True)

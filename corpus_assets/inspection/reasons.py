@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from corpus_assets.engine import AnyManifest, Corpus, Row
+from corpus_assets.engine.step import step_version
 from corpus_assets.errors import CorpusError, cut
 from corpus_assets.inspection.concealed import concealing_steps
 from corpus_assets.steps.base import DropStep, TextStep
@@ -62,7 +63,7 @@ def rules_by_reason(corpus: Corpus, saved: SavedExamples) -> dict[str, list[Rule
             shown[max(rule.records, key=rule.records.__getitem__)][reason] = rule
         for source, wanted in shown.items():
             files = origins if any(dep.all_sources for dep in step.deps) else origins.get(source)
-            concealed = [one.cache_key(corpus.settings) for one in concealing_steps(corpus)]
+            concealed = [step_version(one, corpus.settings) for one in concealing_steps(corpus)]
             inputs = [step.name, built[source].fingerprint, files, sorted(wanted), *concealed]
             try:
                 rows = saved.get(inputs, partial(_examples, corpus, built[source], [*wanted]))

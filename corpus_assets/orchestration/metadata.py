@@ -11,6 +11,7 @@ from corpus_assets.engine import Corpus, Partition, Row, Scope
 from corpus_assets.engine.graph import Graph
 from corpus_assets.engine.manifests import manifest_path
 from corpus_assets.engine.runner import PartitionResult
+from corpus_assets.engine.step import step_version
 from corpus_assets.orchestration.names import Names
 from corpus_assets.publish.manifests import DatasetStep
 from corpus_assets.storage import digest
@@ -92,7 +93,7 @@ def code_version(settings: Settings, asset: Partition) -> str:
     step, own = asset.step, (settings.of(asset.source) if asset.mix else settings).with_branch(asset.branch)
     tokenizer = own.branch.model_dump(include=_TOKENIZER_SETTINGS) if asset.branch else None
     card = isinstance(step, DatasetStep) and step.card_settings(settings, asset, None)
-    return digest(step.revision, step.cache_key(own), tokenizer, card)[:12]
+    return digest(step_version(step, own), tokenizer, card)[:12]
 
 
 def data_version(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, NotRequired, Self, TypedDict, TypeVar, cast
 
-from corpus_assets.config import PerSourceSection, Settings
+from corpus_assets.config import PerSourceSection, Section, Settings
 from corpus_assets.engine import Corpus, Dep, Manifest, Row, Step, StepContext, Task, TaskResult, bind
 from corpus_assets.steps.base.histograms import Histogram, as_tables, merged
 from corpus_assets.steps.base.text import TextManifest, TextStep, add_counts, described
@@ -120,7 +120,7 @@ def summarize_drops(context: StepContext, lists: Sequence[DropList]) -> tuple[li
     """Return the parts, the counts and the `about` of a manifest, given one drop list for each chunk."""
     dropped = add_counts(one["dropped"] for one in lists)
     about = DropAbout(tables=[one["key"] for one in lists], clean=[chunk["key"] for chunk in text_input(context).parts])
-    if all("histograms" in one for one in lists):  # a chunk that version 0.2 filtered has none
+    if all("histograms" in one for one in lists):
         about["histograms"] = merged(_histograms(cast(Sequence[MeasuredDropList], lists)))
     parts = [DropList(content=one["content"], dropped=one["dropped"]) for one in lists]
     return parts, {"records_dropped": sum(dropped.values()), "dropped": dropped}, about
@@ -169,8 +169,8 @@ class FilterStep(DropStep[DropManifest]):
     def enabled(self, settings: Settings) -> bool:
         return settings[self.section].is_on
 
-    def cache_key(self, settings: Settings) -> object:
-        return [super().cache_key(settings), settings[Split].valid]
+    def reads(self, settings: Settings) -> list[Section]:
+        return [*super().reads(settings), settings[Split].only("valid")]
 
     def run(self, context: StepContext) -> DropManifest:
         from corpus_assets.steps.base.tasks import filter_chunk

@@ -14,10 +14,6 @@ _OFF = {"normalization": '"none"', "replace": "{}"}  # any other option is turne
 
 class Clean(PerSourceSection):
     table = "clean"
-    always_keyed = """by_source unescape_html remove_terminal_escapes fix_encoding restore_byte_a0
-        replace_lossy_sequences decode_inconsistent_utf8 fix_c1_controls fix_latin_ligatures fix_character_width
-        uncurl_quotes fix_line_breaks fix_surrogates remove_control_chars normalization max_decode_length explain
-        replace""".split()
 
     unescape_html: bool | Literal["auto"] = "auto"
     remove_terminal_escapes: bool = True

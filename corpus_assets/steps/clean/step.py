@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import NotRequired, TypedDict
 
-from corpus_assets.config import Settings
+from corpus_assets.config import Section, Settings
 from corpus_assets.engine import Check, CheckResult, Corpus, Dep, Manifest, Row, StepContext, Task, bind, narrow
 from corpus_assets.steps.base.checks import Totals, counts_add_up, sampled
 from corpus_assets.steps.base.rewrite import record_totals
@@ -19,8 +19,7 @@ from corpus_assets.storage import Store, version_of
 LISTED_BAD_RECORDS = 100  # of a source, in its manifest
 _EXAMPLES = 5  # of each kind of change
 # These settings choose and cut the files, and reach this step only through its input.
-_NOT_PARSING = """by_source record sources skip_lines encoding format quotes include exclude extractor
-    max_expansion""".split()
+_NOT_PARSING = "record sources skip_lines encoding format quotes include exclude extractor max_expansion".split()
 _REASONS = {
     "empty": "The record has no text, or none is left after cleaning.",
     "separator": "The line only marks where a document ends, as <|endoftext|> does.",
@@ -98,9 +97,11 @@ class CleanCorpus(TextStep[CleanManifest]):
         Check("matches_ftfy", "Sampled records equal plain `ftfy.fix_text` of their raw lines.", _matches_ftfy),
     )
 
+    def reads(self, settings: Settings) -> list[Section]:
+        return [settings[Read].without(*_NOT_PARSING), settings[Clean]]
+
     def cache_key(self, settings: Settings) -> object:
-        parsing = settings[Read].cache_key(without=_NOT_PARSING)
-        return [parsing, settings[Clean].cache_key(), version_of("ftfy"), unicodedata.unidata_version]
+        return [version_of("ftfy"), unicodedata.unidata_version]
 
     def run(self, context: StepContext) -> CleanManifest:
         from corpus_assets.steps.clean.tasks import clean_chunk

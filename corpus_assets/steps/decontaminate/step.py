@@ -5,11 +5,12 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
-from corpus_assets.config import Settings
+from corpus_assets.config import Section, Settings
 from corpus_assets.engine import Corpus, Listing, Manifest, RawFile, Row, StepContext, Task, TaskResult, bind, narrow
 from corpus_assets.errors import CorpusError, some_of
 from corpus_assets.steps.base import drop
 from corpus_assets.steps.clean.settings import Clean
+from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.dedup.settings import Dedup
 from corpus_assets.steps.read.files.listing import UNKNOWN_ENDING, list_files
 from corpus_assets.steps.read.formats import formats_by_name
@@ -47,17 +48,20 @@ class Contaminated(drop.DropStep[ContaminatedManifest]):
     def enabled(self, settings: Settings) -> bool:
         return bool(settings[Dedup].against)
 
+    def reads(self, settings: Settings) -> list[Section]:
+        return [settings[Dedup].only("against_words"), settings[Clean], settings[Split].only("valid")]
+
     def cache_key(self, settings: Settings) -> object:
         readers = {name: f"{name} {one.revision}" if one.revision else name for name, one in formats_by_name().items()}
         files = sorted((readers[file.format], _content_hash(file)) for file in _evaluation_files(settings))
-        evaluation = [files, settings[Dedup].against_words, settings[Clean].cache_key(), version_of("ftfy")]
-        return [evaluation, settings[Split].valid]
+        return [files, CleanCorpus.revision, version_of("ftfy")]
 
     def run(self, context: StepContext) -> ContaminatedManifest:
         from corpus_assets.steps.decontaminate.tasks import index_files, search_chunk
 
         settings, words = context.settings, context.settings[Dedup].against_words
-        indexing = bind(index_files, _evaluation_files(settings), formats_by_name(), settings[Clean], words)
+        files = _evaluation_files(context.corpus.settings)  # the cache key has their content
+        indexing = bind(index_files, files, formats_by_name(), settings[Clean], words)
         (index,) = context.compute_once([Task("_index", indexing, None)])
         key = None if settings[Split].valid else index["key"]  # a source that is named as valid stays whole
         lists = context.compute(

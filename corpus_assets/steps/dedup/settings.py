@@ -11,6 +11,7 @@ from corpus_assets.config.locations import absolute_location
 from corpus_assets.steps.split.settings import Split
 
 HELD_OUT_WORDS = 50  # in a row; so many are not shared by chance
+_BANDS = {0.5: 64, 0.6: 32, 0.8: 16}  # by the lowest threshold that they serve
 
 
 class Dedup(Section):
@@ -26,14 +27,24 @@ class Dedup(Section):
     @property
     def bands(self) -> int:
         """The number of MinHash bands. More and narrower bands find less similar pairs."""
-        return 16 if self.threshold >= 0.8 else 32 if self.threshold >= 0.6 else 64
+        return _BANDS[self._band_threshold()]
 
     @property
     def least_similarity(self) -> float:
         return self.threshold if self.method == "minhash" else 1
 
+    def for_signing(self) -> "Dedup":
+        """Return the settings that decide signatures, in one form for all that give the same ones."""
+        if self.method != "minhash":
+            return Dedup().only("method")
+        signing = self.only("method", "shingle_chars")
+        return signing.model_copy(update={"threshold": self._band_threshold()})
+
     def with_absolute_paths(self, folder: Path) -> Self:
         return self.model_copy(update={"against": [absolute_location(folder, one) for one in self.against]})
+
+    def _band_threshold(self) -> float:
+        return max(least for least in _BANDS if least <= self.threshold)
 
 
 def finds_duplicates(settings: Settings) -> bool:

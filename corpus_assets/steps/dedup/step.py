@@ -11,7 +11,7 @@ from functools import cache
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
-from corpus_assets.config import Settings
+from corpus_assets.config import Section, Settings
 from corpus_assets.engine import Corpus, Dep, Empty, Manifest, Row, Step, StepContext, Task, TaskResult, bind
 from corpus_assets.engine.context import StoredFile
 from corpus_assets.engine.lineage import Lineage
@@ -94,9 +94,8 @@ class Signatures(Step[SignaturesManifest]):
     def enabled(self, settings: Settings) -> bool:
         return finds_duplicates(settings)
 
-    def cache_key(self, settings: Settings) -> object:
-        dedup = settings[Dedup]
-        return [dedup.method == "minhash" and [dedup.shingle_chars, dedup.bands]]
+    def reads(self, settings: Settings) -> list[Section]:
+        return [settings[Dedup].for_signing()]
 
     def run(self, context: StepContext) -> SignaturesManifest:
         from corpus_assets.steps.dedup.tasks import sign_chunk
@@ -121,10 +120,10 @@ class Duplicates(drop.DropStep[DuplicatesManifest]):
     def enabled(self, settings: Settings) -> bool:
         return finds_duplicates(settings)
 
-    def cache_key(self, settings: Settings) -> object:
+    def reads(self, settings: Settings) -> list[Section]:
         dedup, split = settings[Dedup], settings[Split]
-        splitting = split.cache_key() if dedup.method == "none" else {"valid": split.valid}
-        return [dedup.least_similarity, dedup.method, splitting, *(["lines"] if dedup.max_line_repeats else [])]
+        splitting = split if dedup.method == "none" else split.only("valid")
+        return [dedup.only("method", "threshold", "max_line_repeats"), splitting]
 
     def other_sources(self, settings: Settings, source: str, sources: Iterable[str]) -> dict[str, object]:
         return {other: other in settings[Split].valid for other in sources_before(settings, source, sources)}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,9 +11,12 @@ from pydantic_core import SchemaError
 
 from corpus_assets.config import Settings
 from corpus_assets.config.locations import PLUG_IN, absolute_path, absolute_plug_in
+from corpus_assets.config.plug_ins import FILTER, SCORER, function_version
+from corpus_assets.errors import SettingsError
 from corpus_assets.steps.base import FilterSection
 from corpus_assets.steps.filter.languages import LANGUAGES
 from corpus_assets.steps.filter.limits import C4, PRESETS, Limit
+from corpus_assets.storage import content_digest
 
 URL = "url"  # the field that `block_domains` reads
 SCORE = "filter_score"  # the column of the dataset `text`, under `keep_score`
@@ -44,9 +47,20 @@ class Filter(FilterSection):
 
     def rules(self) -> dict[str, Any]:
         """Return the rules that are on. The folders of files are left out, since they would describe the machine."""
-        idle = {key for key, needs in _NEEDS.items() if not any(getattr(self, one) for one in needs)}
-        active = {key: value for key, value in self.changed().items() if key not in idle}
+        changed = self.changed()
+        idle = {key for key, needs in _NEEDS.items() if changed.keys().isdisjoint(needs)}
+        active = {key: value for key, value in changed.items() if key not in idle}
         return _with_paths(active, lambda path: Path(path).name, lambda name: Path(name).name)
+
+    def cache_key(self) -> dict[str, Any]:
+        """Return the settings with each file known by its content, so that it may move."""
+        key = self.changed()
+        if "block_domains" in key:
+            key["block_domains"] = sorted(map(_list_version, self.block_domains))
+        for name, setting in (("function", FILTER), ("score", SCORER)):
+            if name in key:
+                key[name] = [Path(key[name]).name, function_version(key[name], setting)]
+        return key
 
     def removes_lines(self, language: str) -> bool:
         """Return whether C4's rules apply. FineWeb-2 has none, so `fineweb` has them for English only."""
@@ -123,3 +137,16 @@ def _with_paths(values: dict[str, Any], file: Callable[[str], str], plug_in: Cal
     """Return settings with each path of a list, and each name of a function, passed through these functions."""
     lists = {"block_domains": [*map(file, values["block_domains"])]} if "block_domains" in values else {}
     return values | lists | {key: plug_in(values[key]) for key in ("function", "score") if key in values}
+
+
+def _list_version(file: str) -> str:
+    if not (path := Path(file)).is_file():
+        raise SettingsError(f"There is no file {file}. `block_domains` under [filter] names files that list domains.")
+    found = path.stat()
+    return _content_hash(path, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+
+
+@cache
+def _content_hash(path: Path, *signature: int) -> str:
+    with path.open("rb") as stream:
+        return content_digest(stream)

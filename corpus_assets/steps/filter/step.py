@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from corpus_assets.config import Settings
+from corpus_assets.config import Section, Settings
 from corpus_assets.config.plug_ins import FILTER, function_version
 from corpus_assets.engine import Corpus, Manifest, Row, StepContext, Task, TaskResult, bind
 from corpus_assets.steps.base import drop
@@ -15,7 +15,7 @@ from corpus_assets.steps.filter.settings import Filter
 from corpus_assets.storage import version_of
 from corpus_resources.extras import require_extra
 
-_OF_OTHER_STEPS = {"block_domains", "score", "min_score", "max_score", "keep_score", "batch_size"}
+_OF_OTHER_STEPS = {"block_domains", "score", "min_score", "max_score", "keep_score"}
 _LEAST_SHARE = 0.2  # of a source's text, for a language to count as one of the source's
 _NOTABLE_SHARE = 0.02  # and for a warning that it does not
 
@@ -39,14 +39,16 @@ class FilteredOut(drop.DropStep[FilteredManifest]):
     section = Filter
 
     def enabled(self, settings: Settings) -> bool:
-        return any(map(_own_rules, settings[Filter].variants()))
+        return any(rules.rules().keys() - _not_read(rules) for rules in settings[Filter].variants())
+
+    def reads(self, settings: Settings) -> list[Section]:
+        return [settings[Filter].without(*_not_read(settings[Filter]))]
 
     def cache_key(self, settings: Settings) -> object:
-        rules = settings[Filter]
-        if rules.languages:
-            require_extra("language", "pycld2")
-        key = [_own_rules(rules), rules.languages and version_of("pycld2"), _plug_in_version(rules)]
-        return [key, _named_languages(rules)] if rules.preset else key
+        if not settings[Filter].languages:
+            return None
+        require_extra("language", "pycld2")
+        return version_of("pycld2")
 
     def run(self, context: StepContext) -> FilteredManifest:
         from corpus_assets.steps.filter.tasks import judge_chunk
@@ -92,9 +94,8 @@ class FilteredOut(drop.DropStep[FilteredManifest]):
                     )
 
 
-def _own_rules(rules: Filter) -> dict[str, Any]:
-    others = _OF_OTHER_STEPS - ({"batch_size"} if rules.function else set())
-    return {name: value for name, value in rules.rules().items() if name not in others}
+def _not_read(rules: Filter) -> set[str]:
+    return _OF_OTHER_STEPS if rules.function else {*_OF_OTHER_STEPS, "batch_size"}
 
 
 def _plug_in_version(rules: Filter) -> str | None:

@@ -9,7 +9,7 @@ from heapq import nlargest
 from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
-from corpus_assets.config import Settings
+from corpus_assets.config import Section, Settings
 from corpus_assets.engine import Dep, Row, StepContext, Task, TaskResult, bind
 from corpus_assets.steps.base import RewriteStep, TextManifest
 from corpus_assets.steps.base.drop import REMAINING_TEXT, FilteredChunk, remaining_chunks, text_input
@@ -62,8 +62,8 @@ class UniqueLines(RewriteStep):
     def enabled(self, settings: Settings) -> bool:
         return settings[Dedup].max_line_repeats is not None
 
-    def cache_key(self, settings: Settings) -> object:
-        return [_limit(settings)]
+    def reads(self, settings: Settings) -> list[Section]:
+        return [settings[Dedup].only("max_line_repeats"), settings[Split].only("valid")]
 
     def explain(self, reason: str, settings: Settings) -> str:
         return f"Each line of the record is in over {_limit(settings)} documents of its source (max_line_repeats)."

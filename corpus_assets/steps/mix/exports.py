@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from corpus_assets.config import Section, Settings
 from corpus_assets.engine import SPLITS, Dep, Partition, Scope, SplitName, StepContext
 from corpus_assets.publish.manifests import Shard
 from corpus_assets.steps.export.step import Bin, Megatron, Sequences, TokenExport
 from corpus_assets.steps.mix.step import MixShards
-from corpus_assets.steps.pack.step import BYTES_PER_TOKEN, BlockSpec
+from corpus_assets.steps.pack.step import BYTES_PER_TOKEN, BlockSpec, block_settings
 from corpus_assets.storage import Store
 
 if TYPE_CHECKING:
@@ -43,6 +44,9 @@ class _MixExport(TokenExport):
     scope = Scope.CORPUS
     deps = (Dep(MixShards),)
     derived_columns = {"tokens": "input_ids"}
+
+    def reads(self, settings: Settings) -> list[Section]:
+        return block_settings(settings, "wwm")
 
     def asset(self, partition: Partition) -> str:
         return f"{partition.mix}/{self.format}"

@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import accumulate
 from typing import Any
 
-from corpus_assets.config import Settings
+from corpus_assets.config import Section, Settings
 from corpus_assets.engine import SPLITS, Check, CheckResult, Corpus, Dep, Partition, Row, Scope, SoftCheck, SplitName
 from corpus_assets.engine.context import StepContext, Task, TaskResult, bind
 from corpus_assets.engine.sizes import default_size
@@ -79,11 +79,8 @@ class Blocks:
 
 def draw_of(corpus: Corpus, partition: Partition, split: SplitName) -> Draw:
     """Return what a mix takes for one split. Its blocks must be up to date."""
-    settings, traits, inputs = (
-        corpus.settings_of(partition),
-        corpus.traits(partition.branch),
-        corpus.upstream(partition),
-    )
+    settings, traits = corpus.keyed_settings(partition), corpus.traits(partition.branch)
+    inputs = corpus.upstream(partition)
     mix, packing = settings.own_mix, corpus.graph.step(PackedBlocks)
     corpus.check_mix(partition.mix)
     assert traits, "the blocks were made with it"
@@ -180,12 +177,8 @@ class MixShards(BlocksStep):
     def folder(self, partition: Partition) -> str:
         return f"datasets/{partition.mix}/data"
 
-    def cache_key(self, settings: Settings) -> object:
-        return [
-            settings.own_mix.cache_key(without=["blocks"]),
-            settings[Shards].size_bytes,
-            super().cache_key(settings),
-        ]
+    def reads(self, settings: Settings) -> list[Section]:
+        return [settings.own_mix.without("blocks"), *super().reads(settings)]
 
     def card_settings(self, settings: Settings, partition: Partition, traits: TokenizerTraits | None) -> dict[str, Any]:
         mix = settings.mix[partition.mix]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NotRequired, TypedDict
 
-from corpus_assets.config import Branch, Settings
+from corpus_assets.config import Branch, Section, Settings
 from corpus_assets.engine import Corpus, Dep, Empty, Manifest, Scope, SplitName, Step, TokenizerTraits, narrow
 from corpus_assets.engine.context import StepContext, Task, TaskResult, bind
 from corpus_assets.steps.split.step import by_split
@@ -45,6 +45,12 @@ class BlockSpec:
     @property
     def row_group(self) -> int:
         return max(_ROW_GROUP_TOKENS // self.size, 1)
+
+
+def block_settings(settings: Settings, *more: str) -> list[Section]:
+    """Return the settings that a `BlockSpec` needs, with `more` of the branch's."""
+    packing = ["packing", "joiner", "reserve_tokens", "within_document"]
+    return [settings.branch.only(*packing, *more), settings[Shards]]
 
 
 class ChunkToPack(TokenizedChunk):
@@ -90,9 +96,8 @@ class PackedBlocks(Step[PlanManifest]):
     deps = (Dep(Tokenized), Dep(WordStarts))
     derived_columns = dict.fromkeys(["seq_lengths", "token_start", "token_end"], "count")
 
-    def cache_key(self, settings: Settings) -> object:
-        branch = settings.branch
-        return [branch.packing, branch.reserve_tokens, branch.within_document, settings[Shards].size_bytes]
+    def reads(self, settings: Settings) -> list[Section]:
+        return block_settings(settings)
 
     def run(self, context: StepContext) -> PlanManifest:
         from corpus_assets.steps.pack import tasks

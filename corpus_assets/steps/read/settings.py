@@ -12,9 +12,6 @@ ColumnType = Literal["string", "int64", "float64", "bool"]
 
 class Read(PerSourceSection):
     table = "read"
-    always_keyed = (
-        "by_source text_column record document skip_lines encoding on_bad_record format quotes keep_columns".split()
-    )
 
     text_column: str | list[str] = "text"
     record: Literal["auto", "passage", "line", "paragraph", "file"] = "auto"

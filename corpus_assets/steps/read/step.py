@@ -6,7 +6,7 @@ from itertools import groupby
 from posixpath import basename
 from typing import NotRequired, TypedDict, TypeVar
 
-from corpus_assets.config import Hub, Settings
+from corpus_assets.config import Hub, Section, Settings
 from corpus_assets.engine import Corpus, Manifest, Row, Step, StepContext, Task, TaskResult, bind
 from corpus_assets.errors import some_of
 from corpus_assets.steps.read.files.listing import extraction_key
@@ -75,9 +75,8 @@ class RawText(Step[RawManifest]):
     revision = 3
     column_types = {"file": "string", "first_line": "int64", "bytes": "int64", "digest": "string"}
 
-    def cache_key(self, settings: Settings) -> object:
-        reading = settings[Read].cache_key(without={"sources", "include", "exclude", "on_bad_record"})
-        return [reading, settings.compute.chunk_bytes]
+    def reads(self, settings: Settings) -> list[Section]:
+        return [settings[Read].without("sources"), settings.compute.only("chunk_mb")]
 
     def run(self, context: StepContext) -> RawManifest:
         from corpus_assets.steps.read.tasks import scan_files
@@ -154,7 +153,7 @@ def _with_pages_extracted(context: StepContext, slices: list[RawSlice]) -> list[
     results = context.compute(
         Task(
             "_extract",
-            bind(extract_pages, group, shared, settings),
+            bind(extract_pages, group, shared, settings.only("extractor")),
             [extraction_key(settings), identity_of(group), [shared[one["format"]].revision for one in group]],
             sum(one["bytes"] for one in group),
             stands_alone=True,  # so that a new kept column, or `block_domains`, extracts no page again

@@ -9,7 +9,6 @@ from corpus_assets.config import Section, Settings
 
 class Split(Section):
     table = "split"
-    always_keyed = ("valid_fraction", "seed", "train", "valid")
 
     valid_fraction: float | None = Field(default=None, ge=0, le=1)
     seed: int = Field(default=0, ge=0, lt=1 << 64)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any, TypedDict
 
-from corpus_assets.config import Settings
+from corpus_assets.config import Section, Settings
 from corpus_assets.engine import Check, CheckResult, Corpus, Dep, Empty, Manifest, Scope, SoftCheck, Step
 from corpus_assets.engine.context import StepContext, StoredFile, Task, TaskResult, bind
 from corpus_assets.engine.traits import EngineName, TokenizerTraits
@@ -49,9 +49,10 @@ def matches_transformers(samplers: Callable[[StepContext, Any], list[Task[Stored
 
     def compare(context: StepContext, manifest: Any) -> list[CheckResult]:
         files = [one["file"] for one in context.compute(sampled(context, samplers(context, manifest)))]
-        branch = context.settings.branch
-        comparing = bind(compare_samples, files, context.corpus.tokenizers.original(branch), branch, context.traits)
-        return context.compute([Task("compare", comparing, files)] if files else [], extra_process())
+        corpus = context.corpus
+        original = corpus.tokenizers.original(corpus.settings.tokenizers[context.partition.branch])
+        comparing = bind(compare_samples, files, original, context.settings.branch, context.traits)
+        return context.compute([Task("compare", comparing, [files, original])] if files else [], extra_process())
 
     description = "Sampled rows have the ids that transformers gives for their text."
     return Check("matches_transformers", description, compare, blames=Tokenized)
@@ -92,8 +93,11 @@ class Tokenized(Step[TokenizedManifest]):
     def __init__(self) -> None:
         self.checks = (matches_transformers(_samplers),)
 
+    def reads(self, settings: Settings) -> list[Section]:
+        return [settings.branch.only("joiner", "parse_special_tokens")]
+
     def cache_key(self, settings: Settings) -> object:
-        return [settings.branch.joiner, version_of("tokenizers")]
+        return version_of("tokenizers")
 
     def check_tokenizer(self, settings: Settings, traits: TokenizerTraits) -> None:
         if settings.branch.needs_end_token and traits.end is None:

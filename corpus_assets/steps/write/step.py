@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, TypedDict
 
-from corpus_assets.config import Settings
+from corpus_assets.config import Section, Settings
 from corpus_assets.engine import Check, CheckResult, Dep, Partition, Row, Scope, SplitName, TokenizerTraits, narrow
 from corpus_assets.engine.context import StepContext, StoredFile, Task, bind
 from corpus_assets.publish.manifests import DatasetAbout, DatasetCounts, DatasetManifest, DatasetStep, Shard, ShardFile
 from corpus_assets.steps.base.checks import Totals, counts_add_up
-from corpus_assets.steps.pack.step import BlockSpec, PackedBlocks
+from corpus_assets.steps.pack.step import BlockSpec, PackedBlocks, block_settings
 from corpus_assets.steps.read.settings import Read
 from corpus_assets.steps.split.step import SplitChunk, SplitCorpus, by_split
 from corpus_assets.steps.tokenize.step import Tokenized, matches_transformers
@@ -87,7 +87,7 @@ class TextShards(_ShardsStep):
     checks = (counts_add_up(_record_totals),)
 
     def cache_key(self, settings: Settings) -> object:
-        return [settings[Shards].size_bytes, version_of("isal"), version_of("polars")]
+        return [version_of("isal"), version_of("polars")]
 
     def run(self, context: StepContext) -> DatasetManifest:
         from corpus_assets.steps.write.tasks import plan_shards, write_text_shard
@@ -114,10 +114,12 @@ class TextShards(_ShardsStep):
 class BlocksStep(_ShardsStep):
     """A step whose dataset holds blocks."""
 
+    def reads(self, settings: Settings) -> list[Section]:
+        return block_settings(settings, "shard_format", "wwm", "parse_special_tokens")
+
     def cache_key(self, settings: Settings) -> object:
-        branch = settings.branch
-        libraries = ["pyarrow"] if branch.shard_format == "parquet" else ["isal", "polars"]
-        return [branch.shard_format, branch.packing, branch.wwm, *map(version_of, libraries)]
+        libraries = ["pyarrow"] if settings.branch.shard_format == "parquet" else ["isal", "polars"]
+        return [*map(version_of, libraries)]
 
     def columns(self, settings: Settings) -> dict[str, str]:
         branch = settings.branch

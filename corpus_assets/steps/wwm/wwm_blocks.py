@@ -2,9 +2,9 @@
 
 from typing import TypedDict
 
-from corpus_assets.config import Settings
+from corpus_assets.config import Section, Settings
 from corpus_assets.engine import Dep, Empty, Manifest, Scope, Step, StepContext, Task, bind
-from corpus_assets.steps.pack.step import BlockSpec, PackedBlocks, PlannedShard
+from corpus_assets.steps.pack.step import BlockSpec, PackedBlocks, PlannedShard, block_settings
 from corpus_assets.steps.wwm.word_starts import WordStarts
 
 # By the form that `wwm` names: the columns that it adds to a dataset, and what the card says of it.
@@ -35,6 +35,9 @@ class WwmBlocks(Step[WwmManifest]):
 
     def enabled(self, settings: Settings) -> bool:
         return settings.branch.wwm != "none"
+
+    def reads(self, settings: Settings) -> list[Section]:
+        return block_settings(settings)
 
     def run(self, context: StepContext) -> WwmManifest:
         from corpus_assets.steps.wwm.tasks import mark_blocks

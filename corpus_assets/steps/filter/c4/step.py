@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from corpus_assets.config import Settings
+from corpus_assets.config import Section, Settings
 from corpus_assets.engine import StepContext, Task, bind
 from corpus_assets.steps.base import RewriteStep
 from corpus_assets.steps.base.drop import remaining_chunks
@@ -18,8 +18,8 @@ class C4Lines(RewriteStep):
     def enabled(self, settings: Settings) -> bool:
         return any(rules.removes_lines("en") for rules in settings[Filter].variants())
 
-    def cache_key(self, settings: Settings) -> object:
-        return [settings[Filter].removes_lines("en") and settings[Filter].preset, settings[Filter].languages]
+    def reads(self, settings: Settings) -> list[Section]:
+        return [settings[Filter].only("preset", "languages")]
 
     def tasks(self, context: StepContext) -> Iterator[Task[TextChunk]]:
         from corpus_assets.steps.filter.c4.tasks import remove_lines

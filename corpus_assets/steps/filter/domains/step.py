@@ -1,16 +1,13 @@
 """blocked: the documents whose URL is in a domain that a list names."""
 
 from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
 from typing import Any
 
-from corpus_assets.config import Settings
+from corpus_assets.config import Section, Settings
 from corpus_assets.engine import Corpus, Manifest, Row, StepContext, Task, TaskResult, bind
-from corpus_assets.errors import CorpusError, SettingsError, some_of
+from corpus_assets.errors import CorpusError, some_of
 from corpus_assets.steps.base import drop
 from corpus_assets.steps.filter.settings import URL, Filter
-from corpus_assets.storage import content_digest
 
 REASON = "blocked_domain"
 
@@ -40,8 +37,8 @@ class Blocked(drop.DropStep[BlockedManifest]):
     def enabled(self, settings: Settings) -> bool:
         return any(rules.block_domains for rules in settings[Filter].variants())
 
-    def cache_key(self, settings: Settings) -> object:
-        return sorted(map(_version, settings[Filter].block_domains))
+    def reads(self, settings: Settings) -> list[Section]:
+        return [settings[Filter].only("block_domains")]
 
     def run(self, context: StepContext) -> BlockedManifest:
         from corpus_assets.steps.filter.domains.tasks import block_chunk, read_lists
@@ -80,16 +77,3 @@ class Blocked(drop.DropStep[BlockedManifest]):
 
 def _listed_domains(index: int, drops: list[Row], texts: Any) -> list[Row]:
     return [{"measured": {"domain": one["domain"]}} for one in drops]
-
-
-def _version(file: str) -> str:
-    if not (path := Path(file)).is_file():
-        raise SettingsError(f"There is no file {file}. `block_domains` under [filter] names files that list domains.")
-    found = path.stat()
-    return _content_hash(path, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
-
-
-@cache
-def _content_hash(path: Path, *signature: int) -> str:
-    with path.open("rb") as stream:
-        return content_digest(stream)

@@ -6,7 +6,7 @@ They are two steps so that a new threshold does not call the function again.
 from collections.abc import Iterator
 from typing import Any, NotRequired, cast
 
-from corpus_assets.config import Settings
+from corpus_assets.config import Section, Settings
 from corpus_assets.config.plug_ins import SCORER, function_version
 from corpus_assets.engine import Corpus, Row, StepContext, Task, bind
 from corpus_assets.errors import SettingsError
@@ -27,11 +27,10 @@ class Scored(RewriteStep):
     def enabled(self, settings: Settings) -> bool:
         return any(rules.score for rules in settings[Filter].variants())
 
-    def cache_key(self, settings: Settings) -> object:
+    def reads(self, settings: Settings) -> list[Section]:
         if SCORE in settings[Read].shard_columns:
             raise SettingsError(f"`score` under [filter] fills the column {SCORE!r}. Take it out of `keep_columns`.")
-        rules = settings[Filter]
-        return rules.score and [rules.rules()["score"], function_version(rules.score, SCORER), rules.batch_size]
+        return [settings[Filter].only("score", "batch_size")]
 
     def tasks(self, context: StepContext) -> Iterator[Task[TextChunk]]:
         from corpus_assets.steps.filter.scores.tasks import score_chunk
@@ -55,8 +54,8 @@ class ScoredOut(drop.DropStep[drop.DropManifest]):
     def enabled(self, settings: Settings) -> bool:
         return Scored().enabled(settings)
 
-    def cache_key(self, settings: Settings) -> object:
-        return [settings[Filter].min_score, settings[Filter].max_score]
+    def reads(self, settings: Settings) -> list[Section]:
+        return [settings[Filter].only("min_score", "max_score")]
 
     def run(self, context: StepContext) -> drop.DropManifest:
         from corpus_assets.steps.filter.scores.tasks import threshold_chunk

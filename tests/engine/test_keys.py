@@ -1,0 +1,43 @@
+"""A task cannot read a setting that is not in its key."""
+
+import json
+
+import pytest
+from project import NO_TOKENIZERS
+
+from corpus_assets import pipeline
+from corpus_assets.steps.base import FilterStep
+from corpus_assets.steps.split.settings import Split
+
+pytestmark = pytest.mark.no_runs
+
+
+def test_skipping_bad_records_after_a_failure_keeps_documents_whole(project):
+    rows = [json.dumps({"id": line // 20, "text": f"line {line} of {line // 20}"}) for line in range(6000)]
+    rows[75::150] = ["{bad"] * 40
+    project.write("raw/a.jsonl", "\n".join(rows) + "\n")
+    settings = "read.document = 'column:id'\ncompute.chunk_mb = 0.005\nsplit.valid_fraction = 0.5\n"
+    project.write("corpus.toml", settings + NO_TOKENIZERS)
+    project.run("build", code=1)
+    project.write("corpus.toml", f"{settings}read.on_bad_record = 'skip'\n{NO_TOKENIZERS}")
+    project.run("build")
+    train, valid = ({text.split()[-1] for text in project.texts(split)} for split in ("train", "valid"))
+    assert len(train | valid) == 300 and not train & valid
+    project.assert_as_fresh()
+
+
+class Peeking(FilterStep):
+    name = "peeking"
+    description = "A step that reads the seed, which it has not named."
+
+    def run(self, context):
+        context.settings[Split].seed  # noqa: B018
+        return super().run(context)
+
+
+def test_a_step_that_reads_a_setting_outside_its_key_fails(project, monkeypatch):
+    monkeypatch.setattr(pipeline, "STEPS", [*pipeline.STEPS[:2], Peeking(), *pipeline.STEPS[2:]])
+    project.write("raw/a.txt", "red fox")
+    project.write("corpus.toml", NO_TOKENIZERS)
+    with pytest.raises(LookupError, match="'seed' is not in this step's cache key"):
+        project.run("build")
