@@ -129,7 +129,31 @@ def shared_runs(texts: pa.Array, index: Array, n: int, records: Array | None = N
 
 def word_ngrams(texts: pa.Array, n: int) -> tuple[Array, Array]:
     """Return the hashes of the word n-grams that lie within one text, and the index of that text."""
+    words = _word_hashes(texts)
+    starts = np.flatnonzero(np.arange(len(words.values)) + n <= np.repeat(words.offsets[1:], words.lengths))
+    return mix(rolling(words.values, n)[starts]), owners(words.offsets)[starts]
+
+
+def line_hashes(texts: pa.Array) -> tuple[Array, Array]:
+    """Return a hash of the words of each line that has any, and the index of its text.
+
+    >>> hashes, rows = line_hashes(pa.array(["“Red” fox\\n--\\nfox red", "red FOX!"], pa.large_string()))
+    >>> rows.tolist(), (hashes == hashes[0]).tolist()
+    ([0, 0, 1], [True, False, True])
+    """
+    hashes, rows, first = [np.zeros(0, np.uint64)], [np.zeros(0, int)], 0
+    for batch in batches(texts, _BATCH_BYTES):
+        lines = pc.split_pattern(batch, "\n")
+        words = _word_hashes(lines.flatten())
+        places = np.arange(len(words.values)) - np.repeat(words.offsets[:-1], words.lengths)
+        filled = np.flatnonzero(words.lengths)
+        hashes.append(np.add.reduceat(mix(words.values + places.astype(np.uint64)), words.offsets[filled]))
+        rows.append(first + owners(lines.offsets.to_numpy())[filled])
+        first += len(batch)
+    return np.concatenate(hashes), np.concatenate(rows)
+
+
+def _word_hashes(texts: pa.Array) -> Ragged:
     words, indices = tokens_of(pc.utf8_lower(texts), _WORD)
-    hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, words.cast(pl.Binary).to_list()), np.uint64)[indices.values]
-    starts = np.flatnonzero(np.arange(len(hashes)) + n <= np.repeat(indices.offsets[1:], indices.lengths))
-    return mix(rolling(hashes, n)[starts]), owners(indices.offsets)[starts]
+    hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, words.cast(pl.Binary).to_list()), np.uint64)
+    return Ragged(indices.offsets, hashes[indices.values])

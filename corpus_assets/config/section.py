@@ -78,6 +78,10 @@ class Section(BaseModel):
         """Return the types of the columns that these settings add to the dataset `text`."""
         return {}
 
+    def rewrites_unevenly(self) -> bool:
+        """Return whether, under these settings, a step after cleaning may make two copies of a text differ."""
+        return False
+
     def with_absolute_paths(self, folder: Path) -> Self:
         """Return these settings with their paths resolved from `folder`, where corpus.toml is."""
         return self
@@ -109,6 +113,9 @@ class PerSourceSection(Section):
 
     def named_sources(self) -> list[str]:
         return [*self.by_source]
+
+    def rewrites_unevenly(self) -> bool:
+        return bool(self.by_source)
 
     @model_validator(mode="after")
     def _check_each_source(self) -> Self:

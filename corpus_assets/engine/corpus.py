@@ -67,6 +67,13 @@ class Corpus:
         sources = [one for one in self.sources_at(partition.branch, partition.size) if named is None or one in named]
         return [replace(above, source=source) for above in inputs for source in sources]
 
+    def awaited(self, partition: Partition) -> list[Partition]:
+        """Return the partitions of other sources that this one must not be built without."""
+        named = partition.step.awaited_sources(self.settings, partition.source)
+        sources = [source for source in named if source in self.listing.sources]
+        inputs = self.graph.upstream(partition, all_sources=True) if sources else []
+        return [replace(above, source=source) for above in inputs for source in sources]
+
     def check_mix(self, name: str) -> None:
         """Raise a `SettingsError` if a mix names blocks or a source that there will not be."""
         mix, sizes = self.settings.mix[name], self.sizes.coverage(self.settings.mix[name].branch)
@@ -184,6 +191,7 @@ class Corpus:
         @cache
         def reason(partition: Partition) -> str | None:
             waits_for = [above.asset for above in self.upstream(partition) if reason(above)]
+            waits_for += [str(above) for above in self.awaited(partition) if reason(above)]
             return self.why_stale(partition, waits_for, thorough)
 
         return {partition: why for partition in partitions if (why := reason(partition))}

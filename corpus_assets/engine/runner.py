@@ -111,6 +111,10 @@ class Runner:
     def _check_inputs(self, partition: Partition) -> None:
         if partition.size:
             self._corpus.sizes.check(partition.branch, partition.size)
+        for above in self._corpus.awaited(partition):
+            wait([self._futures[above]] if above in self._futures else [])
+            if self._corpus.stale([above], thorough=False):
+                raise CorpusError(f"The other sources wait for {above.source!r}, whose texts must stay out of train.")
         for above in self._corpus.upstream(partition):
             if above.step.refuse_empty_corpus and not self._corpus.manifest(above).parts:
                 wait([future for other, future in [*self._futures.items()] if other.step == above.step])

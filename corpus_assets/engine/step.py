@@ -141,6 +141,10 @@ class Step(Generic[M]):
         """
         return {other: None for other in sources if other != source}
 
+    def awaited_sources(self, settings: Settings, source: str) -> list[str]:
+        """Return those of the `other_sources` that must be up to date. Any other counts as it was last built."""
+        return []
+
     def asset(self, partition: Partition) -> str:
         """Return the key of the partition's asset, with slashes between its parts."""
         return f"{partition.branch}/{self.name}" if partition.branch else self.name

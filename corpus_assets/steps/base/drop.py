@@ -86,6 +86,7 @@ class FilteredChunk:
     text: str  # the key of the table
     bytes: int = 0
     drop_lists: dict[str, str] = field(default_factory=dict)  # the key of each, by the hash of its content
+    cleaned: str = ""  # the key of its table before any step rewrote it, if one did
 
     @property
     def identity(self) -> list[str]:
@@ -105,6 +106,7 @@ def remaining_chunks(context: StepContext) -> list[FilteredChunk]:
             chunk["key"],
             chunk["bytes"],
             {drop.parts[at]["content"]: drop.about["tables"][at] for drop in drops if drop.parts[at]["dropped"]},
+            chunk.get("cleaned", ""),
         )
         for at, chunk in enumerate(text_input(context).parts)
     ]
@@ -139,6 +141,9 @@ class FilterSection(PerSourceSection):
 
     def for_source(self, source: str, settings: Settings) -> Self:
         return self.check(self.by_source.get(source, {})) if source in settings[Split].valid else self.of(source)
+
+    def rewrites_unevenly(self) -> bool:
+        return False
 
 
 class FilterStep(DropStep[DropManifest]):

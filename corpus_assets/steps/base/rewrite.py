@@ -10,7 +10,15 @@ from corpus_assets.engine import Corpus, Dep, Row, StepContext, Task, bind
 from corpus_assets.publish.manifests import DatasetManifest, DatasetStep
 from corpus_assets.steps.base.checks import Totals, counts_add_up
 from corpus_assets.steps.base.drop import REMAINING_TEXT, DropManifest, DropStep, remaining_chunks, text_input
-from corpus_assets.steps.base.text import TextChunk, TextManifest, TextStep, add_counts, dropped_from, text_counts
+from corpus_assets.steps.base.text import (
+    CLEANED_DOCUMENT,
+    TextChunk,
+    TextManifest,
+    TextStep,
+    add_counts,
+    dropped_from,
+    text_counts,
+)
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -38,6 +46,9 @@ class RewriteStep(TextStep[TextManifest]):
     def enabled(self, settings: Settings) -> bool:
         return settings[self.section].is_on
 
+    def columns(self, settings: Settings) -> dict[str, str]:
+        return super().columns(settings) | {CLEANED_DOCUMENT: "int32"}
+
     def run(self, context: StepContext) -> TextManifest:
         return self.manifest(context, context.compute(self.tasks(context)))
 
@@ -55,6 +66,7 @@ class RewriteStep(TextStep[TextManifest]):
         drops: list[DropManifest] = context.inputs(DropStep)
         for at, (chunk, earlier) in enumerate(zip(chunks, before.parts, strict=True)):
             chunk["ends_whole"] &= earlier["ends_whole"]
+            chunk["cleaned"] = earlier.get("cleaned", earlier["key"])
             chunk["dropped_before"] = add_counts([dropped_from(earlier), *(one.parts[at]["dropped"] for one in drops)])
             tally.update(chunk.get("tally", {}))
         counts = text_counts(before.counts["records_read"], chunks)

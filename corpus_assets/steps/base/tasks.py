@@ -16,7 +16,7 @@ from corpus_assets.arrays.ngrams import shared_runs
 from corpus_assets.engine import Row
 from corpus_assets.errors import CorpusError, cut
 from corpus_assets.steps.base.drop import DropList, FilteredChunk
-from corpus_assets.steps.base.text import KEPT, TextChunk, dropped_key
+from corpus_assets.steps.base.text import CLEANED_DOCUMENT, KEPT, TextChunk, dropped_key
 from corpus_assets.steps.read.records.documents import document_edges, document_texts
 from corpus_assets.storage import Store, TaskOutput
 
@@ -65,6 +65,8 @@ def rewrite_records(
 ) -> TextChunk:
     """Store a chunk anew. `rewrite` gets the records that are left, and returns their `text` and any other columns."""
     table, remains = remaining_records(output.store, chunk)
+    if CLEANED_DOCUMENT not in table.column_names:
+        table = table.append_column(CLEANED_DOCUMENT, [np.cumsum(table["opens"].to_numpy(), dtype=np.int32) - 1])
     records = table.filter(remains) if chunk.drop_lists else table
     columns = rewrite(records)
     new = columns["text"]
@@ -96,6 +98,16 @@ def remaining_documents(store: Store, chunk: FilteredChunk) -> tuple[Array, pa.A
     texts = document_texts(records["text"].combine_chunks(), records["opens"].to_numpy(), "\n")
     remains = is_remaining(store, chunk, len(texts))
     return np.flatnonzero(remains), texts.filter(remains) if chunk.drop_lists else texts
+
+
+def document_forms(store: Store, text: str, cleaned: str, numbers: Array) -> list[pa.Array]:
+    """Return some documents of a table as they are and, given its `cleaned` table, as they were before rewriting."""
+    forms = [remaining_documents(store, FilteredChunk(text))[1].take(numbers)]
+    if cleaned:
+        records = read_table(store, text)
+        before = records[CLEANED_DOCUMENT].to_numpy()[records["opens"].to_numpy()][numbers]
+        forms.append(remaining_documents(store, FilteredChunk(cleaned))[1].take(before))
+    return forms
 
 
 def remaining_records(store: Store, chunk: FilteredChunk) -> tuple[pa.Table, Array]:

@@ -3,6 +3,7 @@
 In a table, a record's `line` counts from 0 through all the file slices of its chunk. A record `opens` a document or a
 passage, which filters and the split take whole, or else belongs to the one before. Plain text that `keeps_lines` has a
 `gap`: the line feeds between a passage and the one that it follows. A chunk with web pages has `blocks_of_code` too.
+A rewritten record has the number of its document in the cleaned table, as `cleaned_document`.
 """
 
 import json
@@ -17,6 +18,7 @@ from corpus_assets.engine import AnyStep, Manifest, Step, TaskResult
 from corpus_assets.storage import digest
 
 KEPT = "kept."  # stands before the names of `keep_columns` in a table
+CLEANED_DOCUMENT = "cleaned_document"
 Slices = list[tuple[str, int, int]]  # what a chunk was read from: a file, a first line and a number of lines for each
 
 
@@ -31,6 +33,7 @@ class TextChunk(TaskResult):
     dropped: dict[str, int]  # records that this step dropped, by reason; they are listed under `dropped_key`
     dropped_before: NotRequired[dict[str, int]]  # by earlier steps, so that another reason there is a change here too
     tally: NotRequired[dict[str, int]]  # what a step that rewrites text has changed, by names of its own
+    cleaned: NotRequired[str]  # if it was rewritten, the key of its table as cleaning left it
     documents: int
     bytes: int
     has_lines: bool  # whether any record is plain text that keeps its lines

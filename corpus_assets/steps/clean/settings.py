@@ -53,6 +53,9 @@ class Clean(PerSourceSection):
             if table
         )
 
+    def rewrites_unevenly(self) -> bool:
+        return False
+
     @field_validator("normalization", mode="before")
     @classmethod
     def _toml_has_no_null(cls, form: Any) -> Any:

@@ -20,27 +20,33 @@ class Candidates:
         first_ids = offsets_of(np.array([chunk["documents"] for chunk in chunks]))
         edges = np.searchsorted(ids, first_ids)
 
-        def fetch(at: int) -> tuple[Array, Array]:
+        def fetch(at: int) -> list[Array]:
             table, rows = read_table(store, chunks[at]["key"]), ids[edges[at] : edges[at + 1]] - first_ids[at]
             sketches = table["sketch"].chunk(0).values.to_numpy().reshape(len(table), -1)
-            return sketches[rows], table["line"].to_numpy()[rows]
+            return [sketches[rows], *(table[name].to_numpy()[rows] for name in ("line", "valid", "cleaned_hash"))]
 
-        self.ids, self.lines, self._file = ids, np.empty(len(ids), np.int32), file
+        self.ids, self._file = ids, file
+        self.lines = np.empty(len(ids), np.int32)
+        self.valid = np.empty(len(ids), bool)
+        self._cleaned_hashes = np.empty(len(ids), np.uint64)  # 0 where no step rewrites text
         having = np.flatnonzero(np.diff(edges)).tolist()
         for start in range(0, len(having), _CHUNKS_AT_ONCE):
             some = having[start : start + _CHUNKS_AT_ONCE]
-            for at, (sketches, lines) in zip(some, store.each(fetch, some), strict=True):
-                self.lines[edges[at] : edges[at + 1]] = lines
+            for at, (sketches, *columns) in zip(some, store.each(fetch, some), strict=True):
+                ranks = slice(edges[at], edges[at + 1])
+                self.lines[ranks], self.valid[ranks], self._cleaned_hashes[ranks] = columns
                 file.write(sketches.data)
         file.flush()
 
     def are_alike(self, ranks: Array, others: Array, least: float) -> Array:
-        alike = np.zeros(len(ranks), bool)
+        """Return whether each pair has alike sketches, or had the same text before it was rewritten."""
+        hashes = self._cleaned_hashes[ranks]
+        alike: Array = (hashes == self._cleaned_hashes[others]) & (hashes != 0)
         for start in range(0, len(ranks), _PAIRS_AT_ONCE):
             some = slice(start, start + _PAIRS_AT_ONCE)
             distinct, positions = np.unique(np.append(ranks[some], others[some]), return_inverse=True)
             ones, their_others = np.split(self._sketches(distinct)[positions], 2)
-            alike[some] = are_alike(ones, their_others, least)
+            alike[some] |= are_alike(ones, their_others, least)
         return alike
 
     def _sketches(self, ranks: Array) -> Array:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from corpus_assets.config import Location, Section, Settings
 from corpus_assets.config.locations import absolute_location
+from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.split.settings import Split
 
 HELD_OUT_WORDS = 50  # in a row; so many are not shared by chance
@@ -33,6 +34,9 @@ class Dedup(Section):
     def least_similarity(self) -> float:
         return self.threshold if self.method == "minhash" else 1
 
+    def rewrites_unevenly(self) -> bool:
+        return self.max_line_repeats is not None
+
     def for_signing(self) -> "Dedup":
         """Return the settings that decide signatures, in one form for all that give the same ones."""
         if self.method != "minhash":
@@ -48,9 +52,19 @@ class Dedup(Section):
 
 
 def finds_duplicates(settings: Settings) -> bool:
-    """Return whether copies are sought. Even with dedup off, a source that [split] names shares no text across it."""
+    """Return whether copies are sought. Even with dedup off, they are wherever they could land in both splits."""
     split = settings[Split]
-    return settings[Dedup].method != "none" or bool(split.valid or (split.train and split.fraction))
+    is_any_named = bool(split.valid or (split.train and split.fraction))
+    return settings[Dedup].method != "none" or is_any_named or _hashes_may_differ(settings)
+
+
+def is_rewritten_unevenly(settings: Settings) -> bool:
+    return any(section.rewrites_unevenly() for section in settings.sections)
+
+
+def copies_may_differ(settings: Settings) -> bool:
+    """Return whether a text that two sources have may come out in two forms."""
+    return bool(settings[Clean].by_source) or is_rewritten_unevenly(settings)
 
 
 def rank(settings: Settings, source: str) -> tuple[bool, bool, str]:
@@ -62,6 +76,12 @@ def rank(settings: Settings, source: str) -> tuple[bool, bool, str]:
 def sources_before(settings: Settings, source: str, sources: Iterable[str]) -> list[str]:
     """Return, in order, those of `sources` whose texts this source may not repeat."""
     own = rank(settings, source)
-    limit = own[:2] if settings[Dedup].method == "none" else own  # with dedup off, sources of one kind are not compared
+    compares_own_kind = settings[Dedup].method != "none" or _hashes_may_differ(settings)
+    limit = own if compares_own_kind else own[:2]
     earlier = sorted(other for one in sources if (other := rank(settings, one)) < limit)
     return [] if source in settings[Split].valid else [name for _, _, name in earlier]
+
+
+def _hashes_may_differ(settings: Settings) -> bool:
+    """Return whether the hash may send two copies of a text to different splits."""
+    return bool(settings[Split].fraction) and is_rewritten_unevenly(settings)

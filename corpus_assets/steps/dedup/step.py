@@ -1,7 +1,8 @@
 """signatures and duplicates: each source signs its documents, and then the signatures of all sources are searched.
 
-Sources that are named as valid come first and lose nothing. With dedup off, a copy goes only if it would put a text in
-both splits: it repeats a valid source's document, or a train source's that its hash would send to valid.
+Sources that are named as valid come first and lose nothing. With dedup off, a copy goes only if it repeats a valid
+source's document, or would be in another split than the first copy. Two documents that were equal before a step rewrote
+them are still copies.
 """
 
 from collections import defaultdict
@@ -19,7 +20,14 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.steps.base import TextStep, drop
 from corpus_assets.steps.base.text import Slices, origins_of
 from corpus_assets.steps.clean.step import CleanCorpus
-from corpus_assets.steps.dedup.settings import HELD_OUT_WORDS, Dedup, finds_duplicates, rank, sources_before
+from corpus_assets.steps.dedup.settings import (
+    HELD_OUT_WORDS,
+    Dedup,
+    copies_may_differ,
+    finds_duplicates,
+    rank,
+    sources_before,
+)
 from corpus_assets.steps.split.settings import Split
 from corpus_assets.storage import digest
 
@@ -56,6 +64,7 @@ class SignedChunk(SignatureCounts, TaskResult):
 
     run: str  # the table of its sorted keys
     clean: str  # the table of its text
+    cleaned: str  # and that of its text before any step rewrote it, if one did
     has_lines: bool
 
 
@@ -65,13 +74,17 @@ class IndexedChunk(SignedChunk):
     source: str
     number: int  # in its source
     is_valid: bool  # whether [split] names its source as valid
-    is_train: bool
 
 
 class Copies(StoredFile):
     """Its file has the copies that were found in one range of keys, in the order of the corpus."""
 
     edges: list[int]  # the byte at which those of each chunk start, and then the end
+
+
+class HeldOut(NamedTuple):
+    key: str  # of the valid sources' n-grams
+    is_loose: bool  # whether a copy may have been rewritten, so that equal documents would not find it
 
 
 class DuplicatesAbout(drop.DropAbout):
@@ -88,20 +101,30 @@ class Signatures(Step[SignaturesManifest]):
     deps = drop.REMAINING_TEXT
     section = Dedup
     revision = 2
-    column_types = {"document": "int32", "line": "int32", "sketch": "list<uint8>"}
+    column_types = {
+        "document": "int32",
+        "line": "int32",
+        "sketch": "list<uint8>",
+        "cleaned_hash": "uint64",
+        "valid": "bool",
+    }
     derived_columns = {"sketch": "text"}
 
     def enabled(self, settings: Settings) -> bool:
         return finds_duplicates(settings)
 
     def reads(self, settings: Settings) -> list[Section]:
-        return [settings[Dedup].for_signing()]
+        dedup, split = settings[Dedup], settings[Split]
+        # Dedup drops a copy whatever its split, so there a new seed signs nothing again.
+        splitting = split if dedup.method == "none" else Split(valid_fraction=0)
+        return [dedup.for_signing(), splitting.only("valid_fraction", "seed")]
 
     def run(self, context: StepContext) -> SignaturesManifest:
         from corpus_assets.steps.dedup.tasks import sign_chunk
 
+        how = context.settings[Dedup], context.settings[Split]
         chunks = context.compute(
-            Task("_sign", bind(sign_chunk, chunk, context.settings[Dedup]), chunk.identity, chunk.bytes)
+            Task("_sign", bind(sign_chunk, chunk, *how), chunk.identity, chunk.bytes)
             for chunk in drop.remaining_chunks(context)
         )
         documents, keys = sum(chunk["documents"] for chunk in chunks), sum(chunk["keys"] for chunk in chunks)
@@ -121,12 +144,14 @@ class Duplicates(drop.DropStep[DuplicatesManifest]):
         return finds_duplicates(settings)
 
     def reads(self, settings: Settings) -> list[Section]:
-        dedup, split = settings[Dedup], settings[Split]
-        splitting = split if dedup.method == "none" else split.only("valid")
-        return [dedup.only("method", "threshold", "max_line_repeats"), splitting]
+        return [settings[Dedup].only("method", "threshold"), settings[Split].only("valid")]
 
     def other_sources(self, settings: Settings, source: str, sources: Iterable[str]) -> dict[str, object]:
-        return {other: other in settings[Split].valid for other in sources_before(settings, source, sources)}
+        valid, is_loose = settings[Split].valid, copies_may_differ(settings)
+        return {other: other in valid and [is_loose] for other in sources_before(settings, source, sources)}
+
+    def awaited_sources(self, settings: Settings, source: str) -> list[str]:
+        return [] if source in settings[Split].valid else settings[Split].valid
 
     def run(self, context: StepContext) -> DuplicatesManifest:
         from corpus_assets.steps.dedup import tasks
@@ -135,7 +160,7 @@ class Duplicates(drop.DropStep[DuplicatesManifest]):
         signed, split = context.input_of_all_sources(Signatures), settings[Split]
         # Later sources change no answer, but with them in the list, one search serves every source.
         chunks = [
-            IndexedChunk(**one, source=name, number=number, is_valid=name in split.valid, is_train=name in split.train)
+            IndexedChunk(**one, source=name, number=number, is_valid=name in split.valid)
             for name in sorted(signed, key=lambda name: rank(settings, name))
             for number, one in enumerate(signed[name].parts)
         ]
@@ -153,9 +178,10 @@ class Duplicates(drop.DropStep[DuplicatesManifest]):
             spans = ((search["file"], search["edges"][at], search["edges"][at + 1]) for search in searches)
             return [(file, start, end) for file, start, end in spans if start < end]
 
-        how = index, _index_held_out(context, chunks), dedup, context.settings[Split]
+        held_out = _index_held_out(context, chunks, is_loose=copies_may_differ(settings))
+        how = index, held_out, dedup
         lists = context.compute(
-            Task("_gather", bind(tasks.list_duplicates, chunk, found_in(at), *how), hashes[at + 1])
+            Task("_gather", bind(tasks.list_duplicates, chunk, found_in(at), *how), [hashes[at + 1], held_out])
             for at, chunk in enumerate(chunks)
             if chunk["source"] == source
         )
@@ -166,15 +192,14 @@ class Duplicates(drop.DropStep[DuplicatesManifest]):
     def explain(self, reason: str, settings: Settings) -> str:
         dedup = settings[Dedup]
         if reason == "held_out":
-            shared = f"runs of {HELD_OUT_WORDS} words" + (", or all its lines," if dedup.max_line_repeats else "")
-            return f"The document shares {shared} with a source that [split] names as valid."
+            return f"The document shares runs of {HELD_OUT_WORDS} words, or all its lines, with a valid source."
         if reason == "near_duplicate":
             return (
                 f"The document is like an earlier one: the Jaccard similarity of their runs of {dedup.shingle_chars} "
                 f"characters is at least {dedup.threshold} (threshold), as MinHash estimates it."
             )
         if dedup.method == "none":
-            return "The same text is in the other split, in a source that [split] names."
+            return "The same text is in the other split, or in a source that [split] names as valid."
         return 'The document has the same text as an earlier one (method = "exact").'
 
     def evidence(self, corpus: Corpus, manifest: DuplicatesManifest, tell: drop.Tell | None) -> drop.Evidence:
@@ -213,14 +238,13 @@ class Duplicates(drop.DropStep[DuplicatesManifest]):
         return find
 
 
-def _index_held_out(context: StepContext, chunks: list[IndexedChunk]) -> str | None:
-    """Index the n-grams of the valid sources and return the key, or None if this source has no use for it."""
+def _index_held_out(context: StepContext, chunks: list[IndexedChunk], is_loose: bool) -> HeldOut | None:
+    """Index the text of the valid sources, unless this source has no use for that."""
     from corpus_assets.steps.dedup.held_out import index_held_out
 
     valid = [chunk for chunk in chunks if chunk["is_valid"]]
     has_lines = any(chunk["has_lines"] for chunk in (*drop.text_input(context).parts, *valid))
-    with_lines = bool(context.settings[Dedup].max_line_repeats)
-    if context.settings[Split].valid or not (valid and (has_lines or with_lines)):
+    if context.settings[Split].valid or not (valid and (has_lines or is_loose)):
         return None
-    tables = [chunk["clean"] for chunk in valid]
-    return context.compute_once([Task("_index", bind(index_held_out, tables, with_lines), tables)])[0]["key"]
+    (index,) = context.compute_once([Task("_index", bind(index_held_out, valid, is_loose), [valid, is_loose])])
+    return HeldOut(index["key"], is_loose)

@@ -13,13 +13,13 @@ import pyarrow as pa
 from corpus_assets.arrays import Array, offsets_of, read_table, write_table
 from corpus_assets.engine import TaskResult
 from corpus_assets.steps.base.drop import DropList, FilteredChunk
-from corpus_assets.steps.base.tasks import remaining_documents, write_drops
+from corpus_assets.steps.base.tasks import document_forms, is_remaining, write_drops
 from corpus_assets.steps.dedup.candidates import Candidates
 from corpus_assets.steps.dedup.held_out import find_held_out
 from corpus_assets.steps.dedup.ranges import by_parts, rows_in
 from corpus_assets.steps.dedup.settings import Dedup
 from corpus_assets.steps.dedup.signatures import sign, similarity
-from corpus_assets.steps.dedup.step import Copies, IndexedChunk, KeyRange, SignedChunk
+from corpus_assets.steps.dedup.step import Copies, HeldOut, IndexedChunk, KeyRange, SignedChunk
 from corpus_assets.steps.split.records import hashes_of, is_valid
 from corpus_assets.steps.split.settings import Split
 from corpus_assets.storage import Store, TaskOutput, chunk_path, digest
@@ -29,18 +29,34 @@ _COPY = np.dtype([("row", "<i4"), ("original", "<i8"), ("line", "<i4")])
 _ORIGINAL = pa.schema({"of_source": pa.string(), "of_chunk": pa.int32(), "of_line": pa.int32()})
 
 
-def sign_chunk(output: TaskOutput, chunk: FilteredChunk, settings: Dedup) -> SignedChunk:
-    numbers, texts = remaining_documents(output.store, chunk)
-    signatures, records = sign(texts, settings), read_table(output.store, chunk.text)
-    keys, width = signatures.keys, signatures.sketches.shape[1]
-    lines = records["line"].to_numpy()[records["opens"].to_numpy()][numbers]
-    sketches = pa.FixedSizeListArray.from_arrays(signatures.sketches.ravel(), width)
-    write_table(output, pa.table({"document": numbers.astype(np.int32), "line": lines, "sketch": sketches}))
-    order = np.argsort(keys)
-    rows = signatures.rows[order].astype(np.int32)
-    write_table(output, pa.table({"key": keys[order], "row": rows}), run := digest(output.key, "run"))
-    has_lines = bool(records["keeps_lines"].to_numpy().any())
-    return {"documents": len(numbers), "keys": len(keys), "run": run, "clean": chunk.text, "has_lines": has_lines}
+def sign_chunk(output: TaskOutput, chunk: FilteredChunk, dedup: Dedup, split: Split) -> SignedChunk:
+    records = read_table(output.store, chunk.text)
+    opens = records["opens"].to_numpy()
+    numbers = np.flatnonzero(is_remaining(output.store, chunk, int(opens.sum())))
+    texts, *before_rewriting = document_forms(output.store, chunk.text, chunk.cleaned, numbers)
+    signatures = sign(texts, dedup)
+    keys, rows, cleaned_hashes = signatures.keys, signatures.rows, np.zeros(len(texts), np.uint64)
+    if before_rewriting:  # one hash is a key, and another confirms it
+        cleaned_keys, cleaned_hashes = (hashes_of(before_rewriting[0], seed) for seed in (1, 2))
+        keys, rows = np.append(keys, cleaned_keys), np.append(rows, np.arange(len(texts)))
+    columns = {
+        "document": numbers.astype(np.int32),
+        "line": records["line"].to_numpy()[opens][numbers],
+        "sketch": pa.FixedSizeListArray.from_arrays(signatures.sketches.ravel(), signatures.sketches.shape[1]),
+        "cleaned_hash": cleaned_hashes,
+        "valid": is_valid(hashes_of(texts, split.seed), split) if split.fraction else np.zeros(len(texts), bool),
+    }
+    write_table(output, pa.table(columns))
+    order, run = np.argsort(keys), digest(output.key, "run")
+    write_table(output, pa.table({"key": keys[order], "row": rows[order].astype(np.int32)}), run)
+    return {
+        "documents": len(numbers),
+        "keys": len(keys),
+        "run": run,
+        "clean": chunk.text,
+        "cleaned": chunk.cleaned,
+        "has_lines": bool(records["keeps_lines"].to_numpy().any()),
+    }
 
 
 def write_index(output: TaskOutput, chunks: list[IndexedChunk]) -> TaskResult:
@@ -54,8 +70,7 @@ def search_range(output: TaskOutput, index: str, span: KeyRange, settings: Dedup
     store, table = output.store, read_table(output.store, index)
     chunks: list[IndexedChunk] = table.to_pylist()
     first_ids = offsets_of(table["documents"].to_numpy())
-    valid_end = _documents(table, "is_valid")
-    train_end = valid_end + _documents(table, "is_train")
+    valid_end = int(table["documents"].to_numpy() @ table["is_valid"].to_numpy())  # the valid sources come first
 
     def read(at: int) -> list[Array]:
         run = rows_in(read_table(store, chunks[at]["run"]), span)
@@ -71,9 +86,9 @@ def search_range(output: TaskOutput, index: str, span: KeyRange, settings: Dedup
         groups.seek(0)
         for _ in range(span.parts):
             copies, originals = _alike_pairs(candidates, np.load(groups), settings.least_similarity)
-            copy, original = ids[copies], ids[originals]
-            crosses_split = (original < valid_end) | ((original < train_end) & (copy >= train_end))
-            goes = (copy >= valid_end) & (crosses_split | (settings.method != "none"))
+            crosses_split = candidates.valid[copies] != candidates.valid[originals]
+            must_go = crosses_split | (ids[originals] < valid_end) | (settings.method != "none")
+            goes = must_go & (ids[copies] >= valid_end)
             np.minimum.at(earliest, copies[goes], originals[goes])
     copies = np.flatnonzero(earliest < np.arange(len(ids)))
     edges = np.searchsorted(ids[copies], first_ids)
@@ -88,9 +103,8 @@ def list_duplicates(
     chunk: IndexedChunk,
     spans: list[tuple[str, int, int]],
     index: str,
-    held_out: str | None,
+    held_out: HeldOut | None,
     dedup: Dedup,
-    split: Split,
 ) -> DropList:
     """Write the drop list of a chunk, from the `spans` of bytes in which the searches list its copies."""
     store, text, chunks = output.store, chunk["clean"], read_table(output.store, index)
@@ -99,13 +113,8 @@ def list_duplicates(
     found = found[np.lexsort((found["original"], found["row"]))]
     found = found[np.diff(found["row"], prepend=-1) > 0]
     signed = read_table(store, chunk["key"])["document"].to_numpy()
-    if dedup.method == "none" and len(found):
-        texts = remaining_documents(store, FilteredChunk(text))[1].take(signed[found["row"]])
-        is_of_valid = found["original"] < _documents(chunks, "is_valid")
-        found = found[is_of_valid | is_valid(hashes_of(texts, split.seed), split)]
     copies = signed[found["row"]]
-    rest, with_lines = np.setdiff1d(signed, copies), bool(dedup.max_line_repeats)
-    quoting = find_held_out(store, text, rest, held_out, with_lines) if held_out else copies[:0]
+    quoting = find_held_out(store, chunk, np.setdiff1d(signed, copies), held_out) if held_out else copies[:0]
     reason = "near_duplicate" if dedup.method == "minhash" else "duplicate"
     reasons = np.repeat([reason, "held_out"], [len(copies), len(quoting)])
     order = np.argsort(documents := np.append(copies, quoting))
@@ -151,7 +160,3 @@ def _alike_pairs(candidates: Candidates, shared: Array, least: float) -> tuple[A
     rest = later[~like_first & (later - 1 > first)]
     rest = rest[candidates.are_alike(ranks[rest], ranks[rest - 1], least)]
     return ranks[np.append(later[like_first], rest)], ranks[np.append(first[like_first], rest - 1)]
-
-
-def _documents(index: pa.Table, flag: str) -> int:
-    return int(index["documents"].to_numpy() @ index[flag].to_numpy())

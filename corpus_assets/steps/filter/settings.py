@@ -81,6 +81,10 @@ class Filter(FilterSection):
     def columns_added(self) -> dict[str, str]:
         return {SCORE: "float64"} if any(rules.keep_score and rules.score for rules in self.variants()) else {}
 
+    def rewrites_unevenly(self) -> bool:
+        """C4's rules spare a valid source, and follow the languages of each other one."""
+        return any(rules.removes_lines("en") for rules in self.variants())
+
     def with_absolute_paths(self, folder: Path) -> Self:
         def absolute(values: dict[str, Any]) -> dict[str, Any]:
             return _with_paths(values, lambda path: str(absolute_path(folder, path)), partial(absolute_plug_in, folder))

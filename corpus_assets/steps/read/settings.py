@@ -58,6 +58,9 @@ class Read(PerSourceSection):
         own, fields = self.of(source), (name for one in settings.sections for name in one.fields_read(source, settings))
         return own.model_copy(update={"keep_columns": dict.fromkeys(fields, "string") | own.keep_columns})
 
+    def rewrites_unevenly(self) -> bool:
+        return False
+
     @field_validator("keep_columns", mode="before")
     @classmethod
     def _strings_by_default(cls, columns: Any) -> Any:

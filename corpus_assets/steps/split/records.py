@@ -34,6 +34,10 @@ class SplitRecords:
         values: Array = self._mask[name].to_numpy()[self._is_chosen]
         return values
 
+    def document_numbers(self) -> Array:
+        """Return the numbers of this split's documents in the table of text."""
+        return np.flatnonzero(self._is_chosen[self._mask["opens"].to_numpy()])
+
     def column(self, name: str) -> pa.Array | None:
         """Return a column of the table of text, if it has that one."""
         table = read_table(self._store, self._chunk["clean"])

@@ -68,7 +68,7 @@ def _totals(_: StepContext, manifest: SplitManifest) -> Totals:
 def _splits_are_apart(context: StepContext, manifest: SplitManifest) -> list[CheckResult]:
     """Compare a source's splits with each other, and with the sources that [split] puts in the other split whole.
 
-    Two sources that are split by hash need no comparing, since equal texts have equal hashes.
+    Each document counts as it is, and as it was before any step rewrote it.
     """
     from corpus_assets.steps.split import tasks
 
@@ -81,8 +81,12 @@ def _splits_are_apart(context: StepContext, manifest: SplitManifest) -> list[Che
         for names in (settings[Split].train, settings[Split].valid)
     )
 
+    cleaned = {chunk["key"]: chunk.get("cleaned", "") for chunk in drop.text_input(context).parts}
+
     def ours(chunks: list[SplitChunk]) -> list[str]:
-        hashed = context.compute(Task("hash_side", bind(tasks.hash_split_chunk, one), one) for one in chunks)
+        hashed = context.compute(
+            Task("hash_side", bind(tasks.hash_split_chunk, chunk, cleaned[chunk["clean"]]), chunk) for chunk in chunks
+        )
         return [result["key"] for result in hashed]
 
     def theirs(chunks: list[SignedChunk]) -> list[str]:
@@ -125,7 +129,7 @@ class SplitCorpus(Step[SplitManifest]):
     derived_columns = {"hash": "text", "valid": "text"}
     checks = (
         counts_add_up(_totals),
-        Check("sides_are_apart", "No document is in both train and valid.", _splits_are_apart),
+        Check("sides_are_apart", "No document is in both train and valid, even in another form.", _splits_are_apart),
     )
     refuse_empty_corpus = staticmethod(require_records)
 

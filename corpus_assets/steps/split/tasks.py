@@ -1,5 +1,7 @@
 """Writing a chunk's mask, and checking that no document is in both splits."""
 
+from itertools import repeat
+
 import numpy as np
 import pyarrow as pa
 import xxhash
@@ -7,13 +9,13 @@ import xxhash
 from corpus_assets.arrays import Array, Ragged, read_table, write_table
 from corpus_assets.engine import SPLITS, CheckResult, TaskResult
 from corpus_assets.steps.base.drop import FilteredChunk
-from corpus_assets.steps.base.tasks import is_remaining, remaining_documents
+from corpus_assets.steps.base.tasks import document_forms, is_remaining
 from corpus_assets.steps.dedup.step import SignedChunk
 from corpus_assets.steps.read.records.documents import document_texts
 from corpus_assets.steps.split.records import SplitRecords, hashes_of, is_valid
 from corpus_assets.steps.split.settings import Split
 from corpus_assets.steps.split.step import Mask, SplitChunk, SplitSize
-from corpus_assets.storage import TaskOutput
+from corpus_assets.storage import Store, TaskOutput
 
 
 def split_chunk(output: TaskOutput, chunk: FilteredChunk, settings: Split) -> Mask:
@@ -45,31 +47,40 @@ def split_chunk(output: TaskOutput, chunk: FilteredChunk, settings: Split) -> Ma
     }
 
 
-def hash_split_chunk(output: TaskOutput, chunk: SplitChunk) -> TaskResult:
-    """Hash the documents as the later steps read them, and with another function than the split's own."""
-    records = SplitRecords(output.store, chunk)
-    return _write_hashes(output, document_texts(records.texts().to_strings(), records.mask_column("opens"), "\n"))
+def hash_split_chunk(output: TaskOutput, chunk: SplitChunk, cleaned: str) -> TaskResult:
+    """Hash the documents of one split, with another function than the split's own."""
+    numbers = SplitRecords(output.store, chunk).document_numbers()
+    return _write_hashes(output, document_forms(output.store, chunk["clean"], cleaned, numbers))
 
 
 def hash_signed_chunk(output: TaskOutput, chunk: SignedChunk) -> TaskResult:
     """Hash the documents that the filters left of a chunk of another source."""
-    texts = remaining_documents(output.store, FilteredChunk(chunk["clean"]))[1]
-    return _write_hashes(output, texts.take(read_table(output.store, chunk["key"])["document"].to_numpy()))
+    numbers = read_table(output.store, chunk["key"])["document"].to_numpy()
+    return _write_hashes(output, document_forms(output.store, chunk["clean"], chunk["cleaned"], numbers))
 
 
 def find_shared(output: TaskOutput, pairs: list[tuple[list[str], list[str]]]) -> CheckResult:
     """Compare the hashes of train with those of valid, for each pair of lists of their tables."""
     shared = compared = 0
     for train, valid in pairs:
-        held_out = np.unique(np.concatenate([read_table(output.store, key)["hash"].to_numpy() for key in valid]))
+        held_out = np.unique(np.concatenate([_read_hashes(output.store, key).ravel() for key in valid]))
         for key in train if len(held_out) else ():
-            hashes = read_table(output.store, key)["hash"].to_numpy()
-            shared += int((held_out.take(np.searchsorted(held_out, hashes), mode="clip") == hashes).sum())
-            compared += len(hashes)
+            hashes = _read_hashes(output.store, key)
+            is_held_out = held_out.take(np.searchsorted(held_out, hashes), mode="clip") == hashes
+            shared += int(is_held_out.any(axis=0).sum())
+            compared += hashes.shape[1]
     return {"problem": f"{shared:,} documents of train are in valid too."} if shared else {"compared": compared}
 
 
-def _write_hashes(output: TaskOutput, texts: pa.Array) -> TaskResult:
-    documents = texts.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
-    write_table(output, pa.table({"hash": np.sort(np.fromiter(map(xxhash.xxh64_intdigest, documents), np.uint64))}))
+def _write_hashes(output: TaskOutput, forms: list[pa.Array]) -> TaskResult:
+    """Store a column for each form of the documents. Each has a seed of its own, so it meets only its like."""
+    columns = {}
+    for seed, texts in enumerate(forms):
+        documents = texts.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+        columns[str(seed)] = np.fromiter(map(xxhash.xxh64_intdigest, documents, repeat(seed)), np.uint64)
+    write_table(output, pa.table(columns).sort_by("0"))
     return {}
+
+
+def _read_hashes(store: Store, key: str) -> Array:
+    return np.stack([column.to_numpy() for column in read_table(store, key).columns])

@@ -1,8 +1,14 @@
 """A source that is named as valid stays whole, and its texts stay out of train."""
 
+import random
+
+import numpy as np
 import pytest
-from project import NO_TOKENIZERS
+from project import NO_TOKENIZERS, Threads
 from reference import book, jsonl
+
+from corpus_assets.steps.dedup.candidates import Candidates
+from corpus_resources.compute import ComputeResource
 
 TEXTS = [book(seed, 800, "sentences") for seed in range(300)]
 
@@ -90,3 +96,101 @@ def test_a_text_of_a_train_source_is_in_no_valid_split(project):
     assert project.texts("train", "seen") == TEXTS[:150]
     assert {*TEXTS[150:]} > {*project.texts("valid")} != set()
     assert 15 < project.status()["sources"]["all"]["dropped"]["duplicate"] < 45
+
+
+def page(seed):
+    """Prose that passes every preset, with lines that C4's rules remove or change."""
+    draw = random.Random(seed)
+    words = "harbour ferry morning village carried between across weather captain market letter window garden".split()
+
+    def sentence():
+        a, b, c, d, e, f = draw.sample(words, 6)
+        return f"The {a} of {b} and {c} have gone to {d} with {e} that {f} {draw.randrange(10**6):x}ly."
+
+    lines = [f"{sentence()} {sentence()}" for _ in range(5)]
+    lines[2] = f"“Ana Pop” wrote[1] from ana{seed}@example.ro. {lines[2]}"
+    return "\n".join(["Home", *lines[:3], f"Page {seed}", *lines[3:], "This site uses cookies to work."])
+
+
+PAGES = [*map(page, range(60))]
+REWRITERS = {
+    "c4": "filter.preset = 'c4'",
+    "fineweb": "filter.preset = 'fineweb'",
+    "c4 on valid": "filter.by_source.val.preset = 'c4'",
+    "lines": "dedup.max_line_repeats = 3",
+    "cleaning": "clean.by_source.web = { uncurl_quotes = true, replace = { 'Ana Pop' = 'X' } }",
+    "all": "filter.preset = 'c4'\ndedup = { max_line_repeats = 3, method = 'minhash' }\nredact = {}",
+}
+
+
+def numbers_of(texts):
+    """Which pages these are, by their last long line."""
+    marks = {text.split("\n")[-2]: number for number, text in enumerate(PAGES)}
+    return sorted(marks[line] for text in texts for line in text.split("\n") if line in marks)
+
+
+@pytest.mark.no_runs
+@pytest.mark.parametrize("name", ["c4", *(pytest.param(name, marks=pytest.mark.slow) for name in [*REWRITERS][1:])])
+def test_no_rewriting_hides_a_copy(project, name):
+    project.write("raw/val/a.jsonl", jsonl(PAGES[:20]))
+    with_another_menu = [f"News | Sport\n{text}" for text in PAGES[10:20] if name != "c4 on valid"]
+    project.write("raw/web/a.jsonl", jsonl([*PAGES[:10], *with_another_menu, *PAGES[20:]]))
+    project.write("corpus.toml", f"split.valid = ['val']\n{REWRITERS[name]}\n{NO_TOKENIZERS}")
+    project.run("build")
+    assert numbers_of(project.texts("valid")) == [*range(20)]
+    assert numbers_of(project.texts()) == [*range(20, 60)]
+
+
+@pytest.mark.no_runs
+@pytest.mark.parametrize("rewriter", ["filter.by_source.b.preset = 'c4'", "dedup.max_line_repeats = 45"])
+def test_the_hash_does_not_part_copies_that_were_rewritten_differently(project, rewriter):
+    project.write("raw/a/a.jsonl", jsonl(PAGES[:40]))
+    project.write("raw/b/a.jsonl", jsonl(PAGES))
+    project.write("corpus.toml", f"split.valid_fraction = 0.5\n{rewriter}\n{NO_TOKENIZERS}")
+    project.run("build")
+    train, valid = (numbers_of(project.texts(split)) for split in ("train", "valid"))
+    assert sorted({*train} ^ {*valid}) == [*range(60)]
+    assert 70 < len(train + valid) < 90  # with dedup off, a copy in the same split stays
+
+
+@pytest.mark.no_runs
+def test_the_check_sees_a_copy_that_was_rewritten(project, monkeypatch):
+    monkeypatch.setattr(ComputeResource, "pool", lambda *_: Threads(1))
+    monkeypatch.setattr(Candidates, "are_alike", lambda _, ranks, *__: np.zeros(len(ranks), bool))
+    monkeypatch.setattr("corpus_assets.steps.dedup.tasks.find_held_out", lambda _, __, documents, ___: documents[:0])
+    project.write("raw/val/a.jsonl", jsonl(PAGES[:20]))
+    project.write("raw/web/a.jsonl", jsonl(PAGES[15:]))
+    project.write("corpus.toml", f"split.valid = ['val']\nfilter.preset = 'c4'\n{NO_TOKENIZERS}")
+    assert "sides_are_apart failed: split_corpus for 'web': 5 documents" in project.run("build", code=1).err
+    assert not project.texts()
+
+
+@pytest.mark.parametrize("flags", [[], pytest.param(["--source", "web"], marks=pytest.mark.slow)])
+def test_no_train_data_is_published_while_a_valid_source_is_unread(project, flags):
+    project.write("raw/val/a.jsonl", jsonl(TEXTS[:2]) + "{bad\n")
+    project.write("raw/web/a.jsonl", jsonl(TEXTS[1:5]))
+    project.write("corpus.toml", f"split.valid = ['val']\n{NO_TOKENIZERS}")
+    said = project.run("build", *flags, code=1).err
+    assert "a.jsonl, line 3" in said and "wait for 'val'" in said
+    assert not project.published()
+    project.write("raw/val/a.jsonl", jsonl(TEXTS[:2]))
+    project.run("build", *flags)
+    assert project.texts() == TEXTS[2:5]
+
+
+@pytest.mark.slow
+@pytest.mark.no_runs
+def test_a_source_that_fails_does_not_keep_what_is_now_held_out(project):
+    project.write("raw/val/a.jsonl", jsonl(TEXTS[:1]))
+    project.write("raw/web/a.jsonl", jsonl(TEXTS[1:5]))
+    project.write("raw/wiki/a.jsonl", jsonl(TEXTS[5:7]))
+    project.write("corpus.toml", f"split.valid = ['val']\n{NO_TOKENIZERS}")
+    project.run("build")
+    before = project.published()
+    project.write("raw/val/a.jsonl", jsonl(TEXTS[:2]) + "{bad\n")
+    project.run("build", code=1)
+    assert project.published() == before  # the two splits are still apart
+    project.write("raw/val/a.jsonl", jsonl(TEXTS[:2]))
+    project.write("raw/web/b.jsonl", "{bad\n")
+    assert "datasets/text is removed for web" in project.run("build", code=1).out
+    assert (project.texts("valid"), project.texts()) == (TEXTS[:2], TEXTS[5:7])
