@@ -22,10 +22,12 @@ _MOST_BYTES = 10**9  # positions have 32 bits
 
 
 def clean(texts: Iterable[str], **options: Any) -> list[str]:
-    """Return each text repaired by ftfy and stripped. The options are the keys of `[clean]`.
+    """Return each text stripped and, but for its code, repaired by ftfy. The options are the keys of `[clean]`.
 
     >>> clean([" cafÃ© “noir” ", "真的？"])
     ['café “noir”', '真的？']
+    >>> clean(["Tom &amp; Jerry", 'QUOTE = "&quot;"'])
+    ['Tom & Jerry', 'QUOTE = "&quot;"']
     >>> clean(["真的？"], fix_character_width=True)
     ['真的?']
     """

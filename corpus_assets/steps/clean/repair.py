@@ -1,10 +1,11 @@
-"""Cleans texts with the result of `ftfy.fix_text(text.strip()).strip()`, though few of them reach ftfy.
+"""Cleans prose with the result of `ftfy.fix_text(text.strip()).strip()`, though few texts reach ftfy.
 
-The pre-filter picks the candidates, and only their suspect lines are repaired one by one. Two things are hidden from
-ftfy: code, and a capital letter before a closing quotation mark, which it takes for mojibake.
+The pre-filter picks the candidates, and only their suspect lines are repaired one by one. Two things are kept from
+ftfy's changes: code, and a capital letter before a closing quotation mark, which it takes for mojibake.
 """
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from itertools import chain, pairwise, starmap
@@ -18,10 +19,13 @@ import pyarrow.compute as pc
 from corpus_assets.arrays import WHITESPACE, Array, Ragged, offsets_of, positions_of
 from corpus_assets.arrays.ragged import stack
 from corpus_assets.steps.clean.changes import ftfy_config, sample_changes, sample_replacements
+from corpus_assets.steps.clean.find_code import Span, code_by_look
 from corpus_assets.steps.clean.prefilter import PreFilter
 from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.clean.step import Change
 from corpus_assets.steps.read.text.markup import code_spans
+
+Parts = list[str]  # of a text, which are prose and code in turns
 
 _prefilter = cache(PreFilter)
 _BLANK_LINES = rf"\A[{WHITESPACE}]*\n"
@@ -34,8 +38,8 @@ _PIECE_BYTES, _LINE_FEED = 1 << 20, re.compile(b"\n")
 _GUARD = "\ufdd1\ufdd2"  # non-characters, which ftfy leaves alone
 
 
-def clean(texts: pa.Array, settings: Clean) -> pa.Array:
-    return clean_and_compare(texts, settings)[0]
+def clean(texts: pa.Array, settings: Clean, markup: str = "none") -> pa.Array:
+    return clean_and_compare(texts, settings, markup)[0]
 
 
 def clean_and_compare(
@@ -43,7 +47,8 @@ def clean_and_compare(
 ) -> tuple[pa.Array, list[Change]]:
     """Return the cleaned texts, and a sample of the changes.
 
-    `markup` says where the texts have code: "none", "code" for all of a text, or a language of `read.text.markup`.
+    `markup` says where the texts have code: "code" for all of a text, "prose" for none of it, a language of
+    `read.text.markup`, or "none" if only their look can tell.
     Texts that are `indented` come without white space at their end, and keep their first line's indentation.
     """
     texts = texts.cast(pa.large_string())
@@ -51,10 +56,10 @@ def clean_and_compare(
     if markup == "code":
         cleaned, changes = pl.Series(trimmed), list[Change]()
     elif markup == "none":
-        cleaned, rows, changes = _repair(trimmed, settings)
+        cleaned, rows, changes = _repair_by_look(trimmed, settings)
         cleaned.scatter(rows, _stripped(cleaned.gather(rows), indented))  # elsewhere only quotes changed
     else:
-        pages, changes = _repair_pages(trimmed, settings, markup)
+        pages, changes = _repair_parts([_parts_by_markup(page, markup) for page in trimmed.to_pylist()], settings)
         cleaned = _stripped(pages, indented)
     if settings.replace:
         replaced = cleaned.str.replace_many(_longest_first(settings), leftmost=True)
@@ -69,16 +74,23 @@ def clean_one(text: str, settings: Clean, markup: str = "none", indented: bool =
     def strip(text: str) -> str:
         return re.sub(_BLANK_LINES, "", text).rstrip() if indented else text.strip()
 
-    parts, config = _prose_and_code(strip(text), markup), _prepare(settings)[0]
-    parts[::2] = (_fix_around_quotations(prose, config) for prose in parts[::2])
-    fixed = strip("".join(parts))
+    text, config = strip(text), _prepare(settings)[0]
+    if markup != "none":
+        fixed = _fix_parts(_parts_by_markup(text, markup), config)
+    else:
+        fixed = _fix_around_quotations(text, config)
+        if fixed != text:
+            encodable = text.encode(errors="replace").decode()
+            spans = code_by_look(pl.Series([encodable])).get(0)
+            fixed = _fix_parts(_parts_by_look(text, spans, settings), config) if spans else fixed
+    fixed = strip(ftfy.fixes.fix_surrogates(fixed))
     if table := _longest_first(settings):
         fixed = re.sub("|".join(map(re.escape, table)), lambda match: table[match[0]], fixed)
     return strip(fixed)
 
 
-def _repair(texts: pa.Array, settings: Clean) -> tuple[pl.Series, Array, list[Change]]:
-    """Return the texts after ftfy, the rows that the pre-filter took for candidates, and a sample of the changes."""
+def _repair(texts: pa.Array, settings: Clean) -> tuple[pl.Series, pl.Series, Array]:
+    """Return the texts after the pre-filter and after ftfy, and the rows that the pre-filter took for candidates."""
     config, prefilter = _prepare(settings)
     screened, rows = prefilter.screen(texts)
     candidates = Ragged.from_arrow(texts).take(rows)
@@ -89,25 +101,71 @@ def _repair(texts: pa.Array, settings: Clean) -> tuple[pl.Series, Array, list[Ch
     if (has_guard := guarded != raw[quoting]).any():
         again = _fix_in_pieces(Ragged.from_arrow(_to_arrow(guarded.filter(has_guard))), config, prefilter)[1]
         fixed.scatter(quoting.filter(has_guard), again.str.replace_all(_GUARD, "", literal=True))
-    before_ftfy, after_ftfy = (screened.clone().scatter(rows, some) for some in (prefiltered, fixed))
-    return after_ftfy, rows, sample_changes(pl.Series(texts), before_ftfy, after_ftfy, rows, config)
+    return screened.clone().scatter(rows, prefiltered), screened.scatter(rows, fixed), rows
 
 
-def _repair_pages(pages: pa.Array, settings: Clean, markup: str) -> tuple[pl.Series, list[Change]]:
-    split = [_prose_and_code(page, markup) for page in pages.to_pylist()]
-    prose = pa.array([part for parts in split for part in parts[::2]], pa.large_string())
-    repaired, _, changes = _repair(prose, settings)
-    in_order = iter(repaired.to_list())
-    for parts in split:
+def _repair_by_look(texts: pa.Array, settings: Clean) -> tuple[pl.Series, Array, list[Change]]:
+    """Return the repaired texts, the rows where more than quotes may have changed, and a sample of the changes.
+
+    All texts are repaired as prose first, so that only those that change have to be searched for code.
+    """
+    raw = pl.Series(texts)
+    prefiltered, fixed, candidates = _repair(texts, settings)
+    changed = (raw != fixed).arg_true().to_numpy()
+    spans = code_by_look(raw.gather(changed))
+    with_code = changed[[*spans]]
+    originals = raw.gather(with_code)
+    fixed.scatter(with_code, originals)
+    prefiltered.scatter(with_code, originals)
+    changes = sample_changes(raw, prefiltered, fixed, candidates, ftfy_config(settings))
+    if spans:
+        parts = [_parts_by_look(text, code, settings) for text, code in zip(originals, spans.values(), strict=True)]
+        repaired, more_changes = _repair_parts(parts, settings)
+        fixed.scatter(with_code, repaired)
+        changes += more_changes
+    return fixed, np.union1d(candidates, with_code), changes
+
+
+def _repair_parts(texts: list[Parts], settings: Clean) -> tuple[pl.Series, list[Change]]:
+    """Return the texts with their prose repaired, and a sample of the changes."""
+    prose = pa.array([part for parts in texts for part in parts[::2]], pa.large_string())
+    prefiltered, fixed, candidates = _repair(prose, settings)
+    changes = sample_changes(pl.Series(prose), prefiltered, fixed, candidates, ftfy_config(settings))
+    in_order = iter(fixed.to_list())
+    for parts in texts:
         parts[::2] = [next(in_order) for _ in parts[::2]]
-    return pl.Series([*map("".join, split)], dtype=pl.String), changes
+    return pl.Series([*map("".join, texts)], dtype=pl.String), changes
 
 
-def _prose_and_code(text: str, markup: str) -> list[str]:
-    """Return the parts of a text, which are prose and code in turns."""
-    if markup in ("none", "code"):
-        return [text] if markup == "none" else ["", text]
-    return [text[start:end] for start, end in pairwise([0, *chain(*code_spans(text, markup)), len(text)])]
+def _parts_by_markup(text: str, markup: str) -> Parts:
+    if markup in ("prose", "code"):
+        return [text] if markup == "prose" else ["", text]
+    return _cut_at(text, code_spans(text, markup))
+
+
+def _parts_by_look(text: str, spans: list[Span], settings: Clean) -> Parts:
+    """Return the parts of a text. That some are code is a guess, so `unescape_html = true` holds for them too."""
+    parts = _cut_at(text, spans)
+    if settings.unescape_html is True:
+        parts[1::2] = map(_unescaped, parts[1::2])
+    return parts
+
+
+def _cut_at(text: str, spans: Iterable[Span]) -> Parts:
+    return [text[start:end] for start, end in pairwise([0, *chain(*spans), len(text)])]
+
+
+def _unescaped(text: str) -> str:
+    """Decode entities until none is left, as ftfy does."""
+    decoded = ftfy.fixes.unescape_html(text)
+    while decoded != text:
+        text, decoded = decoded, ftfy.fixes.unescape_html(decoded)
+    return decoded
+
+
+def _fix_parts(parts: Parts, config: ftfy.TextFixerConfig) -> str:
+    parts[::2] = (_fix_around_quotations(prose, config) for prose in parts[::2])
+    return "".join(parts)
 
 
 def _fix_around_quotations(text: str, config: ftfy.TextFixerConfig) -> str:

@@ -6,6 +6,7 @@ import unicodedata
 from os.path import commonprefix
 
 import ftfy
+import polars as pl
 import pyarrow as pa
 import pytest
 from ftfy import badness, chardata
@@ -14,6 +15,7 @@ from reference import SENTENCES, plain_clean
 from corpus_assets import clean
 from corpus_assets.arrays.utf8 import WHITESPACE
 from corpus_assets.steps.clean import repair
+from corpus_assets.steps.clean.find_code import code_by_look
 from corpus_assets.steps.clean.prefilter import PreFilter
 from corpus_assets.steps.clean.repair import clean_and_compare, clean_one
 from corpus_assets.steps.clean.settings import Clean
@@ -49,13 +51,18 @@ def test_equals_ftfy_under_any_options(seed):
         options["normalization"] = [None, "NFC", "NFD", "NFKC", "NFKD"][seed % 5]
         options["max_decode_length"] = draw.choice([7, 10**6, 10**6])
     texts = [damaged_text(draw) for _ in range(3000)]
-    assert clean(texts, **options) == [plain_clean(text, **options) for text in texts]
+    expected = [plain_clean(text, **options) for text in texts]
+    assert repair.clean(pa.array(texts), Clean(**options), "prose").to_pylist() == expected
+    code = code_by_look(pl.Series([text.strip() for text in texts]))
+    differing = {row for row, text in enumerate(clean(texts, **options)) if text != expected[row]}
+    assert differing <= code.keys() and len(code) < 30
 
 
 @pytest.mark.parametrize("markup", ["none", "code", "markdown", "rst", "tex"])
 def test_text_that_keeps_its_lines_and_code_equals_the_plain_way(markup):
     draw, marks = random.Random(0), ["\n```\n", "`", "``", "\n\n    ", "::\n\n ", "\\verb|", " „Î”", " “Ã”", "", ""]
     texts = ["".join(damaged_text(draw) + draw.choice(marks) for _ in range(4)) + "." for _ in range(1500)]
+    texts = texts[:400] if markup == "none" else texts  # the plain way of finding code by its look is slow
     texts = [re.sub(r"\A\s*\n", "", text) for text in texts]
     for settings in (Clean(), Clean(uncurl_quotes=True, replace={"a": " "})):
         cleaned = clean_and_compare(pa.array(texts), settings, markup, indented=True)[0]
