@@ -37,6 +37,10 @@ class EmptyRawError(CorpusError):
     """RAW holds no data file."""
 
 
+class NoRecordsError(CorpusError):
+    """No source has a record left."""
+
+
 class CheckError(CorpusError):
     """Output failed a check, so it was not kept."""
 

@@ -4,23 +4,27 @@ import signal
 from functools import partial
 from typing import Any
 
-from corpus_assets.cli.summary import console, errors, print_plan, print_shares, print_summary
+from corpus_assets.cli.summary import console, errors, print_notes, print_plan, print_shares, print_summary
 from corpus_assets.config import Branch
 from corpus_assets.config.overrides import Override, load_overrides, save_overrides, still_in_force
 from corpus_assets.config.request import Request, load_request
 from corpus_assets.engine import Corpus
 from corpus_assets.engine.attempts import Attempts, PartitionsError
+from corpus_assets.engine.history import note_build, note_cleared
+from corpus_assets.engine.holdings import Holdings
 from corpus_assets.engine.plan import BuildPlan, plan_build, with_dependent_sources, with_mixes
 from corpus_assets.engine.workers import end_extra_process, extra_process
 from corpus_assets.errors import SettingsError
 from corpus_assets.inspection.new_defaults import changed_defaults
 from corpus_assets.inspection.report import finish_build
 from corpus_assets.inspection.same_corpus import require_same_corpus
-from corpus_assets.inspection.status import built_sources, status
+from corpus_assets.inspection.status import built_sources, is_up_to_date, status
+from corpus_assets.migrations import migrate
 from corpus_assets.pipeline import open_corpus
-from corpus_assets.publish.clean_up import remove_unwanted
+from corpus_assets.publish.clean_up import prune_store
 from corpus_assets.publish.datasets import begin_record
-from corpus_assets.publish.losses import describe_losses, planned_losses
+from corpus_assets.publish.losses import actual_losses, describe_losses, planned_losses
+from corpus_assets.publish.take_out import take_out
 from corpus_assets.steps import import_tasks
 from corpus_assets.steps.mix.step import planned_shares
 from corpus_assets.steps.split.settings import Split
@@ -63,6 +67,7 @@ def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, pr
         begin_record(asked)
         if not may_replace:
             require_same_corpus(asked)
+        migrate(asked)
         try:
             _prepare_branches(asked)
         except SettingsError as error:
@@ -76,19 +81,37 @@ def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, pr
         if keep is not None:
             corpus.sizes.keep_only(keep)
         to_save.save()
-        named = [*_named_blocks(asked), *asked.settings.mix]
+        has_history_to_clear = note_build(corpus)
+        if prune and has_history_to_clear:
+            _clear_history(to_save, corpus)
 
         def summarize(**changes: Any) -> None:
-            lost = describe_losses([loss for loss in losses if loss.has_happened(corpus)], "is")
-            print_summary(status(corpus, thorough=False) | changes, named, lost)
+            if prune:
+                prune_store(corpus)
+            lost = describe_losses(actual_losses(corpus, losses), "is")
+            if not corpus.has_records():
+                print_notes(lost)
+                return
+            report = status(corpus, thorough=False) | changes
+            if not plan.sources and is_up_to_date(report):
+                console.print("Everything is up to date.")
+            print_summary(report, [*_named_blocks(asked), *asked.settings.mix], lost)
 
         try:
             _update(to_save, corpus, plan)
         except PartitionsError:
-            if corpus.has_records():
-                summarize(failed={})  # the error says why
+            summarize(failed={})  # the error says why
             raise
         summarize()
+
+
+def _clear_history(request: Request, corpus: Corpus) -> None:
+    from corpus_assets.orchestration.context import GraphContext
+    from corpus_assets.orchestration.forgetting import clear_history
+
+    clear_history(corpus, GraphContext(request, corpus.settings).names)
+    note_cleared(corpus)
+    console.print("Dagster's records of earlier runs are removed, since they may quote text that was taken out.")
 
 
 def _overrides_to_keep(request: Request, prune: bool) -> list[Override]:
@@ -127,14 +150,22 @@ def _plan(
         request = request.model_copy(update={"block_sizes": earlier.block_sizes if earlier else []})
     lasting = open_corpus(request.settings(), asked.listing)
     named = {name: [*asked.sizes.named(name), *lasting.sizes.named(name)] for name in asked.settings.tokenizers}
-    for name, mix in asked.settings.mix.items():
-        if not sources:
-            asked.check_mix(name)
+    for mix in asked.settings.mix.values():
         named[mix.branch] += [mix.size] if mix.size else []
     plan = plan_build(asked, keep := named if prune else None)
+    # A mix that is wrong must not keep deleted text in the other datasets, so it then fails only in its turn.
+    if not (sources or _has_text_to_take_out(asked, plan)):
+        for name in asked.settings.mix:
+            asked.check_mix(name)
     # A source cannot be kept apart from those that [split] names, unless they have been read.
     chosen = {*sources, *asked.settings[Split].named_sources()} & asked.listing.sources.keys()
     return request, plan.only(chosen) if sources else with_mixes(asked, with_dependent_sources(asked, plan)), keep
+
+
+def _has_text_to_take_out(corpus: Corpus, plan: BuildPlan) -> bool:
+    holdings = Holdings(corpus)
+    manifests = filter(None, map(corpus.manifests.get, [*plan.stale, *plan.unwanted]))
+    return bool(plan.orphans) or any(map(holdings.leftovers, manifests))
 
 
 def _prepare_branches(corpus: Corpus) -> None:
@@ -184,9 +215,8 @@ def _warm_up(corpus: Corpus) -> None:
 def _update(request: Request, corpus: Corpus, plan: BuildPlan) -> None:
     if not plan.sources:
         require_records(corpus)
-        remove_unwanted(corpus, plan)
+        take_out(corpus, plan)
         finish_build(corpus)
-        console.print("Everything is up to date.")
         return
     if plan.stale:
         _warm_up(corpus)

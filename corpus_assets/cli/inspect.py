@@ -102,5 +102,5 @@ def _status(corpus: Corpus) -> dict[str, Any]:
         corpus.listing  # noqa: B018
     except (CorpusError, OSError) as error:  # OUT may have been copied to a machine that has no RAW
         listing = Listing({source: [] for source in sorted(built_sources(corpus))}, {})
-        return status(open_corpus(corpus.settings, listing)) | {"stale": [], "raw_problem": str(error)}
+        return status(corpus.with_listing(listing), has_raw=False) | {"raw_problem": str(error)}
     return status(corpus)

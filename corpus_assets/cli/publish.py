@@ -1,13 +1,10 @@
 """`corpus-assets publish`."""
 
 import sys
-from contextlib import suppress
 
 from corpus_assets.config import Publish
 from corpus_assets.config.request import saved_settings
-from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline import open_corpus
-from corpus_assets.publish.manifests import DatasetStep
 from corpus_resources.repos import hub_api
 
 
@@ -19,10 +16,6 @@ def publish(dataset: str, repo_id: str, out: str | None, public: bool) -> None:
     if corpus.store.is_busy():
         print(f"Waiting for a build of {corpus.store.out}.", file=sys.stderr)
     with corpus.store.lock():
-        with suppress(CorpusError, OSError):  # OUT may have been copied to a machine that has no RAW
-            shards = (p for p in corpus.partitions() if isinstance(p.step, DatasetStep) and p.dataset == dataset)
-            if behind := ", ".join(partition.source for partition in corpus.stale(shards, thorough=False)):
-                print(f"Warning: {dataset} is not up to date for {behind}. It goes as it was built.", file=sys.stderr)
         done = upload(corpus, dataset, target, api)
     print(
         f"{done.url} ({'public' if public else 'private'}): {done.uploaded:,} files uploaded "

@@ -13,7 +13,7 @@ from rich.table import Column, Table
 
 from corpus_assets.engine.plan import BuildPlan
 from corpus_assets.inspection.rewrites import totals
-from corpus_assets.inspection.status import lagging, stale_rows
+from corpus_assets.inspection.status import is_up_to_date, lagging, stale_rows
 from corpus_assets.publish.cards import SPLIT_NAMES
 from corpus_assets.publish.manifests import SourceShare, shares_table, top_and_source
 from corpus_assets.steps.read.files.listing import CODE
@@ -61,8 +61,7 @@ def print_summary(report: dict[str, Any], asked_for: Sequence[str] = (), losses:
         ],
     )  # fmt: skip
     print_shares({name: dataset["shares"] for name, dataset in report["datasets"].items() if "shares" in dataset})
-    for note in [*losses, *_notes(report)]:
-        console.print(note)
+    print_notes([*losses, *_notes(report)])
     for warning in report["warnings"]:
         console.print(f"Warning: {warning}", style="yellow")
     if current := [name for name, dataset in report["datasets"].items() if dataset["in_settings"]]:
@@ -71,6 +70,11 @@ def print_summary(report: dict[str, Any], asked_for: Sequence[str] = (), losses:
         console.print(f"Report: {where}")
         arguments = _load_arguments(report["datasets"][name])
         console.print(f"\nimport datasets; data = datasets.load_dataset({arguments})\n", style="bold")
+
+
+def print_notes(notes: Sequence[str]) -> None:
+    for note in notes:
+        console.print(note)
 
 
 def print_status(report: dict[str, Any]) -> None:
@@ -82,7 +86,7 @@ def print_status(report: dict[str, Any]) -> None:
         console.print("Every shard and export is as it was written.")
     if "raw_problem" in report:
         console.print(f"Cannot tell what is stale. {report['raw_problem']}")
-    elif not (report["stale"] or report["deleted_sources"]):
+    elif is_up_to_date(report):
         console.print("Everything is up to date.")
 
 
@@ -97,8 +101,7 @@ def print_plan(plan: BuildPlan, unsized: list[str], losses: list[str]) -> None:
     _print_partitions("would go", stale_rows(plan.unwanted))
     for branch in unsized:
         console.print(f"Blocks of {branch} would follow, at a size that depends on its tokenizer.")
-    for loss in losses:
-        console.print(loss)
+    print_notes(losses)
     if not (plan.sources or losses):
         console.print("Nothing would run.")
 
@@ -157,7 +160,7 @@ def _notes(report: dict[str, Any]) -> list[str]:
         for folder, export in report["exports"].items()
     ]
     notes += [
-        f"{folder} is no longer in the settings and is not kept up to date; --prune removes it."
+        f"{folder} is no longer in the settings, so builds leave it as it is; --prune removes it."
         for folder, export in report["exports"].items()
         if not export["in_settings"]
     ]
@@ -173,7 +176,7 @@ def _notes(report: dict[str, Any]) -> list[str]:
         notes.append(f"Lines left unread by `skip_lines`: {skipped:,}.")
     for name, dataset in report["datasets"].items():
         if not dataset["in_settings"]:
-            notes.append(f"{name} is no longer in the settings and is not kept up to date; --prune removes it.")
+            notes.append(f"{name} is no longer in the settings, so builds leave it as it is; --prune removes it.")
         elif dataset["partial"]:
             notes.append(f"{name} is partial: it lacks {', '.join(dataset['missing_sources'])}.")
     bad = [record for source in report["sources"].values() for record in source["bad_records"]]

@@ -13,13 +13,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from corpus_assets.config import Settings
+from corpus_assets.config import Location, Settings
 from corpus_assets.config.request import Request, load_request
 from corpus_assets.engine.attempts import Attempts
 from corpus_assets.errors import CorpusError, EmptyRawError, SettingsError
-from corpus_assets.inspection.same_corpus import require_same_corpus
 from corpus_assets.orchestration.context import GraphContext
-from corpus_assets.orchestration.definitions import make_definitions
+from corpus_assets.orchestration.definitions import served_definitions
 from corpus_assets.orchestration.instance import close_orphans, dagster_home, explaining_faults, open_instance
 from corpus_assets.pipeline import open_corpus
 
@@ -59,12 +58,13 @@ def serve(request: Request, port: int) -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
+    whereabouts = {"CORPUS_ASSETS_OUT": str(corpus.store.out), "CORPUS_ASSETS_FOLDER": str(Path.cwd())}
     server = subprocess.Popen(
         [sys.executable, "-m", "corpus_assets.cli.supervisor", *dagster, *command],
         stdin=subprocess.PIPE,
         start_new_session=True,  # Ctrl-C is for this process alone
         cwd=home,  # so that no file in the user's folder is taken for a module or for Dagster's settings
-        env=os.environ | {"DAGSTER_HOME": str(home), "CORPUS_ASSETS_OUT": str(corpus.store.out)},
+        env=os.environ | {"DAGSTER_HOME": str(home)} | whereabouts,
     )
     try:
         _follow_settings(server, corpus.settings, port)
@@ -78,8 +78,7 @@ def serve(request: Request, port: int) -> None:
 
 def _adopt(request: Request) -> None:
     """Save a request for the code location to read, once it is seen to give a graph."""
-    make_definitions(GraphContext(request, request.settings()))
-    require_same_corpus(open_corpus(request.settings()))
+    served_definitions(request)
     request.save()
 
 
@@ -89,27 +88,41 @@ def _upkeep(settings: Settings) -> str:
     return f"It builds {settings.raw} {' and '.join(times) or 'when you ask'}."
 
 
-def _follow_settings(server: subprocess.Popen[bytes], loaded: Settings, port: int) -> None:
+def _follow_settings(server: subprocess.Popen[bytes], settings: Settings, port: int) -> None:
     """Load the graph again when the settings file is edited, or a `build` is given other flags."""
-    complaint = raw_problem = ""
+    loaded: Settings | str = settings
+    raw_problem = ""
     while server.poll() is None:
-        time.sleep(1 if isinstance(loaded.out, Path) else 5)
-        if raw_problem != (raw_problem := _raw_problem(loaded)) and raw_problem:
+        time.sleep(1 if isinstance(settings.out, Path) else 5)
+        if raw_problem != (raw_problem := _raw_problem(settings)) and raw_problem:
             print(f"Warning: {raw_problem} The output stays as it is.", file=sys.stderr, flush=True)
         try:
-            if (request := load_request(loaded.out, look_here=True)) and (
-                settings := open_corpus(request.settings()).settings
-            ) != loaded:
-                _adopt(request)
-                _reload(port)
-                loaded = settings
-                print(f"The settings changed. {_upkeep(settings)}", flush=True)
-            complaint = ""
-        except CorpusError as error:
-            if complaint != (complaint := str(error)):
-                print(f"{complaint}\nThe earlier settings stay in use.", file=sys.stderr, flush=True)
+            found = _settings_or_mistake(settings.out, loaded)
+            if found == loaded:
+                continue
+            _reload(port)
         except OSError:  # the webserver is not up yet, or an editor is replacing the file
             continue
+        loaded = found
+        if isinstance(found, str):
+            print(f"{found}\nNothing is built until that is mended.", file=sys.stderr, flush=True)
+        else:
+            settings = found
+            print(f"The settings changed. {_upkeep(settings)}", flush=True)
+
+
+def _settings_or_mistake(out: Location, loaded: Settings | str) -> Settings | str:
+    """Return the settings as they are now, and save them if they are new. Or else return what is wrong with them."""
+    try:
+        request = load_request(out, look_here=True)
+        if not request:
+            return loaded
+        settings = open_corpus(request.settings()).settings
+        if settings != loaded:
+            _adopt(request)
+    except CorpusError as error:
+        return str(error)
+    return settings
 
 
 def _raw_problem(settings: Settings) -> str:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from types import NoneType
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -32,6 +33,12 @@ class Section(BaseModel):
     def is_on(self) -> bool:
         """Whether corpus.toml changes any of these settings. A step that has no table is always on."""
         return not self.table or any(variant.changed() for variant in self.variants())
+
+    @classmethod
+    def free_text(cls) -> list[str]:
+        """Return the keys that may hold any text, and not only numbers, switches or set choices."""
+        fields = cls.model_fields.items()
+        return [name for name, field in fields if name != "by_source" and _has_text(field.annotation)]
 
     def changed(self) -> dict[str, Any]:
         """Return the settings that are not at their defaults."""
@@ -127,6 +134,12 @@ class PerSourceSection(Section):
             except SettingsError as error:
                 raise ValueError(f"for the source {source!r}: {error}") from None
         return self
+
+
+def _has_text(kind: object) -> bool:
+    if get_origin(kind) is Literal or kind in (bool, int, float, NoneType):
+        return False
+    return any(map(_has_text, get_args(kind))) if get_args(kind) else True
 
 
 def _suggestion(key: str, section: type[Section]) -> str:

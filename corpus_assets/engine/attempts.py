@@ -61,7 +61,8 @@ class Attempts:
         if source not in corpus.listing.sources:  # its output may go once another source has records
             return digest(self._settings, source, corpus.has_records())
         keys = [corpus.cache_key(replace(asset, source=source)) for asset in corpus.graph.assets() if not asset.branch]
-        return digest(self._settings, keys, source, corpus.listing.signatures[source])
+        files = [corpus.listing.signatures[name] for name in [source, *sorted(corpus.awaited_sources(source))]]
+        return digest(self._settings, keys, source, files)
 
     def unfinished(self) -> dict[str, Attempt]:
         """Return the attempts that did not succeed, for the sources that have not changed since."""
@@ -75,6 +76,10 @@ class Attempts:
         self._write(
             {source: one if one["problem"] else one | {"retry_at": None} for source, one in self._read().items()}
         )
+
+    def forget_outdated(self) -> None:
+        """Forget the attempts at sources that have changed since. Their problems may quote a file that is gone."""
+        self._write(self.unfinished())
 
     def forget_stopped(self) -> None:
         self._write({source: attempt for source, attempt in self._read().items() if attempt["problem"]})

@@ -34,6 +34,9 @@ class Corpus:
     def listing(self) -> Listing:
         return self._list_files()
 
+    def with_listing(self, listing: Listing) -> "Corpus":
+        return Corpus(self.settings, self.graph.steps, lambda: listing)
+
     @property
     def useful_workers(self) -> int:
         """How many workers are worth their start: one for each MB of text, or for each chunk if those are smaller."""
@@ -61,11 +64,12 @@ class Corpus:
     def upstream(self, partition: Partition) -> list[Partition]:
         """Return the inputs of a partition: those of its own source or, for a mix, those of each source in it."""
         inputs = self.graph.upstream(partition)
-        if not partition.mix or all(above.mix for above in inputs):
+        if not partition.mix:
             return inputs
         named = self.settings.mix[partition.mix].weights
         sources = [one for one in self.sources_at(partition.branch, partition.size) if named is None or one in named]
-        return [replace(above, source=source) for above in inputs for source in sources]
+        of_sources = [replace(above, source=source) for above in inputs if not above.mix for source in sources]
+        return [above for above in inputs if above.mix] + of_sources
 
     def awaited(self, partition: Partition) -> list[Partition]:
         """Return the partitions of other sources that this one must not be built without."""
@@ -73,6 +77,9 @@ class Corpus:
         sources = [source for source in named if source in self.listing.sources]
         inputs = self.graph.upstream(partition, all_sources=True) if sources else []
         return [replace(above, source=source) for above in inputs for source in sources]
+
+    def awaited_sources(self, source: str) -> set[str]:
+        return {above.source for step in self.graph.enabled("") for above in self.awaited(Partition(step, source))}
 
     def check_mix(self, name: str) -> None:
         """Raise a `SettingsError` if a mix names blocks or a source that there will not be."""

@@ -25,6 +25,13 @@ class Empty(TypedDict):
     pass
 
 
+class Holding(TypedDict):
+    """What a partition holds of one source. See `engine.holdings`."""
+
+    files: str  # the key of the list of raw files that it was made from
+    rules: list[str]  # a hash of each rule that had taken text out
+
+
 @dataclass(frozen=True)
 class Manifest(Generic[Part, Counts, About]):
     """One built partition. Each step declares the shapes of its `parts`, `counts` and `about` as TypedDicts."""
@@ -39,6 +46,7 @@ class Manifest(Generic[Part, Counts, About]):
     keys: list[str] = field(default_factory=list)  # the tasks whose files it needs
     made_ns: int = 0
     compared: dict[str, int] = field(default_factory=dict)  # how much each check that it passed has compared
+    holdings: dict[str, Holding] = field(default_factory=dict)  # by source
 
     @cached_property
     def version(self) -> str:
@@ -92,12 +100,19 @@ class Manifests:
             "recipe": manifest.cache_key,
             "made_ns": manifest.made_ns,
             "folder": manifest.folder,
+            "holdings": manifest.holdings,
             "about": manifest.about | {"compared": manifest.compared},
         }
         self._store.write_json(manifest_path(one), stored)
 
     def remove(self, partition: Partition) -> None:
         self._store.delete(manifest_path(partition))
+
+    def remove_unknown(self) -> None:
+        """Remove the manifests of steps that are no longer in the pipeline."""
+        for name in self._store.names(_FOLDER):
+            if name.split("/")[0] not in self._steps:
+                self._store.delete(f"{_FOLDER}/{name}")
 
     def _read(self, path: str) -> AnyManifest | None:
         data = self._store.read(path) or b""
@@ -114,6 +129,7 @@ class Manifests:
         return Manifest(
             Partition(self._steps[one["box"]], one["source"], one["branch"], one["size"]),
             cache_key=stored["recipe"],
+            holdings=stored.get("holdings", {}),
             compared=stored["about"].pop("compared", {}),
             **{name: stored[name] for name in ("fingerprint", "keys", "parts", "counts", "inputs", "made_ns", "about")},
         )

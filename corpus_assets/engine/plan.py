@@ -14,11 +14,13 @@ _GONE, _NOT_NAMED = "its source is gone", "the settings do not name it"
 
 @dataclass(frozen=True)
 class BuildPlan:
-    """Each entry comes with its reason."""
+    """What is stale, unwanted or orphaned comes with its reason."""
 
-    stale: dict[Partition, str]  # each after its inputs
+    wanted: list[Partition]  # each after its inputs
+    stale: dict[Partition, str]  # likewise
     unwanted: dict[Partition, str]
     orphans: dict[str, str]  # folders that earlier builds wrote and that go, though no manifest knows them
+    left_out: frozenset[str] = frozenset()  # the sources that have work too, but not in this build
 
     @property
     def sources(self) -> list[str]:
@@ -27,9 +29,11 @@ class BuildPlan:
     def only(self, sources: Collection[str]) -> "BuildPlan":
         folders = {*map(config_name, sources)}
         return BuildPlan(
+            [partition for partition in self.wanted if partition.source in sources],
             {partition: why for partition, why in self.stale.items() if partition.source in sources},
             {partition: why for partition, why in self.unwanted.items() if partition.source in sources},
             {folder: why for folder, why in self.orphans.items() if basename(folder) in folders},
+            self.left_out.union(self.sources).difference(sources),
         )
 
 
@@ -37,8 +41,11 @@ def plan_build(corpus: Corpus, keep: Mapping[str, Collection[int]] | None = None
     """Plan a build. Deleted sources go. Given the block sizes to `keep`, so does all that the settings do not name."""
     wanted = [p for p in corpus.partitions() if keep is None or not p.size or p.size in keep[p.branch]]
     named, unwanted = {*map(manifest_path, wanted if keep is not None else ())}, {}
+    assets = {asset.asset for asset in corpus.graph.assets()}
     for partition in (manifest.partition for manifest in corpus.manifests.of(Step)):
-        if not partition.mix and partition.source not in corpus.listing.sources:
+        is_gone = not partition.mix and partition.source not in corpus.listing.sources
+        may_be_the_only_copy = partition.folder and partition.asset not in assets
+        if is_gone and not may_be_the_only_copy:
             unwanted[partition] = _GONE
         elif keep is not None and manifest_path(partition) not in named:
             unwanted[partition] = _NOT_NAMED
@@ -49,7 +56,7 @@ def plan_build(corpus: Corpus, keep: Mapping[str, Collection[int]] | None = None
             going[folder] = _GONE
         elif keep is not None:
             going[folder] = _NOT_NAMED
-    return BuildPlan(corpus.stale(wanted, thorough), unwanted, going)
+    return BuildPlan(wanted, corpus.stale(wanted, thorough), unwanted, going)
 
 
 def with_mixes(corpus: Corpus, plan: BuildPlan) -> BuildPlan:
@@ -57,7 +64,7 @@ def with_mixes(corpus: Corpus, plan: BuildPlan) -> BuildPlan:
     if not corpus.settings.mix:
         return plan
     stale = {partition: why for partition, why in plan.stale.items() if not partition.mix}
-    for mix in (partition for partition in corpus.partitions() if partition.mix):
+    for mix in (partition for partition in plan.wanted if partition.mix):
         inputs = corpus.upstream(mix)
         why = plan.stale.get(mix) or next((f"{above.asset} is stale" for above in inputs if above in stale), None)
         if why and not corpus.stale([above for above in inputs if above not in stale], thorough=False):
@@ -70,13 +77,13 @@ def with_dependent_sources(corpus: Corpus, plan: BuildPlan) -> BuildPlan:
     graph, stale = corpus.graph, dict(plan.stale)
     if not (readers := [asset for asset in graph.assets() if graph.upstream(asset, all_sources=True)]):
         return plan
-    wanted = corpus.partitions()
-    left_alone = {partition.source for partition in corpus.stale(wanted, thorough=False)}.difference(plan.sources)
+    before_readers = [partition for partition in plan.wanted if not graph.phase(partition)]
+    left_alone = {partition.source for partition in corpus.stale(before_readers, thorough=False)} & plan.left_out
     for reader in readers:
         read = {above.asset for above in graph.upstream(reader, all_sources=True)}
-        changing = sorted({partition.source for partition in stale if partition.asset in read})
-        causes = {s: [*reader.step.other_sources(corpus.settings, s, changing)] for s in corpus.listing.sources}
-        for partition in wanted:
+        changing = {partition.source for partition in stale if partition.asset in read}
+        causes = {s: [*reader.step.other_sources(corpus.settings, s, sorted(changing))] for s in corpus.listing.sources}
+        for partition in plan.wanted:
             source = partition.source
             if causes.get(source) and source not in left_alone and graph.phase(partition) >= graph.phase(reader):
                 stale.setdefault(partition, f"if {causes[source][0]!r} changes its {reader.asset}")

@@ -3,12 +3,13 @@
 import threading
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 from corpus_assets.engine import AnyManifest, Corpus, Partition, StepContext
 from corpus_assets.engine.attempts import PartitionFailure, PartitionsError
 from corpus_assets.engine.context import Progress
+from corpus_assets.engine.holdings import Holdings
 from corpus_assets.engine.workers import end_extra_process
 from corpus_assets.errors import CheckError, CorpusError
 from corpus_resources.cluster import Cluster
@@ -54,6 +55,13 @@ class Runner:
         else:
             self._pool.release()
 
+    def build_aside(self, corpus: Corpus, partitions: list[Partition]) -> None:
+        """Build partitions for another view of this OUT, on the same workers and whatever has failed here."""
+        other = Runner(corpus, self._pool, self._publisher, self._progress)
+        with other._threads:
+            for partition in partitions:
+                other.collect([partition])
+
     def start(self, partitions: Iterable[Partition]) -> None:
         """Start partitions in the order of their steps, so that a thread only ever waits for work that has begun."""
         for partition in sorted(partitions, key=lambda partition: self._corpus.graph.steps.index(partition.step)):
@@ -97,7 +105,7 @@ class Runner:
                 return PartitionResult(manifest, reused=len(manifest.keys))
             context = StepContext(corpus, partition, self._pool, self._progress)
             keys = context.keys
-            manifest = partition.step.run(context)
+            manifest = replace(partition.step.run(context), holdings=Holdings(corpus).of(partition))
             result = PartitionResult(manifest, context.computed, context.reused)  # without the tasks of the checks
             self._run_checks(context, manifest)
             self._publisher.require_room(manifest)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypedDict, TypeVar
@@ -122,6 +122,17 @@ class Step(Generic[M]):
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterable[str]:
         """Yield what the summary should warn of, each with the setting to change."""
+        return ()
+
+    def takes_out(self, settings: Settings) -> Mapping[str, Iterable[object]]:
+        """Return the rules by which the user takes text out for good, as JSON, under the names of their settings.
+
+        Output from before such a rule is removed if it cannot be built again. The settings are those of one source.
+        """
+        return {}
+
+    def private_settings(self) -> Collection[str]:
+        """Return the keys whose values may quote what the step takes out. No card shows those values."""
         return ()
 
     def conceal(self, text: str, settings: Settings) -> str:

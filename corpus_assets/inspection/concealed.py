@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from corpus_assets.engine import Corpus, Row
+from corpus_assets.engine.holdings import Holdings
 from corpus_assets.publish.manifests import DatasetManifest
 from corpus_assets.steps.base import ConcealStep
 from corpus_assets.steps.base.drop import Evidence
@@ -68,8 +69,8 @@ def shown_changes(corpus: Corpus, changes: Iterable[Sequence[str]]) -> Iterator[
 
 def shown_blocks(corpus: Corpus, manifests: list[DatasetManifest]) -> list[DatasetManifest]:
     """Return the manifests whose blocks may be sampled. The report spells a block out token by token."""
-    steps = concealing_steps(corpus)
-    return [one for one in manifests if all(step.was_applied(one, corpus.settings) for step in steps)]
+    holdings = Holdings(corpus)
+    return [manifest for manifest in manifests if not holdings.leftovers(manifest)]
 
 
 def _without_quotes(found: Row, text: str, shown: str) -> Row:

@@ -35,10 +35,10 @@ Difference = list[tuple[bool, str, str]]  # for each span: whether it changed, w
 def finish_build(corpus: Corpus) -> None:
     """Clean up after a build, and write the report unless a file of the user's has its name."""
     clean_up(corpus)
+    saved = SavedExamples(corpus.store)
     if has_our_report(corpus):
-        saved = SavedExamples(corpus.store)
         corpus.store.write_text(REPORT, _render(corpus, saved))
-        saved.save()
+    saved.save()
 
 
 def _template(corpus: Corpus) -> "jinja2.Template":

@@ -6,13 +6,14 @@ from typing import Any
 from corpus_assets.config import PerSourceSection
 from corpus_assets.engine import SPLITS, Corpus, Partition
 from corpus_assets.engine.attempts import Attempts
+from corpus_assets.engine.holdings import Holdings
 from corpus_assets.engine.plan import orphans
 from corpus_assets.errors import some_of
 from corpus_assets.inspection.new_defaults import changed_defaults
 from corpus_assets.inspection.rewrites import tallied
 from corpus_assets.publish.cards import missing_sources
 from corpus_assets.publish.datasets import datasets
-from corpus_assets.publish.manifests import DatasetManifest, ExportStep, top_and_source
+from corpus_assets.publish.manifests import DatasetManifest, ExportStep, published_manifests, top_and_source
 from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.read.step import RawText, passed_over_members
 from corpus_assets.steps.split.step import SplitCorpus
@@ -26,10 +27,11 @@ _REPORT_HEAD = (
 )
 
 
-def status(corpus: Corpus, thorough: bool = True) -> dict[str, Any]:
+def status(corpus: Corpus, thorough: bool = True, has_raw: bool = True) -> dict[str, Any]:
     wanted, attempts = corpus.partitions(), Attempts(corpus)
     names, stale = {partition.dataset for partition in wanted}, corpus.stale(wanted, thorough)
     behind, failed = {partition.source for partition in stale}, attempts.failures()
+    leftovers = _leftovers(corpus, wanted, stale) if has_raw else []
     return {
         "format_version": FORMAT_VERSION,
         "out": str(corpus.store.out),
@@ -43,14 +45,20 @@ def status(corpus: Corpus, thorough: bool = True) -> dict[str, Any]:
         "exports": _exports(corpus, {partition.folder for partition in wanted}),
         "orphans": orphans(corpus, wanted),
         "report": f"{corpus.store.out}/{REPORT}" if has_our_report(corpus) else None,
-        "stale": stale_rows(stale),
+        "stale": stale_rows(stale) if has_raw else [],
+        "leftovers": leftovers,
         "deleted_sources": sorted(built_sources(corpus) - corpus.listing.sources.keys()),
         "failed": {source: problem for source, problem in failed.items() if source in behind},
         "unfinished": sorted(behind & attempts.unfinished().keys() - failed.keys()),
         "passed_over": corpus.listing.passed_over | passed_over_members(corpus),
         "new_defaults": changed_defaults(corpus),
-        "warnings": [*_warnings(corpus)],
+        "warnings": [*map(_leftover_warning, leftovers), *_warnings(corpus)],
     }
+
+
+def is_up_to_date(report: dict[str, Any]) -> bool:
+    """Return whether a build has nothing to do, and nothing in OUT may hold text that was taken out."""
+    return not any(report[name] for name in ("stale", "deleted_sources", "leftovers", "orphans"))
 
 
 def has_our_report(corpus: Corpus) -> bool:
@@ -74,6 +82,23 @@ def lagging(report: dict[str, Any]) -> Iterator[str]:
     if behind := sorted({row["source"] for row in report["stale"]} - report["failed"].keys()):
         yield f"Not up to date: {', '.join(behind)}."
     yield from (f"{source} failed: {problem}" for source, problem in report["failed"].items())
+
+
+def _leftovers(corpus: Corpus, wanted: list[Partition], stale: dict[Partition, str]) -> list[dict[str, Any]]:
+    """Return each dataset and export that holds text which the user has taken out since."""
+    holdings, current = Holdings(corpus), {*wanted} - stale.keys()
+    found: dict[str, list[str]] = {}
+    for manifest in published_manifests(corpus):
+        if manifest.parts and manifest.partition not in current:
+            for leftover in holdings.leftovers(manifest):
+                found.setdefault(top_and_source(manifest.folder)[0], []).append(leftover.what)
+    named = {top_and_source(partition.folder)[0] for partition in wanted if partition.folder}
+    return [{"folder": top, "has": sorted({*has}), "in_settings": top in named} for top, has in sorted(found.items())]
+
+
+def _leftover_warning(row: dict[str, Any]) -> str:
+    cure = "A build takes that out." if row["in_settings"] else "Only --prune removes it."
+    return f"{row['folder']} has {some_of(row['has'])}. {cure}"
 
 
 def _warnings(corpus: Corpus) -> Iterator[str]:

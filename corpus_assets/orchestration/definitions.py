@@ -6,13 +6,14 @@ from typing import Any
 import dagster as dg
 
 from corpus_assets.config.request import Request
-from corpus_assets.engine.plan import require_current
 from corpus_assets.errors import SettingsError
+from corpus_assets.inspection.same_corpus import require_same_corpus
 from corpus_assets.orchestration.assets import asset_definitions
 from corpus_assets.orchestration.context import GraphContext, default_resources
 from corpus_assets.orchestration.sync import partitions_sensor, up_to_date_checks
 from corpus_assets.orchestration.triggers import cron_schedules, raw_files_sensor
 from corpus_assets.orchestration.update import update_job
+from corpus_assets.pipeline import open_corpus
 from corpus_assets.publish.manifests import DatasetStep
 
 
@@ -28,6 +29,13 @@ def definitions(config: str | Path, **resources: Any) -> dg.Definitions:
     """
     request = Request.from_flags(Path(config))
     return make_definitions(GraphContext(request, request.settings(), is_deployed=True, swapped=resources))
+
+
+def served_definitions(request: Request) -> dg.Definitions:
+    """Return the graph that `ui` serves, or raise the error that a build of this request would."""
+    served = make_definitions(GraphContext(request, request.settings()))
+    require_same_corpus(open_corpus(request.settings()))
+    return served
 
 
 def make_definitions(shared: GraphContext) -> dg.Definitions:
@@ -71,7 +79,6 @@ def _published_asset(shared: GraphContext, dataset: str) -> dg.AssetsDefinition:
 
         corpus = shared.corpus(resources := shared.resources(context))
         with corpus.store.lock():
-            require_current(corpus, [p for p in corpus.partitions() if p.step == shards.step and p.dataset == dataset])
             done = upload(corpus, dataset, target, resources["hub"].api())
         return dg.MaterializeResult(metadata=vars(done) | {"url": dg.MetadataValue.url(done.url)})
 

@@ -1,12 +1,16 @@
-"""The code location that `corpus-assets ui` serves: the graph of the request that OUT has saved."""
+"""The code location that `corpus-assets ui` serves: the graph of OUT's request, with its settings file as it is now.
+
+It fails to load while that file has a mistake. Dagster then shows the error, and neither ticks nor starts a run.
+"""
 
 import os
+from contextlib import chdir
 
 from corpus_assets.config.locations import as_location
 from corpus_assets.config.request import load_request
-from corpus_assets.orchestration.context import GraphContext
-from corpus_assets.orchestration.definitions import make_definitions
+from corpus_assets.orchestration.definitions import served_definitions
 
-request = load_request(as_location(os.environ["CORPUS_ASSETS_OUT"]), as_built=True)
+with chdir(os.environ["CORPUS_ASSETS_FOLDER"]):
+    request = load_request(as_location(os.environ["CORPUS_ASSETS_OUT"]), look_here=True)
 assert request, "`ui` saves the request first"
-defs = make_definitions(GraphContext(request, request.settings()))
+defs = served_definitions(request)

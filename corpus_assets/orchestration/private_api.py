@@ -1,5 +1,7 @@
 """Every call to Dagster that it does not mark as public. They are the reason for the upper bound on its version."""
 
+import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -44,3 +46,24 @@ def mark_canceling(instance: dg.DagsterInstance, run_id: str) -> None:
     """Have Dagster end an interrupted run as canceled, and not as crashed."""
     if (run := instance.get_run_by_id(run_id)) and run.status == dg.DagsterRunStatus.STARTED:
         instance.report_run_canceling(run)
+
+
+def delete_asset_events(instance: dg.DagsterInstance, assets: Collection[dg.AssetKey]) -> None:
+    """Delete all events of these assets, in the index and in each run's own log. `wipe_assets` only hides them."""
+    from dagster._core.storage.event_log.schema import SqlEventLogStorageTable as events
+
+    storage: Any = instance.event_log_storage
+    is_theirs = events.c.asset_key.in_([asset.to_string() for asset in assets])
+    with storage.index_connection() as index:
+        runs = index.execute(events.select().with_only_columns(events.c.run_id).where(is_theirs).distinct()).fetchall()
+    for (run_id,) in runs:
+        with storage.run_connection(run_id) as log:
+            log.execute(events.delete().where(is_theirs, events.c.run_id == run_id))
+    with storage.index_connection() as index:
+        index.execute(events.delete().where(is_theirs))
+
+
+def delete_ticks(instance: dg.DagsterInstance, instigators: Collection[str]) -> None:
+    for state in instance.all_instigator_state():
+        if state.instigator_name in instigators:
+            instance.purge_ticks(state.instigator_origin_id, state.selector_id, before=time.time())

@@ -11,9 +11,11 @@ import dagster as dg
 from corpus_assets.engine import Corpus
 from corpus_assets.engine.attempts import Attempts, PartitionsError
 from corpus_assets.engine.context import Progress
+from corpus_assets.engine.history import note_build
 from corpus_assets.engine.runner import Runner
 from corpus_assets.errors import CorpusError, explain
 from corpus_assets.inspection.report import finish_build
+from corpus_assets.migrations import migrate
 from corpus_assets.orchestration import private_api
 from corpus_assets.orchestration.context import GraphContext, Resources
 from corpus_assets.publish.datasets import Publisher
@@ -32,7 +34,10 @@ def own_run(context: RunContext, shared: GraphContext, resources: Resources) -> 
             context.log.info(f"Waiting for another build of {corpus.store.out}.")
         with corpus.store.lock():
             try:
-                yield shared.adopt(resources)
+                corpus = shared.adopt(resources)
+                migrate(corpus)
+                note_build(corpus)
+                yield corpus
             except dg.DagsterExecutionInterruptedError:
                 run = context.instance.get_run_by_id(context.run.run_id)
                 if run and run.status == dg.DagsterRunStatus.CANCELING:  # by a user, and not by a restart

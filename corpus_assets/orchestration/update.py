@@ -5,6 +5,7 @@ As a job it serves the sensor and the schedule, since neither can chain runs, an
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import dagster as dg
@@ -14,7 +15,8 @@ from corpus_assets.engine import Corpus
 from corpus_assets.engine.attempts import Attempts, PartitionsError
 from corpus_assets.engine.context import Progress
 from corpus_assets.engine.plan import BuildPlan, plan_build, with_dependent_sources, with_mixes
-from corpus_assets.errors import SettingsError
+from corpus_assets.engine.runner import Runner
+from corpus_assets.errors import CorpusError, SettingsError
 from corpus_assets.orchestration import private_api
 from corpus_assets.orchestration.assets import asset_definitions
 from corpus_assets.orchestration.context import GraphContext, Resources, load_tokenizer
@@ -22,7 +24,7 @@ from corpus_assets.orchestration.instance import close_orphans
 from corpus_assets.orchestration.names import Names
 from corpus_assets.orchestration.running import RunContext, log_progress, own_run, running
 from corpus_assets.orchestration.runs import PARENT_TAG, build_without_runs, plan_tags, run_partitions
-from corpus_assets.publish.clean_up import remove_unwanted
+from corpus_assets.publish.take_out import take_out
 from corpus_assets.storage.names import partition_key
 
 JOB, OP = "update", "run_what_is_stale"
@@ -82,23 +84,43 @@ def update(
 ) -> None:
     """Carry out a plan. The caller holds the lock. `tell` hears at once of a source that fails while others go on."""
     corpus.store.sweep()
-    with running(corpus, plan.sources, resources, progress) as runner:
-        if not runner.has_workers:
-            tell("The Dask cluster has no workers. The build waits for one.")
-        # Dagster takes a second to start a run, and reports one asset at a time, so the work goes ahead of it.
-        runner.start(partition for partition in plan.stale if not corpus.graph.phase(partition))
-        close_orphans(instance, shared.names.part_of_update)
-        _set_keys(shared.names, instance, corpus, plan)
-        if not parent and len(plan.stale) > _MOST_REPORTED:
-            tell(f"Dagster is told of these {len(plan.stale):,} partitions when its daemon next runs, as under `ui`.")
-            build_without_runs(corpus, runner, plan.stale)
-        else:
-            tags = {name: parent.tags[name] for name in _LAUNCHED_BY if name in parent.tags} if parent else {}
-            tags |= {PARENT_TAG: parent.run_id} if parent else {}
-            definitions = asset_definitions(replace(shared, locked=corpus, runner=runner))
-            run_partitions(shared.names, definitions, instance, corpus, runner, plan.stale, tags, tell)
-        if failures := runner.failures | remove_unwanted(corpus, plan):
-            raise PartitionsError(failures)
+    try:
+        with running(corpus, plan.sources, resources, progress) as runner:
+            if not runner.has_workers:
+                tell("The Dask cluster has no workers. The build waits for one.")
+            _build(shared, corpus, plan, instance, runner, tell, parent)
+            errors = [failure.error for failure in runner.failures.values()]
+            if failures := runner.failures | take_out(corpus, plan, errors, runner):
+                raise PartitionsError(failures)
+    except PartitionsError:
+        raise
+    except Exception as error:  # such as a killed worker, which fails all sources at once
+        with suppress(CorpusError, OSError):
+            take_out(corpus, plan, [error])
+        raise
+
+
+def _build(
+    shared: GraphContext,
+    corpus: Corpus,
+    plan: BuildPlan,
+    instance: dg.DagsterInstance,
+    runner: Runner,
+    tell: Callable[[str], None],
+    parent: dg.DagsterRun | None,
+) -> None:
+    # Dagster takes a second to start a run, and reports one asset at a time, so the work goes ahead of it.
+    runner.start(partition for partition in plan.stale if not corpus.graph.phase(partition))
+    close_orphans(instance, shared.names.part_of_update)
+    _set_keys(shared.names, instance, corpus, plan)
+    if not parent and len(plan.stale) > _MOST_REPORTED:
+        tell(f"Dagster is told of these {len(plan.stale):,} partitions when its daemon next runs, as under `ui`.")
+        build_without_runs(corpus, runner, plan.stale)
+        return
+    tags = {name: parent.tags[name] for name in _LAUNCHED_BY if name in parent.tags} if parent else {}
+    tags |= {PARENT_TAG: parent.run_id} if parent else {}
+    definitions = asset_definitions(replace(shared, locked=corpus, runner=runner))
+    run_partitions(shared.names, definitions, instance, corpus, runner, plan.stale, tags, tell)
 
 
 def update_from_run(
@@ -113,7 +135,8 @@ def update_from_run(
             raise
     plan = plan_build(corpus)
     if sources is not None:
-        plan = replace(plan.only(sources), orphans=plan.orphans)
+        chosen = {*sources}.union(*map(corpus.awaited_sources, sources))
+        plan = replace(plan.only(chosen), wanted=plan.wanted, orphans=plan.orphans)
     plan = with_mixes(corpus, with_dependent_sources(corpus, plan))
     private_api.add_run_tags(context.instance, context.run.run_id, plan_tags(plan.stale | plan.unwanted))
     if building := sorted({partition.source for partition in plan.stale}):

@@ -112,7 +112,13 @@ def _parts(card: str) -> tuple[list[str], str]:
 
 def version_note(manifests: list[DatasetManifest]) -> str:
     content = digest([part["digest"] for manifest in manifests for part in manifest.parts])
-    return f"settings {manifests[0].about['kind']}, content {content}"
+    return f"{settings_note(manifests[0])}, content {content}"
+
+
+def settings_note(manifest: DatasetManifest) -> str:
+    """Hash only what the card shows. With a hash of the private settings, a reader could test a guess of them."""
+    about = manifest.about
+    return f"settings {digest(about['settings'], about['columns'], about.get('profile'), about.get('shard_format'))}"
 
 
 def _front_matter(manifests: list[DatasetManifest]) -> dict[str, Any]:

@@ -1,38 +1,33 @@
-"""The end of a build: what nothing asks for any more is removed, and the published folders are brought in step."""
+"""The end of a build: the published folders are brought in step, and the store loses what nothing needs."""
 
-from corpus_assets.engine import Corpus, Partition, Step
-from corpus_assets.engine.attempts import Attempts, PartitionFailure
-from corpus_assets.engine.plan import BuildPlan
-from corpus_assets.errors import CorpusError
-from corpus_assets.publish.cards import write_card
-from corpus_assets.publish.datasets import Publisher, datasets
-
-
-def remove_unwanted(corpus: Corpus, plan: BuildPlan) -> dict[Partition, PartitionFailure]:
-    """Remove what the plan does not want, and return the partitions that had to stay."""
-    if not corpus.has_records():
-        error = CorpusError("No record is left of the other sources, so the output of deleted ones stays.")
-        return {partition: PartitionFailure(error, []) for partition in plan.unwanted}
-    Publisher(corpus).publish(without=plan.unwanted)  # the cards go first, so that none names a file that is gone
-    for partition in plan.unwanted:
-        if partition.folder:
-            corpus.store.publish(partition.folder, {})
-        corpus.manifests.remove(partition)
-    for dataset in {folder.split("/")[1] for folder in plan.orphans if folder.startswith("datasets/")}:
-        write_card(corpus, dataset, datasets(corpus).get(dataset, []))
-    for folder in plan.orphans:
-        corpus.store.publish(folder, {})
-    return {}
+from corpus_assets.engine import Corpus, Step
+from corpus_assets.engine.attempts import Attempts
+from corpus_assets.engine.holdings import delete_unused_file_lists
+from corpus_assets.publish.datasets import Publisher
 
 
 def clean_up(corpus: Corpus) -> None:
     """Publish what is pending, and delete the files of tasks that no manifest needs."""
     Publisher(corpus).publish()
-    manifests, attempts = [*corpus.manifests.of(Step)], Attempts(corpus).unfinished()
-    corpus.sizes.record(manifest.partition for manifest in manifests)
+    corpus.sizes.record(manifest.partition for manifest in corpus.manifests.of(Step))
     # While a source is stale, any task may be one to resume from, unless its failure has listed those.
+    attempts = Attempts(corpus).unfinished()
     stale = {partition.source for partition in corpus.stale(corpus.partitions(), thorough=False)}
-    resumable = [attempts[source]["keys"] if source in attempts else None for source in stale]
-    if None not in resumable:
-        needed = [*resumable, *(manifest.keys for manifest in manifests)]
-        corpus.store.collect_garbage(key for keys in needed for key in keys or ())
+    if all(source in attempts and attempts[source]["keys"] is not None for source in stale):
+        _collect_garbage(corpus)
+
+
+def prune_store(corpus: Corpus) -> None:
+    """Delete all that could still quote a text that is gone, even what a stopped build might have resumed from."""
+    Attempts(corpus).forget_outdated()
+    corpus.manifests.remove_unknown()
+    corpus.store.sweep()
+    _collect_garbage(corpus)
+
+
+def _collect_garbage(corpus: Corpus) -> None:
+    manifests = [*corpus.manifests.of(Step)]
+    needed = [key for manifest in manifests for key in manifest.keys]
+    resumable = [key for attempt in Attempts(corpus).unfinished().values() for key in attempt["keys"] or ()]
+    corpus.store.collect_garbage(needed + resumable)
+    delete_unused_file_lists(corpus.store, manifests)

@@ -61,7 +61,7 @@ class Publisher:
     def _publish_dataset(self, name: str, manifests: list[DatasetManifest]) -> None:
         pending, card = self._pending(manifests), cards.read_card(self._corpus, name)
         folders = [folder for folder in self._store.written.by_folder() or () if folder.startswith(f"datasets/{name}/")]
-        if pending and len(folders) > 1 and pending[0].about["kind"] not in card:
+        if pending and len(folders) > 1 and cards.settings_note(pending[0]) not in card:
             # Folders are swapped one by one, and no card may name old and new kinds together.
             cards.write_card(self._corpus, name, [manifest for manifest in pending if manifest.parts][:1])
         for manifest in pending:

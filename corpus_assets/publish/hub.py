@@ -13,7 +13,7 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Re
 
 from corpus_assets.config import Publish
 from corpus_assets.engine import Corpus
-from corpus_assets.errors import CorpusError, SettingsError
+from corpus_assets.errors import CorpusError, EmptyRawError, SettingsError, some_of
 from corpus_assets.publish.cards import (
     CARD,
     ID_MAP,
@@ -24,6 +24,7 @@ from corpus_assets.publish.cards import (
     version_note,
 )
 from corpus_assets.publish.datasets import dataset_named
+from corpus_assets.publish.manifests import DatasetStep
 from corpus_assets.storage import Store, chunk_path, digest
 from corpus_resources.repos import files_in, read_file, with_retries
 
@@ -52,6 +53,7 @@ class Upload:
 
 def upload(corpus: Corpus, dataset: str, target: Publish, api: HfApi) -> Upload:
     """Upload a dataset. The caller holds the lock. It can be cut short and run again, and sends no file twice."""
+    _require_up_to_date(corpus, dataset)
     files, repo = _files(corpus, dataset), target.repo
     _check_limits(dataset, files)
     _prepare_repo(api, target)
@@ -78,15 +80,27 @@ def upload(corpus: Corpus, dataset: str, target: Publish, api: HfApi) -> Upload:
     return Upload(f"{api.endpoint}/datasets/{repo}", len(changed), len(stale), len(files) - len(changed), size)
 
 
+def _require_up_to_date(corpus: Corpus, dataset: str) -> None:
+    """Refuse a dataset that a build would change, or that builds pass over. It may hold text that was taken out."""
+    built = {manifest.partition for manifest in dataset_named(corpus, dataset)}
+    try:
+        wanted = {p for p in corpus.partitions() if isinstance(p.step, DatasetStep) and p.dataset == dataset}
+    except (SettingsError, EmptyRawError) as error:
+        raise CorpusError(f"Cannot tell whether {dataset} is up to date, so it is not published. {error}") from None
+    if not wanted:
+        raise CorpusError(
+            f"{dataset} is not up to date: the settings no longer name it. Name it again, and run `build`."
+        )
+    behind = {partition.source for partition in [*corpus.stale(wanted, thorough=False), *built - wanted]}
+    if behind:
+        raise CorpusError(f"{dataset} is not up to date for {some_of(sorted(behind))}. Run `build` first.")
+
+
 def _files(corpus: Corpus, dataset: str) -> dict[str, _File]:
     """Return the files to upload, by their paths in the repository. The user's own files are not among them."""
     store, manifests, top = corpus.store, dataset_named(corpus, dataset), f"datasets/{dataset}/"
     if not all(m.is_published(store) for m in manifests) or version_note(manifests) not in read_card(corpus, dataset):
         raise CorpusError(f"{dataset} is empty, or its files are not as its last build left them. Run `build` first.")
-    steps = [corpus.graph.step(check.blames) for check in manifests[0].partition.step.checks if check.blames]
-    inputs = (manifest.partition.at(step) for manifest in manifests for step in steps)
-    if suspect := [partition for partition in inputs if corpus.failed_checks.is_suspect(partition)]:
-        raise CorpusError(f"{suspect[0]} failed a check, and {dataset} was made from it. Run `build` first.")
     files = {
         f"{manifest.folder.removeprefix(top)}/{part['name']}": _File(
             chunk_path(part["file"]), part["bytes"], part["digest"]

@@ -1,6 +1,7 @@
 """What a build removes or replaces of the published files, as `--dry-run` and the summary list it."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from corpus_assets.engine import AnyManifest, Corpus, Partition
@@ -15,12 +16,6 @@ class Loss:
     why: str
     manifest: AnyManifest | None = None
 
-    def has_happened(self, corpus: Corpus) -> bool:
-        if self.verb == "removed" or not self.manifest:
-            return not corpus.store.written.names(self.folder)
-        now = corpus.manifests.get(self.manifest.partition)
-        return bool(now and not _contents(self.manifest) <= _contents(now))
-
 
 def planned_losses(corpus: Corpus, plan: BuildPlan) -> list[Loss]:
     losses = [Loss(folder, "removed", why) for folder, why in plan.orphans.items()]
@@ -33,7 +28,20 @@ def planned_losses(corpus: Corpus, plan: BuildPlan) -> list[Loss]:
     return losses
 
 
-def describe_losses(losses: list[Loss], tense: str) -> list[str]:
+def actual_losses(corpus: Corpus, planned: list[Loss]) -> Iterator[Loss]:
+    """Yield what a build has in fact removed or replaced."""
+    for loss in planned:
+        if loss.verb == "removed" or not loss.manifest:
+            if not corpus.store.written.names(loss.folder):
+                yield loss
+        elif rebuilt := corpus.manifests.get(loss.manifest.partition):
+            if not _contents(loss.manifest) <= _contents(rebuilt):
+                yield loss
+        else:
+            yield Loss(loss.folder, "removed", "it had text that is now taken out, and could not be built again")
+
+
+def describe_losses(losses: Iterable[Loss], tense: str) -> list[str]:
     """Return a line for each dataset or export and reason. `tense` is "is" or "would be"."""
     sources: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for loss in losses:
@@ -49,7 +57,7 @@ def _changed_settings(corpus: Corpus, partition: Partition, manifest: AnyManifes
     if not isinstance(step := partition.step, DatasetStep):
         return ""
     was = manifest.about["settings"]
-    now = step.card_settings(corpus.settings, partition, corpus.traits(partition.branch))
+    now = step.listed_settings(corpus, partition)
     is_known = now.get("packing") != "auto"  # or the tokenizer has yet to be loaded
     keys = [
         key for key in was | now if was.get(key) != now.get(key) and (is_known or key not in ("packing", "end_token"))

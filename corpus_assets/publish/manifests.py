@@ -4,7 +4,7 @@ from typing import Any, NotRequired, TypedDict
 from urllib.parse import unquote
 
 from corpus_assets.config import Settings
-from corpus_assets.engine import Corpus, Empty, Manifest, Partition, SplitName, Step, TokenizerTraits
+from corpus_assets.engine import Corpus, Manifest, Partition, SplitName, Step, TokenizerTraits
 from corpus_assets.engine.context import StoredFile, TaskResult
 from corpus_assets.storage import digest
 from corpus_assets.storage.names import config_name
@@ -67,6 +67,7 @@ class DatasetAbout(TypedDict):
     columns: dict[str, str]
     dates: NotRequired[list[str]]  # the columns that hold mostly dates; version 0.1 stored neither this
     like_json: NotRequired[list[str]]  # nor those that hold a string that is valid JSON
+    shard_format: NotRequired[str]  # of blocks
     profile: NotRequired[dict[str, Any]]  # the traits of the tokenizer
     samples: NotRequired[list[Preview]]
     id_map: NotRequired[str]  # the stored file for wwm_vocab.json
@@ -79,16 +80,25 @@ class ExportCounts(TypedDict):
     dtype: str
 
 
+class ExportAbout(TypedDict):
+    uneven: NotRequired[dict[str, float]]  # for sources that miss their tokens in a mix, the part that they gave
+
+
 DatasetManifest = Manifest[Shard, DatasetCounts, DatasetAbout]
-ExportManifest = Manifest[PublishedFile, ExportCounts, Empty]
+ExportManifest = Manifest[PublishedFile, ExportCounts, ExportAbout]
 
 
 class DatasetStep(Step[DatasetManifest]):
     """A step whose shards are published under OUT/datasets, with a card."""
 
     def card_settings(self, settings: Settings, partition: Partition, traits: TokenizerTraits | None) -> dict[str, Any]:
-        """Return the settings that the card lists."""
+        """Return the settings that all the sources of the dataset share."""
         raise NotImplementedError
+
+    def listed_settings(self, corpus: Corpus, partition: Partition) -> dict[str, Any]:
+        """Return those settings as the card lists them. It is passed on, so it never says what a rule matches."""
+        private = {key for step in corpus.graph.steps for key in step.private_settings()}
+        return _without_values(self.card_settings(corpus.settings, partition, corpus.traits(partition.branch)), private)
 
     def folder(self, partition: Partition) -> str:
         return f"datasets/{partition.dataset}/data/{config_name(partition.source)}"
@@ -97,6 +107,16 @@ class DatasetStep(Step[DatasetManifest]):
         traits, branches = corpus.traits(partition.branch), corpus.settings.tokenizers
         tokens = traits and [traits.digest, traits.prefix, traits.closing, branches[partition.branch].shard_format]
         return digest(self.card_settings(corpus.settings, partition, traits), tokens)
+
+
+def _without_values(settings: dict[str, Any], private: set[str]) -> dict[str, Any]:
+    shown: dict[str, Any] = {}
+    for key, value in settings.items():
+        if key in private and value:
+            shown[key] = "(not shown)"
+        else:
+            shown[key] = _without_values(value, private) if isinstance(value, dict) else value
+    return shown
 
 
 class ExportStep(Step[ExportManifest]):

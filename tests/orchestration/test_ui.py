@@ -132,14 +132,54 @@ def test_the_daemon_follows_files_and_settings_with_no_click(project):
         wait_for_runs("FAILURE", "SUCCESS")
         assert project.decoded("gpt2-16") == ["red fox", "blue"]
 
-        project.write("corpus.toml", "not TOML")
-        time.sleep(15)
-        assert len(updates(url)) == 2
         shutil.rmtree(project.root / "raw/b")
         wait_for_runs("FAILURE", "SUCCESS", "SUCCESS")
         project.write("corpus.toml", settings.format([16, 2]))
         wait_for_runs("FAILURE", "SUCCESS", "SUCCESS", "SUCCESS")
     project.assert_as_fresh()
+
+
+def test_nothing_is_built_while_the_settings_have_a_mistake_and_the_browser_shows_it(project):
+    settings = f"schedule.settle_seconds = 1\nsplit.valid_fraction = 0\n{NO_TOKENIZERS}"
+    project.write("corpus.toml", settings)
+    project.write("raw/a/1.txt", "red fox")
+    project.run("build")
+    with ui(project) as (url, _), browser_page() as page:
+        project.write("corpus.toml", f"{settings}[redact]\nkinds = ['emial']")
+        project.write("raw/a/2.txt", "Write to ana@example.ro")
+        wait_for(lambda: not assets(url))
+        page.goto(f"{url}/deployment/locations")
+        page.get_by_text("View Error").first.click()
+        page.get_by_text("not 'emial'").first.wait_for()
+        time.sleep(15)  # three ticks
+        assert not updates(url) and project.texts() == ["red fox"]
+        project.write("corpus.toml", f"{settings}[redact]")
+        wait_for(lambda: project.texts() == ["red fox", "Write to <EMAIL>"])
+
+
+def test_the_daemon_takes_text_out_and_a_prune_beside_it_clears_the_history(project):
+    project.write("corpus.toml", "schedule.settle_seconds = 1\nsplit.valid = ['val']\nmix.all = {}")
+    for source in ("a", "gone", "val"):
+        project.write(f"raw/{source}/1.jsonl", jsonl([f"{source} wrote {source.upper()}WORD"]))
+    with ui(project) as (url, _):
+
+        def is_idle():
+            return all(run["status"] in ("SUCCESS", "FAILURE") for run in runs(url))
+
+        def mixed():
+            with suppress(OSError):
+                return {row["source"] for row in project.rows("all", "train", ".")}
+
+        wait_for(lambda: mixed() == {"a", "gone"})
+        project.write("raw/val/2.jsonl", "{oops")
+        shutil.rmtree(project.root / "raw/gone")
+        wait_for(lambda: mixed() == {"a"})
+        project.write("raw/val/2.jsonl", jsonl(["mended"]))
+        wait_for(lambda: not project.status()["stale"] and is_idle())
+        assert project.files_with("GONEWORD")
+        project.run("build", "--prune")
+        assert not project.files_with("GONEWORD")
+        wait_for(lambda: built(url, "text_shards") == 2)
 
 
 def test_updates_by_the_sensor_leave_no_process_behind(project):

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -229,7 +230,7 @@ def test_publishing_resumes_sends_only_changes_and_removes_stale_shards(project,
     assert ["README.md" in files for files in repo.commits.values()][-2:] == [False, True]
 
     project.write("raw/a/1.jsonl", jsonl(SENTENCES[:5]))
-    assert "not up to date for a" in project.run("publish", "text", "me/text").err
+    assert "not up to date for a" in project.run("publish", "text", "me/text", code=1).err
     project.write("raw/b %/1.txt", "red fix")
     project.run("build")
     (project.root / "out/store/hashes.json").unlink()
@@ -256,6 +257,33 @@ def test_publishing_refuses_what_was_not_asked_for(project, here, monkeypatch):
     assert not here.repos["me/new"].private
     (project.root / "out/datasets/text/README.md").unlink()
     assert "Run `build` first" in project.run("publish", "text", "me/open", "--public", code=1).err
+
+
+MIXED = "tokenizers.gpt2.block_sizes = [8]\nmix.all.weights = { a = 1, b = 1 }\n"
+CHANGES = {
+    "redaction": lambda project: project.write("corpus.toml", MIXED + "[redact]"),
+    "a deleted file": lambda project: (project.root / "raw/a/2.txt").unlink(),
+    "a deleted source": lambda project: shutil.rmtree(project.root / "raw/b"),
+    "no RAW": lambda project: shutil.rmtree(project.root / "raw"),
+    "no such mix": lambda project: project.write("corpus.toml", NO_TOKENIZERS + "[redact]"),
+    "a bad line": lambda project: project.write("raw/a/3.jsonl", "{bad"),
+}
+
+
+@pytest.mark.no_runs
+def test_nothing_that_is_out_of_date_is_published(project, here):
+    for change in CHANGES.values():
+        shutil.rmtree(project.root / "raw", ignore_errors=True)
+        for name in ("a/1.txt", "a/2.txt", "b/1.txt"):
+            project.write(f"raw/{name}", f"{name} is by ana@example.ro")
+        project.write("corpus.toml", MIXED)
+        project.run("build")
+        change(project)
+        for dataset in ("all", "text", "gpt2-8"):
+            assert "up to date" in project.run("publish", dataset, "me/new", code=1).err
+    project.run("build", code=1)
+    assert "not up to date for mix/all" in project.run("publish", "all", "me/new", code=1).err
+    assert not here.repos
 
 
 def test_the_asset_publishes_only_what_is_up_to_date(project, here):

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 from reference import GPT2, documents_in, tokenizer
 
+from corpus_assets.cli import build
 from corpus_assets.cli.main import main
 from corpus_assets.config.request import Request
 from corpus_assets.orchestration import instance, update
@@ -70,6 +71,7 @@ def without_dagster(set_attribute):
     set_attribute(update, "_MOST_REPORTED", -1)
     set_attribute(update, "_set_keys", lambda *_: None)
     set_attribute(update, "close_orphans", lambda *_: None)
+    set_attribute(build, "_clear_history", lambda *_: None)
     set_attribute(instance, "open_instance", lambda _: nullcontext())
 
 
@@ -141,6 +143,20 @@ class Project:
             for name in names
             if name.parts[0] not in ("store", "dagster_home", "report.html", "written.json")
         }
+
+    def files_with(self, word, out="out"):
+        """The files under OUT that have a word, as it is or compressed."""
+
+        def content(path):
+            if path.suffix == ".parquet":
+                return str(pq.read_table(path).to_pydict()).encode()
+            return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+
+        found = []
+        for path in (self.root / out).rglob("*"):
+            with suppress(FileNotFoundError, IsADirectoryError):
+                found += [path.relative_to(self.root / out).as_posix()] * (word.encode() in content(path))
+        return found
 
     def definitions(self):
         request = Request.from_flags()

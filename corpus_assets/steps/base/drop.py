@@ -3,7 +3,7 @@
 Later tasks are named by the content of the drop lists, so nothing is computed again while those stay the same.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, NotRequired, Self, TypedDict, TypeVar, cast
@@ -173,6 +173,9 @@ class FilterStep(DropStep[DropManifest]):
 
     def enabled(self, settings: Settings) -> bool:
         return settings[self.section].is_on
+
+    def private_settings(self) -> Collection[str]:
+        return self.section.free_text()
 
     def reads(self, settings: Settings) -> list[Section]:
         return [*super().reads(settings), settings[Split].only("valid")]

@@ -1,13 +1,13 @@
 """Steps that rewrite text. Each stores new tables, without the documents that earlier steps dropped."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from corpus_assets.config import Settings
-from corpus_assets.engine import Corpus, Dep, Row, StepContext, Task, bind
-from corpus_assets.publish.manifests import DatasetManifest, DatasetStep
+from corpus_assets.engine import Dep, Row, StepContext, Task, bind
+from corpus_assets.engine.step import step_version
 from corpus_assets.steps.base.checks import Totals, counts_add_up
 from corpus_assets.steps.base.drop import REMAINING_TEXT, DropManifest, DropStep, remaining_chunks, text_input
 from corpus_assets.steps.base.text import (
@@ -46,6 +46,9 @@ class RewriteStep(TextStep[TextManifest]):
     def enabled(self, settings: Settings) -> bool:
         return settings[self.section].is_on
 
+    def private_settings(self) -> Collection[str]:
+        return self.section.free_text()
+
     def columns(self, settings: Settings) -> dict[str, str]:
         return super().columns(settings) | {CLEANED_DOCUMENT: "int32"}
 
@@ -80,16 +83,5 @@ class ConcealStep(RewriteStep):
     excerpts in the report, in Dagster and in messages.
     """
 
-    def was_applied(self, dataset: DatasetManifest, settings: Settings) -> bool:
-        """Return whether a dataset was made under the settings that this step has now."""
-        now = settings[self.section].model_dump(mode="json", exclude_defaults=True)
-        return bool(dataset.about["settings"].get(self.section.table) == now)
-
-    def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
-        datasets = corpus.manifests.of(DatasetStep)
-        older = {one.partition.dataset for one in datasets if one.parts and not self.was_applied(one, corpus.settings)}
-        for name in sorted(older):
-            yield (
-                f"datasets/{name} has files from before [{self.section.table}] was as it is now, which may hold what "
-                "it takes out. Build that dataset again, or remove it with --prune."
-            )
+    def takes_out(self, settings: Settings) -> Mapping[str, Iterable[object]]:
+        return {f"[{self.section.table or self.name}]": [step_version(self, settings)]}

@@ -1,7 +1,7 @@
 """clean_corpus: each chunk is parsed into records and cleaned, and empty and bad records are dropped."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
 from typing import NotRequired, TypedDict
 
@@ -102,6 +102,12 @@ class CleanCorpus(TextStep[CleanManifest]):
 
     def cache_key(self, settings: Settings) -> object:
         return [version_of("ftfy"), unicodedata.unidata_version]
+
+    def private_settings(self) -> list[str]:
+        return ["replace"]
+
+    def takes_out(self, settings: Settings) -> Mapping[str, Iterable[object]]:
+        return {"`replace`": settings[Clean].replace}
 
     def run(self, context: StepContext) -> CleanManifest:
         from corpus_assets.steps.clean.tasks import clean_chunk

@@ -1,6 +1,6 @@
 """contaminated: the documents that share a run of words with an evaluation file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
@@ -55,6 +55,9 @@ class Contaminated(drop.DropStep[ContaminatedManifest]):
         readers = {name: f"{name} {one.revision}" if one.revision else name for name, one in formats_by_name().items()}
         files = sorted((readers[file.format], _content_hash(file)) for file in _evaluation_files(settings))
         return [files, CleanCorpus.revision, version_of("ftfy")]
+
+    def takes_out(self, settings: Settings) -> Mapping[str, Iterable[object]]:
+        return {"`against`": [] if settings[Split].valid else map(_content_hash, _evaluation_files(settings))}
 
     def run(self, context: StepContext) -> ContaminatedManifest:
         from corpus_assets.steps.decontaminate.tasks import index_files, search_chunk

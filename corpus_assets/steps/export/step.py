@@ -1,12 +1,19 @@
 """megatron and bin: a file of each split's documents, end to end."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from corpus_assets.config import Settings
-from corpus_assets.engine import Dep, Empty, Partition, Row, Scope, SplitName, StepContext, Task, TokenizerTraits, bind
-from corpus_assets.publish.manifests import ExportCounts, ExportManifest, ExportStep, HashedFile, PublishedFile
+from corpus_assets.engine import Dep, Partition, Row, Scope, SplitName, StepContext, Task, TokenizerTraits, bind
+from corpus_assets.publish.manifests import (
+    ExportAbout,
+    ExportCounts,
+    ExportManifest,
+    ExportStep,
+    HashedFile,
+    PublishedFile,
+)
 from corpus_assets.steps.split.step import by_split
 from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk
 from corpus_assets.storage import Store
@@ -51,7 +58,7 @@ class _Documents(Sequences):
 class TokenExport(ExportStep):
     format: ClassVar[str]  # as `exports` names it
     scope = Scope.TOKENIZER
-    deps = (Dep(Tokenized),)
+    deps: ClassVar[tuple[Dep, ...]] = (Dep(Tokenized),)
     revision = 2
     column_types = {"tokens": "list<int>"}
     derived_columns = {"tokens": "ids"}
@@ -82,12 +89,14 @@ class TokenExport(ExportStep):
 
         return [{"tokens": first_tokens(store, manifest.parts[0]["file"], manifest.counts["dtype"])}]
 
-    def _export(self, context: StepContext, files: dict[str, Task[HashedFile]], dtype: str) -> ExportManifest:
+    def _export(
+        self, context: StepContext, splits: Collection[Sequences], files: dict[str, Task[HashedFile]], dtype: str
+    ) -> ExportManifest:
         """Run the task for each of the named files, and return the manifest."""
-        splits, written = self.sequences(context).values(), context.compute(files.values())
+        written = context.compute(files.values())
         parts = [PublishedFile(**file, name=name) for name, file in zip(files, written, strict=True)]
         documents, tokens = sum(one.count for one in splits), sum(one.tokens for one in splits)
-        return context.manifest(parts, ExportCounts(documents=documents, tokens=tokens, dtype=dtype), Empty())
+        return context.manifest(parts, ExportCounts(documents=documents, tokens=tokens, dtype=dtype), ExportAbout())
 
 
 class Megatron(TokenExport):
@@ -97,12 +106,12 @@ class Megatron(TokenExport):
     def run(self, context: StepContext) -> ExportManifest:
         from corpus_assets.steps.export.tasks import write_megatron_index
 
-        dtype = megatron_type(context.traits.vocabulary_size)
+        splits, dtype = self.sequences(context), megatron_type(context.traits.vocabulary_size)
         files: dict[str, Task[HashedFile]] = {}
-        for split, sequences in self.sequences(context).items():
+        for split, sequences in splits.items():
             index = Task("_write_index", bind(write_megatron_index, sequences, dtype), sequences.identity)
             files |= {f"{split}.bin": _tokens(sequences, dtype), f"{split}.idx": index}
-        return self._export(context, files, dtype)
+        return self._export(context, splits.values(), files, dtype)
 
 
 class Bin(TokenExport):
@@ -113,12 +122,12 @@ class Bin(TokenExport):
         from corpus_assets.steps.export.tasks import write_json
 
         traits, names = context.traits, {"train": "train.bin", "valid": "val.bin"}  # as nanoGPT names them
-        dtype = bin_type(traits.vocabulary_size)
-        files = {names[split]: _tokens(sequences, dtype) for split, sequences in self.sequences(context).items()}
+        splits, dtype = self.sequences(context), bin_type(traits.vocabulary_size)
+        files = {names[split]: _tokens(sequences, dtype) for split, sequences in splits.items()}
         if files:  # not meta.pkl, in which nanoGPT's sample.py would expect a table of characters
             meta = {"dtype": dtype, "vocab_size": traits.vocabulary_size, "end_token_id": traits.closing[-1]}
             files["meta.json"] = Task("_write_meta", bind(write_json, meta), meta)
-        return self._export(context, files, dtype)
+        return self._export(context, splits.values(), files, dtype)
 
 
 def megatron_type(vocabulary_size: int) -> str:

@@ -1,7 +1,7 @@
 """filtered_out: the documents that break a rule under [filter]."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from corpus_assets.config import Section, Settings
@@ -49,6 +49,12 @@ class FilteredOut(drop.DropStep[FilteredManifest]):
             return None
         require_extra("language", "pycld2")
         return version_of("pycld2")
+
+    def private_settings(self) -> list[str]:
+        return ["drop_matching", "keep_matching"]
+
+    def takes_out(self, settings: Settings) -> Mapping[str, Iterable[object]]:
+        return {"`drop_matching`": filter(None, [settings[Filter].drop_matching])}
 
     def run(self, context: StepContext) -> FilteredManifest:
         from corpus_assets.steps.filter.tasks import judge_chunk

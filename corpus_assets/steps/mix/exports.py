@@ -1,19 +1,23 @@
-"""A branch's `exports` for each of its mixes: the blocks of the mix in its order, each as one sequence."""
+"""A branch's `exports` for each of its mixes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.engine import SPLITS, Dep, Partition, Scope, SplitName, StepContext
-from corpus_assets.publish.manifests import Shard
+from corpus_assets.engine import SPLITS, Corpus, Dep, Partition, Scope, SplitName, StepContext, TokenizerTraits
+from corpus_assets.engine.context import Task, TaskResult, bind
+from corpus_assets.publish.manifests import ExportManifest, Shard
 from corpus_assets.steps.export.step import Bin, Megatron, Sequences, TokenExport
 from corpus_assets.steps.mix.step import MixShards
 from corpus_assets.steps.pack.step import BYTES_PER_TOKEN, BlockSpec, block_settings
+from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk
 from corpus_assets.storage import Store
 
 if TYPE_CHECKING:
     from corpus_assets.arrays import Array, Ragged
+
+_MOST_OFF = 0.05  # of a source's tokens in a mix, before a warning says that its documents miss them
 
 
 @dataclass(frozen=True)
@@ -28,9 +32,6 @@ class _MixedBlocks(Sequences):
             is_marked = self.spec.branch.wwm == "vocab"
             yield load_vocabulary(store, self.spec.traits).plain[blocks.values] if is_marked else blocks.values
 
-    def lengths(self, store: Store) -> Iterator["Array"]:
-        return (blocks.lengths for blocks in self._blocks(store))
-
     def _blocks(self, store: Store) -> Iterator["Ragged"]:
         from corpus_assets.arrays import Ragged
         from corpus_assets.steps.write.shards import row_groups
@@ -40,19 +41,113 @@ class _MixedBlocks(Sequences):
                 yield Ragged.from_arrow(rows["input_ids"])
 
 
+class Choice(TaskResult):
+    """Its table has the length of each document of a source's split, and how often the mix takes it."""
+
+    documents: int
+    tokens: int
+
+
+class _Chosen(NamedTuple):
+    source: str
+    choice: Choice
+    chunks: list[TokenizedChunk]
+
+
+@dataclass(frozen=True)
+class _ChosenDocuments(Sequences):
+    sources: list[_Chosen]
+    traits: TokenizerTraits
+
+    def ids(self, store: Store) -> Iterator["Array"]:
+        from corpus_assets.steps.mix.documents import chosen_ids
+
+        for _, choice, chunks in self.sources:
+            yield from chosen_ids(store, choice["key"], chunks, self.traits)
+
+    def lengths(self, store: Store) -> Iterator["Array"]:
+        from corpus_assets.steps.mix.documents import chosen_lengths
+
+        for _, choice, _ in self.sources:
+            yield from chosen_lengths(store, choice["key"])
+
+
 class _MixExport(TokenExport):
     scope = Scope.CORPUS
-    deps = (Dep(MixShards),)
-    derived_columns = {"tokens": "input_ids"}
-
-    def reads(self, settings: Settings) -> list[Section]:
-        return block_settings(settings, "wwm")
 
     def asset(self, partition: Partition) -> str:
         return f"{partition.mix}/{self.format}"
 
     def folder(self, partition: Partition) -> str:
         return f"{self.format}/{partition.mix}"
+
+
+class MixMegatron(_MixExport, Megatron):
+    """Megatron shuffles documents and cuts across them. Given blocks, it would join texts with no end token between."""
+
+    name = "mix_megatron"
+    description = "Whole documents of each source, for its share of the mix, as Megatron's .bin and .idx files."
+    deps = (Dep(MixShards), Dep(Tokenized))
+    revision = 3
+
+    def reads(self, settings: Settings) -> list[Section]:
+        return [settings.own_mix.only("seed")]
+
+    def sequences(self, context: StepContext) -> dict[SplitName, Sequences]:
+        splits: dict[SplitName, Sequences] = {}
+        for split in SPLITS:
+            if sources := _choose(context, split):
+                choices = [chosen.choice for chosen in sources]
+                count, tokens = sum(one["documents"] for one in choices), sum(one["tokens"] for one in choices)
+                splits[split] = _ChosenDocuments(
+                    choices, count, tokens, tokens * BYTES_PER_TOKEN, sources, context.traits
+                )
+        return splits
+
+    def run(self, context: StepContext) -> ExportManifest:
+        manifest, taken = super().run(context), _tokens_taken(context)
+        parts = {chosen.source: chosen.choice["tokens"] / taken[chosen.source] for chosen in _choose(context, "train")}
+        manifest.about["uneven"] = {source: part for source, part in parts.items() if abs(part - 1) > _MOST_OFF}
+        return manifest
+
+    def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
+        for manifest in corpus.manifests.of(MixMegatron):
+            if manifest.partition.branch == branch and manifest.partition.mix in corpus.settings.mix:
+                for source, part in manifest.about.get("uneven", {}).items():
+                    yield (
+                        f"{manifest.folder} has {part:.0%} of the tokens that the mix takes of {source}, whose "
+                        "documents are too long to come nearer. Raise `tokens` or the weight."
+                    )
+
+
+def _tokens_taken(context: StepContext) -> dict[str, int]:
+    return {share["source"]: share["taken"] for share in context.input(MixShards).about["shares"]}
+
+
+def _choose(context: StepContext, split: SplitName) -> list[_Chosen]:
+    """Choose documents for as many tokens as the mix takes of each source. Its valid split takes them all."""
+    from corpus_assets.steps.mix.documents import choose_documents
+
+    taken, seed = _tokens_taken(context), context.settings.own_mix.seed
+    chosen = []
+    for tokenized in context.inputs(Tokenized):
+        source, chunks = tokenized.partition.source, [chunk for chunk in tokenized.parts if chunk["split"] == split]
+        tokens = taken[source] if split == "train" else sum(chunk["document_stream"] for chunk in chunks)
+        if tokens:
+            choosing = bind(choose_documents, chunks, context.traits, tokens, [seed, source])
+            (choice,) = context.compute([Task("choose", choosing, [chunks, tokens, source])])
+            chosen.append(_Chosen(source, choice, chunks))
+    return chosen
+
+
+class MixBin(_MixExport, Bin):
+    name = "mix_bin"
+    description = "The tokens of the mix, in its order, with no header."
+    deps = (Dep(MixShards),)
+    derived_columns = {"tokens": "input_ids"}
+
+    def reads(self, settings: Settings) -> list[Section]:
+        return block_settings(settings, "wwm")
 
     def sequences(self, context: StepContext) -> dict[SplitName, Sequences]:
         splits: dict[SplitName, Sequences] = {}
@@ -64,13 +159,3 @@ class _MixExport(TokenExport):
                     identity, rows, tokens, tokens * BYTES_PER_TOKEN, shards, BlockSpec.of(context)
                 )
         return splits
-
-
-class MixMegatron(_MixExport, Megatron):
-    name = "mix_megatron"
-    description = "The blocks of the mix as Megatron's .bin and .idx files, each as one document."
-
-
-class MixBin(_MixExport, Bin):
-    name = "mix_bin"
-    description = "The tokens of the mix, in its order, with no header."

@@ -1,7 +1,7 @@
 """redacted: the text and the kept columns, with markers in the place of personal data."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, get_args
 
 from corpus_assets.config import Settings
@@ -31,6 +31,9 @@ class Redacted(ConcealStep):
         for chunk in remaining_chunks(context):
             redacting = bind(redact_chunk, chunk, context.settings[Redact].kinds, self.name)
             yield Task("_redact", redacting, chunk.identity, chunk.bytes)
+
+    def takes_out(self, settings: Settings) -> Mapping[str, Iterable[object]]:
+        return {"[redact]": [[kind, self.revision] for kind in settings[Redact].kinds]}
 
     def lines_left(self, text: str, chunk: TextChunk) -> list[int]:
         """A marker has no likeness to its value. One for a value of several lines stands on the first of them."""

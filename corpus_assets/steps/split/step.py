@@ -7,7 +7,7 @@ from typing import TypedDict, TypeVar
 
 from corpus_assets.engine import SPLITS, Check, CheckResult, Corpus, Manifest, SplitName, Step, StepContext
 from corpus_assets.engine.context import Task, TaskResult, bind
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import NoRecordsError
 from corpus_assets.steps.base import drop
 from corpus_assets.steps.base.checks import Totals, counts_add_up
 from corpus_assets.steps.base.text import add_counts
@@ -107,7 +107,7 @@ def require_records(corpus: Corpus) -> None:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.most_common()) or "there are none"
         if skipped := sum(manifest.counts["lines_skipped"] for manifest in corpus.built(RawText).values()):
             reasons += f", after `skip_lines` left {skipped:,} lines unread"
-        raise CorpusError(
+        raise NoRecordsError(
             f"No record is left of {corpus.settings.raw}: {reasons}. Check the files and the settings; "
             "`corpus-assets dropped` lists the records."
         )

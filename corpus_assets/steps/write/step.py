@@ -60,7 +60,7 @@ class _ShardsStep(DatasetStep):
         about: DatasetAbout = {
             "summary": summary,
             "kind": self.dataset_kind(corpus, partition),
-            "settings": self.card_settings(corpus.settings, partition, corpus.traits(partition.branch)),
+            "settings": self.listed_settings(corpus, partition),
             "dates": sorted({column for one in written for column in one["dates"]}),
             "like_json": sorted({column for one in written for column in one["like_json"]}),
             "columns": self.columns(context.settings if partition.branch else corpus.settings),
@@ -133,6 +133,7 @@ class BlocksStep(_ShardsStep):
         manifest = super().manifest(context, splits, written, summary)
         manifest.counts["tokens"] = sum(shard["tokens"] for shard in written)
         manifest.about["profile"] = context.traits.stored()
+        manifest.about["shard_format"] = context.settings.branch.shard_format
         if context.settings.branch.wwm == "vocab":
             from corpus_assets.steps.wwm.tasks import write_id_map
 

@@ -146,7 +146,7 @@ def test_every_packing_format_and_form_of_marks(project):
     shutil.copytree(SAMPLE / "raw", "raw")
     bert = f"name = '{BERT_CHINESE}'"
     branches = {
-        "fit": "packing = 'best-fit', name = 'openai-community/gpt2', exports = ['megatron']",
+        "fit": "packing = 'best-fit', name = 'openai-community/gpt2'",
         "json": "packing = 'compact', name = 'openai-community/gpt2', shard_format = 'jsonl'",
         "wide": "name = 'FacebookAI/xlm-roberta-base', packing = 'concat', exports = ['bin']",
         "sidecar": f"{bert}, wwm = 'sidecar'",
@@ -167,10 +167,32 @@ def test_every_packing_format_and_form_of_marks(project):
     assert Path("out/datasets/vocab-24-shuffled/wwm_vocab.json").exists()
     wide = [id_ for row in mix_rows(project, "wide-24-shuffled") for id_ in row["input_ids"]]
     assert max(wide) > 1 << 16 and np.fromfile("out/bin/wide-24-shuffled/train.bin", np.uint32).tolist() == wide
-    megatron = pytest.importorskip("megatron.core.datasets.indexed_dataset")
-    documents = megatron.IndexedDataset("out/megatron/fit-24-shuffled/train")
-    rows = mix_rows(project, "fit-24-shuffled")
-    assert [documents[at].tolist() for at in range(len(documents))] == [row["input_ids"] for row in rows]
+
+
+@pytest.mark.slow
+@pytest.mark.no_runs
+def test_megatron_gets_whole_documents_in_the_shares_of_the_mix(project):
+    indexed = pytest.importorskip("megatron.core.datasets.indexed_dataset")
+
+    def documents(prefix):
+        dataset = indexed.IndexedDataset(f"out/megatron/{prefix}")
+        return Counter(tuple(dataset[at].tolist()) for at in range(len(dataset)))
+
+    write_sources(project, web=300, ro=20)
+    project.write("raw/books/a.txt", book(7, 150_000, "wrapped"))  # its documents go on across chunks
+    settings = f"{BASE}compute.chunk_mb = 0.01\ntokenizers.gpt2.exports = ['megatron']\n{MIX}max_epochs = 4\n"
+    project.write("corpus.toml", settings + "tokens = 30_000")
+    assert "Warning" not in project.run("build").out
+    mixed, valid = documents("pretrain/train"), Counter()
+    for source, tokens in {"web": 18_000, "books": 9000, "ro": 3000}.items():
+        times = {ids: mixed.pop(ids, 0) for ids in documents(f"gpt2/{source}/train")}
+        assert sum(len(ids) * count for ids, count in times.items()) == pytest.approx(tokens, rel=0.05)
+        assert max(times.values()) - min(times.values()) == 1
+        valid += documents(f"gpt2/{source}/valid")
+    assert not mixed and documents("pretrain/valid") == valid
+
+    project.write("corpus.toml", settings + "tokens = 400")
+    assert "of the tokens that the mix takes of books" in " ".join(project.run("build").out.split())
 
 
 def test_a_dry_run_checks_a_mix_before_the_tokenizer_has_decided_its_size(project):

@@ -1,6 +1,6 @@
 """blocked: the documents whose URL is in a domain that a list names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from corpus_assets.config import Section, Settings
@@ -39,6 +39,9 @@ class Blocked(drop.DropStep[BlockedManifest]):
 
     def reads(self, settings: Settings) -> list[Section]:
         return [settings[Filter].only("block_domains")]
+
+    def takes_out(self, settings: Settings) -> Mapping[str, Iterable[object]]:
+        return {"`block_domains`": settings[Filter].only("block_domains").cache_key().get("block_domains", ())}
 
     def run(self, context: StepContext) -> BlockedManifest:
         from corpus_assets.steps.filter.domains.tasks import block_chunk, read_lists

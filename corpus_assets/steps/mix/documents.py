@@ -1,0 +1,65 @@
+"""Choosing whole documents of a source for its share of a mix, and reading their tokens."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.arrays import Array, read_table, write_table
+from corpus_assets.engine import TokenizerTraits
+from corpus_assets.steps.mix.exports import Choice
+from corpus_assets.steps.mix.order import shuffled_epochs
+from corpus_assets.steps.tokenize.step import TokenizedChunk
+from corpus_assets.steps.tokenize.stored import document_lengths, documents_of
+from corpus_assets.storage import Store, TaskOutput
+
+
+def choose_documents(
+    output: TaskOutput, chunks: list[TokenizedChunk], traits: TokenizerTraits, tokens: int, seed: object
+) -> Choice:
+    lengths = np.concatenate([*document_lengths(output.store, chunks, traits)]).astype(np.int64)
+    times = times_to_take(lengths, tokens, shuffled_epochs(len(lengths), 1, seed))
+    write_table(output, pa.table({"length": lengths, "times": times}))
+    return {"documents": int(times.sum()), "tokens": int(lengths @ times)}
+
+
+def times_to_take(lengths: Array, tokens: int, order: Array) -> Array:
+    """Return how often to take each document, for up to so many tokens.
+
+    Whole epochs come first. The rest is filled with those that still fit, in `order`. At least one is taken.
+
+    >>> times_to_take(np.array([5, 9, 2, 4]), 28, np.arange(4)).tolist()
+    [2, 1, 2, 1]
+    """
+    epochs, room = divmod(tokens, int(lengths.sum()))
+    times = np.full(len(lengths), epochs, np.int32)
+    order = order[lengths[order] <= room]
+    while len(order):
+        fitting = np.searchsorted(np.cumsum(lengths[order]), room, "right")
+        taken, rest = order[:fitting], order[fitting:]
+        times[taken] += 1
+        room -= int(lengths[taken].sum())
+        order = rest[lengths[rest] <= room]
+    if not times.any():
+        times[lengths.argmin()] = 1
+    return times
+
+
+def chosen_lengths(store: Store, choice: str) -> Iterator[Array]:
+    lengths = read_table(store, choice)["length"].to_numpy()
+    return (lengths[is_taken] for is_taken in _epochs(store, choice))
+
+
+def chosen_ids(store: Store, choice: str, chunks: list[TokenizedChunk], traits: TokenizerTraits) -> Iterator[Array]:
+    for is_taken in _epochs(store, choice):
+        first = 0
+        for chunk in chunks:
+            pieces = documents_of(store, chunk, traits).ids()
+            yield pieces.take(np.flatnonzero(is_taken[first : first + len(pieces)])).values
+            first += len(pieces) - chunk["goes_on"]
+
+
+def _epochs(store: Store, choice: str) -> Iterator[Array]:
+    """Yield a mask of the documents that each epoch takes."""
+    times = read_table(store, choice)["times"].to_numpy()
+    return (times > epoch for epoch in range(times.max()))
