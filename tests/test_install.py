@@ -3,12 +3,13 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+import tokenizers
+from packaging.requirements import Requirement
 from project import SAMPLE
-
-pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
 
@@ -17,6 +18,14 @@ def run(*command):
     return subprocess.run([*map(str, command)], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def test_no_tokenizers_is_allowed_that_lacks_the_methods_that_we_call():
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    (allowed,) = (needed.specifier for needed in map(Requirement, dependencies) if needed.name == "tokenizers")
+    assert "1.0.0" not in allowed and tokenizers.__version__ in allowed
+    assert hasattr(tokenizers.Tokenizer, "encode_batch_fast") and hasattr(tokenizers.normalizers.NFC, "normalize_str")
+
+
+@pytest.mark.slow
 def test_the_wheel_and_a_git_install_run_the_main_job(project):
     shutil.copy(SAMPLE / "raw/english/harbour.txt", "books.txt")
     run(sys.executable, "-m", "venv", "env")
