@@ -209,3 +209,46 @@ def test_rebuilds_of_an_archive_end_as_a_fresh_build(project):
     project.assert_as_fresh()
     project.write("raw/a.txt", "red fox")
     assert "also lie unpacked" in " ".join(project.run("build").out.split())
+
+
+def zipped_in(encoding, names):
+    """An archive as Windows writes it, with its names in a code page. Each member holds its number."""
+    stand_ins = [f"{number:@>{len(name.encode(encoding))}}" for number, name in enumerate(names)]
+    archive = zipped({stand_in: str(number) for number, stand_in in enumerate(stand_ins)}, zipfile.ZIP_STORED)
+    for stand_in, name in sorted(zip(stand_ins, names, strict=True), key=lambda pair: -len(pair[0])):
+        archive = archive.replace(stand_in.encode(), name.encode(encoding))
+    return archive
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("gbk", ["小说/红楼梦.txt", "小说/忠誠.txt", "小说/忠誠", "历史\\三国志.txt"]),
+        ("gbk", ["中文.txt"]),
+        ("cp932", ["今月の予定表.txt", "お知らせ.txt"]),
+        ("big5", ["小說/成功.txt", "我們的歷史.txt"]),
+        ("cp437", ["Übung für uns.txt", "café.txt"]),
+    ],
+)
+def test_names_in_a_code_page(unpack, encoding, names):
+    expected = {"a.zip/" + name.replace("\\", "/"): b"%d" % number for number, name in enumerate(names)}
+    assert unpack("a.zip", zipped_in(encoding, names)) == expected
+
+
+def test_no_character_of_gbk_hides_a_member(unpack):
+    for first in range(0x81, 0xFF):
+        if len(character := bytes([first, ord("\\")]).decode("gbk", "replace")) == 1:
+            assert [*unpack("a.zip", zipped_in("gbk", [f"{character}.txt"])).values()] == [b"0"], character
+
+
+@pytest.mark.parametrize(("name", "compression"), [("a.tar", ""), ("a.tgz", "gz")])
+def test_tar_archives_may_be_joined(unpack, name, compression):
+    parts = [tarred(members, compression) for members in ({"a.txt": "red"}, {}, {"b.txt": "fox", "c.txt": "blue"})]
+    assert unpack(name, b"".join(parts)) == {f"{name}/a.txt": b"red", f"{name}/b.txt": b"fox", f"{name}/c.txt": b"blue"}
+
+
+def test_only_another_archive_may_follow_a_tar_archive(unpack):
+    first, second = tarred({"a.txt": "red"}), tarred({"b.pdf": "fox"})
+    for rest in (b"noise", b"noise" * 999, second[:100], second[:1024], bytes(1 << 18) + second):
+        found = unpack("a.tar", first + rest)
+        assert found["a.tar/a.txt"] == b"red" and "damaged" in found["a.tar"]

@@ -6,7 +6,6 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from typing import IO, Any, Self
 
@@ -15,21 +14,20 @@ from corpus_assets.steps.read.formats.rows import Format, Member
 from corpus_assets.steps.read.records.bad_records import CUT_SHORT
 
 _BLOCK_BYTES = 1 << 16
-_ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # flags of a zip member
+_ENCRYPTED = 0x1  # a flag of a zip member
+_MOST_TAR_PADDING = 100_000  # NUL bytes between archives that were joined; more are a hole in a download
 _NOT_A_FILE = "not a regular file"
 _ZIP_ERRORS = (zipfile.BadZipFile, EOFError, OSError, ValueError, NotImplementedError, lzma.LZMAError, zlib.error)
 
 
 def zip_members(stream: IO[bytes]) -> Iterator[Member]:
+    from corpus_assets.steps.read.formats.zip_names import member_names  # not at the top, since `status` imports this
+
     try:
         archive = zipfile.ZipFile(stream)
     except _ZIP_ERRORS as error:
         raise _damaged(error) from None
-    for info in archive.infolist():
-        name = info.filename
-        if not info.flag_bits & _UTF8_NAME:
-            with suppress(UnicodeError):  # macOS and Linux write UTF-8 without the flag
-                name = name.encode("cp437").decode()
+    for info, name in zip(archive.infolist(), member_names(archive.infolist()), strict=True):
         if not name.endswith(("/", "\\")):
             problem = _NOT_A_FILE if stat.S_ISLNK(info.external_attr >> 16) else None
             yield Member(name, info.file_size, _zip_blocks(archive, info), problem)
@@ -64,30 +62,36 @@ def tar_members(stream: IO[bytes]) -> Iterator[Member]:
             raise _damaged(error) from None
 
     try:
-        with tarfile.open(fileobj=stream, mode="r|", tarinfo=_StrictTarInfo, encoding="utf-8") as archive:
+        with tarfile.open(
+            fileobj=stream, mode="r|", tarinfo=_StrictTarInfo, encoding="utf-8", ignore_zeros=True
+        ) as archive:
+            end = 0  # of the last member
             for info in archive:
+                if info.offset - end > _MOST_TAR_PADDING:
+                    raise tarfile.ReadError("it has NUL bytes in place of members")
+                end = archive.offset
                 if info.isfile():
                     # At a cut, tarfile's own reader discards all that its last read has got.
                     member = archive.extractfile(info) if info.issparse() else archive.fileobj
                     yield Member(info.name, info.size, blocks(member, info.size))
                 elif not info.isdir():
                     yield Member(info.name, 0, iter(()), _NOT_A_FILE)
-            if any(block.strip(b"\0") for block in iter(partial(archive.fileobj.read, _BLOCK_BYTES), b"")):
-                raise tarfile.ReadError("there is data after its end mark")
+            if archive.offset == end:
+                raise tarfile.ReadError("it has no end mark")
     except tarfile.TarError as error:
         if not is_reported:
             raise _damaged(error) from None
 
 
 class _StrictTarInfo(tarfile.TarInfo):
-    """Fails at a header that is missing or damaged, which tarfile would take for the end of the archive."""
+    """Fails at a damaged header, which tarfile would pass over or take for the end of the archive."""
 
     @classmethod
     def fromtarfile(cls, archive: Any) -> Self:
         try:
             return super().fromtarfile(archive)
         except tarfile.HeaderError as error:
-            if isinstance(error, tarfile.EOFHeaderError):  # type: ignore[attr-defined]
+            if isinstance(error, tarfile.EOFHeaderError | tarfile.EmptyHeaderError):  # type: ignore[attr-defined]
                 raise
             raise tarfile.ReadError(str(error)) from None
 
@@ -99,6 +103,6 @@ def _damaged(error: Exception) -> Exception:
 
 
 ARCHIVES = [
-    Format("zip", [".zip"], "zip", None, is_binary=True, members=zip_members),
-    Format("tar", [".tar"], "tar", None, members=tar_members),
+    Format("zip", [".zip"], "zip", None, is_binary=True, revision=2, members=zip_members),
+    Format("tar", [".tar"], "tar", None, revision=2, members=tar_members),
 ]
