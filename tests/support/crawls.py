@@ -1,10 +1,14 @@
 """Pages, WARC records and archives for tests, and a build that says what became of each record."""
 
 import io
+import json
 import tarfile
 import zipfile
 
 from project import NO_TOKENIZERS
+
+from corpus_assets.steps.read.records.bad_records import has_marker, problem_in
+from corpus_assets.steps.read.settings import Read
 
 DATE = "2024-05-01T12:00:00Z"
 SKIPPING = "read.on_bad_record = 'skip'\n"
@@ -22,13 +26,24 @@ def page(text, head=""):
 def record(kind, body, url="https://example.org/a", content_type="application/http; msgtype=response", length=None):
     fields = {"WARC-Type": kind, "WARC-Date": DATE, "WARC-Target-URI": url, "Content-Type": content_type}
     fields["Content-Length"] = len(body) if length is None else length
-    head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+    head = "".join(f"{name}: {value}\r\n" for name, value in fields.items() if value is not None)
     return f"WARC/1.0\r\n{head}\r\n".encode() + body + b"\r\n\r\n"
 
 
-def response(body, *headers, status="200 OK", content_type="text/html", **fields):
+def http(body, *headers, status="200 OK", content_type="text/html"):
     lines = [f"HTTP/1.1 {status}", *([f"Content-Type: {content_type}"] if content_type else []), *headers, "", ""]
-    return record("response", "\r\n".join(lines).encode() + _bytes(body), **fields)
+    return "\r\n".join(lines).encode() + _bytes(body)
+
+
+def response(body, *headers, status="200 OK", content_type="text/html", **fields):
+    return record("response", http(body, *headers, status=status, content_type=content_type), **fields)
+
+
+def rows(read, data, extractor="fast"):
+    """The text of each record, or its reason to be dropped, or its problem."""
+    found = (row for _, row in read(io.BytesIO(data), Read(extractor=extractor)))
+    parsed = ({"text": problem_in(row)} if has_marker(row) else json.loads(row) for row in found)
+    return [row.get("reason_to_drop") or row["text"] for row in parsed]
 
 
 def zipped(members, method=zipfile.ZIP_DEFLATED):

@@ -9,6 +9,7 @@ import xxhash
 from corpus_assets.errors import PassingError
 from corpus_assets.steps.read.decoding import BLOCK_BYTES, Blocks
 from corpus_assets.steps.read.step import RawSlice
+from corpus_assets.steps.read.zstd_dictionary import FRAME_HEADER_BYTES, dictionary_frame_size
 from corpus_assets.storage import Store, TaskOutput, chunk_path, digest
 from corpus_resources.files import read_range
 
@@ -49,4 +50,12 @@ def _from_raw(one: RawSlice) -> bytes:
     data = read_range(one["path"], one["offset"], size)
     if not compression:
         return data
-    return b"".join(Blocks((data[at : at + BLOCK_BYTES] for at in range(0, size, BLOCK_BYTES)), compression))
+    if compression == ".zst":
+        data = _dictionary_frame(one["path"]) + data
+    blocks = (data[start : start + BLOCK_BYTES] for start in range(0, len(data), BLOCK_BYTES))
+    return b"".join(Blocks(blocks, compression))
+
+
+def _dictionary_frame(path: str) -> bytes:
+    size = dictionary_frame_size(read_range(path, 0, FRAME_HEADER_BYTES))
+    return read_range(path, 0, size) if size else b""

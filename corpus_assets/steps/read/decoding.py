@@ -15,6 +15,7 @@ from isal import igzip_lib
 
 from corpus_assets.errors import BadRecordError
 from corpus_assets.steps.read.records.bad_records import CUT_SHORT, bad_record
+from corpus_assets.steps.read.zstd_dictionary import dictionary_frame_size, dictionary_in
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -26,9 +27,9 @@ _TAR_HEADER_BYTES = 512
 _MEMBERS_KEPT = 10_000  # more than a reader is ever ahead by
 _HOLE, _MOST_PADDING = bytes(128), 1024
 _POINTERS = (b"version https://git-lfs.github.com/spec/", b"/annex/objects/")
-_DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": lambda: igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP),
-    ".zst": lambda: zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31}),  # for --long
+    ".zst": partial(zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: 31}),  # for --long
     ".bz2": bz2.BZ2Decompressor,
     ".xz": lzma.LZMADecompressor,
 }
@@ -101,13 +102,18 @@ class Blocks:
             yield from stored
             return
         data, member, padding, size = next(stored), None, 0, 0
+        new_member = _DECOMPRESSORS[self._compression]
+        if self._compression == ".zst":
+            while len(data) < dictionary_frame_size(data) and (block := next(stored, b"")):
+                data += block
+            new_member = partial(new_member, zstd_dict=dictionary_in(data))
         while data := data or next(stored, b""):
             padding += len(data) - len(data := data.lstrip(b"\0"))  # members may be padded a little
             if padding > _MOST_PADDING:
                 break
             if not data:
                 continue
-            member, padding = _DECOMPRESSORS[self._compression](), 0
+            member, padding = new_member(), 0
             while not member.eof:
                 ended = member.needs_input and not (data := data or next(stored, b""))
                 try:

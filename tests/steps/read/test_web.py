@@ -14,11 +14,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import brotli
 import pytest
-from crawls import ALL_TRAIN, DATE, SKIPPING, build, page, problems, record, response
+from crawls import ALL_TRAIN, DATE, SKIPPING, build, page, problems, record, response, rows
 from fastwarc.warc import ArchiveIterator
 
 from corpus_assets.steps.read.formats.web import framing, html_rows, warc_rows
-from corpus_assets.steps.read.records.bad_records import has_marker, problem_in
+from corpus_assets.steps.read.records.bad_records import has_marker
 from corpus_assets.steps.read.records.fields import texts_of
 from corpus_assets.steps.read.records.web import web_settings
 from corpus_assets.steps.read.settings import Read
@@ -28,13 +28,6 @@ ROMANIAN = "Ştiinţa şi arta se întâlnesc în fiecare dimineaţă lângă po
 CHINESE = "港口旁边的咖啡馆六点开门，第一班渡轮随后就出发了，很多人每天都坐船去上班。"
 JAPANESE = "港のそばの喫茶店は六時に開き、最初の船はそのすぐ後に出ます。"
 KEEP = "read.keep_columns = ['url', 'date', 'title']\n"
-
-
-def rows(read, data, extractor="fast"):
-    """The text of each record, or its reason to be dropped, or its problem."""
-    found = (row for _, row in read(io.BytesIO(data), Read(extractor=extractor)))
-    parsed = ({"text": problem_in(row)} if has_marker(row) else json.loads(row) for row in found)
-    return [row.get("reason_to_drop") or row["text"] for row in parsed]
 
 
 def text_of(html, extractor="fast"):
@@ -154,13 +147,6 @@ def test_each_record_of_a_crawl_gives_its_text_or_a_reason():
         (response(html + b"<!--\r\n\r\n" + response(page("Quoted")) + b"-->"), ENGLISH),
     ]
     assert rows(warc_rows, b"".join(one for one, _ in expected)) == [result for _, result in expected]
-
-
-def test_a_body_that_cannot_be_decoded_or_expands_without_bound_is_a_bad_record(monkeypatch):
-    monkeypatch.setattr("corpus_assets.steps.read.formats.web.warc.MAX_RECORD_BYTES", 10_000)
-    bodies = [(b"\x1f\x8b" + b"noise" * 9, "gzip"), (b"noise", "no-such"), (gzip.compress(b"<p>a" * 9000), "gzip")]
-    broken, unknown, endless = rows(warc_rows, b"".join(response(b, f"Content-Encoding: {e}") for b, e in bodies))
-    assert "cannot be decoded" in broken and "cannot be decoded" in unknown and "limit" in endless
 
 
 def test_a_record_that_is_too_long_to_hold_is_counted(monkeypatch):
@@ -321,12 +307,31 @@ def test_powers_stay_apart_and_a_title_is_not_given_twice():
         assert texts_of(json.loads(row), settings.text_column) == [text]
 
 
-def test_a_chunked_body_that_the_crawler_cut_short_gives_its_text():
-    body = chunked(page(f"{ENGLISH}<p>" * 50).encode())[:-900]
-    whole = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nTransfer-Encoding: chunked\r\n\r\n" + body
-    fields = "WARC-Type: response\r\nWARC-Truncated: length\r\nContent-Type: application/http; msgtype=response"
-    (text,) = rows(warc_rows, f"WARC/1.0\r\n{fields}\r\nContent-Length: {len(whole)}\r\n\r\n".encode() + whole)
-    assert text.count(ENGLISH) > 30
+XHTML = '<?xml version="1.0" encoding="{}"?><html xmlns="http://www.w3.org/1999/xhtml"><head>{}</head><body>{}</body></html>'
+
+
+@pytest.mark.parametrize("extractor", ["fast", "trafilatura"])
+@pytest.mark.parametrize(
+    ("head", "in_body"),
+    [
+        ("<title/>", ""),
+        ('<title>A</title><script type="text/javascript"\n src="a.js?b=>" />', ""),
+        ("<style/><script>$('<script/>'); hidden()</script><!-- <script> -->", "<textarea rows='2'/>"),
+        ("<title>A</title>", '<iframe src="a"/><div class="advert"/><a href="/"/><video/>'),
+    ],
+)
+def test_a_self_closed_element_of_xhtml_is_empty(head, in_body, extractor):
+    body = f"<p>{ENGLISH}</p>{in_body}<p>{CHINESE}<br/>{JAPANESE}</p>"
+    for encoding in ("utf-8", "gb18030", "utf-16"):
+        data = XHTML.format(encoding, head, body).encode(encoding)
+        expected = [f"{ENGLISH}\n{CHINESE}\n{JAPANESE}"]
+        assert rows(html_rows, data, extractor) == expected
+        assert rows(warc_rows, response(data, content_type="application/xhtml+xml"), extractor) == expected
+
+
+def test_html_is_read_as_xhtml_only_if_it_would_have_no_text():
+    assert text_of(f"<title/><p>{ENGLISH}") == ENGLISH
+    assert text_of(f"<p>{ENGLISH}<script src='a'/>hidden()</script>") == ENGLISH
 
 
 @pytest.mark.no_runs

@@ -1,10 +1,13 @@
 """Turns the bytes of a web page into a row with its title and its main text."""
 
+import codecs
 import email
 from contextlib import suppress
 
 import turbohtml
+import turbohtml.detect  # registers the codecs of browsers
 
+from corpus_assets.steps.read.formats.web import xhtml
 from corpus_assets.steps.read.formats.web.main_text import code_in, main_text
 from corpus_assets.steps.read.records.bad_records import bad_record, has_marker, problem_in
 from corpus_assets.steps.read.records.web import web_row
@@ -29,6 +32,9 @@ def page_row(
 ) -> bytes:
     html = _as_utf8(data)
     page = _parse_as_a_browser(data, charset) if html is None else turbohtml.parse(html, positions=False)
+    if xhtml.is_misread(page, data):
+        html = xhtml.with_end_tags(html or data.decode(f"whatwg-{page.encoding}", "replace"))
+        page = turbohtml.parse(html.removeprefix("\ufeff"), positions=False)
     title = page.select_one("title:not(svg title)")
     heading = " ".join(title.text.split()) if title else None
     try:
@@ -41,8 +47,10 @@ def page_row(
 
 def _as_utf8(data: bytes) -> str | None:
     """Decode a page that is valid UTF-8, whatever it declares: pages are often converted and keep their old label."""
+    if b"\x1b" in data and data.isascii():  # ISO-2022-JP has only 7 bits
+        return None
     with suppress(UnicodeDecodeError):
-        return None if b"\x1b" in data and data.isascii() else data.decode("utf-8-sig")  # ISO-2022-JP has only 7 bits
+        return codecs.getincrementaldecoder("utf-8-sig")().decode(data)  # a crawler may cut it inside a character
     return None
 
 

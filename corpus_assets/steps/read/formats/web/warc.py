@@ -1,12 +1,13 @@
 """Turns one record of a WARC or WET file into a row: its text, or the reason why it has none."""
 
 import re
-from contextlib import suppress
+from http import HTTPStatus
 from io import BytesIO
 from typing import Any
 
-from fastwarc.warc import WarcRecord, WarcRecordType
+from fastwarc.warc import HeaderMap, WarcRecord, WarcRecordType
 
+from corpus_assets.steps.read.formats.web.bodies import decoded_body, is_binary
 from corpus_assets.steps.read.formats.web.framing import TOO_LONG
 from corpus_assets.steps.read.formats.web.pages import page_row
 from corpus_assets.steps.read.records.bad_records import MARKER, MAX_RECORD_BYTES, bad_record, too_long
@@ -14,6 +15,9 @@ from corpus_assets.steps.read.records.web import web_row
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _LOOKS_LIKE_HTML = re.compile(rb"<(!doctype html|html|head|body)\b", re.IGNORECASE)
+_HEADER = rb"(?:[^\r\n]++\r?\n)++\r?\n"
+# The WARC header, and any responses such as 100 or 103 that come before the final one.
+_START_OF_HTTP = re.compile(rb"%b(?P<interim>(?:(?=HTTP/[\d.]+ 1\d\d)%b)*)HTTP/" % (_HEADER, _HEADER))
 _MOST_HEADER_BYTES = 1 << 20
 
 
@@ -48,22 +52,39 @@ def _response_row(data: bytes, extractor: str) -> bytes:
     origin = _origin(record)
     if record.record_type not in (WarcRecordType.response, WarcRecordType.resource):
         return web_row(**origin, dropped="not_a_page")
-    content_type = record.headers.get("Content-Type") or ""
-    if record.is_http:
-        record.parse_http("none", _MOST_HEADER_BYTES, quirks_mode=True)
-        if not 200 <= (record.http_headers.status_code or 0) < 300:
-            return web_row(**origin, dropped="http_status")
-        content_type = record.http_headers.get("Content-Type") or ""
+    headers = _http_headers(record, data)
+    if headers is not None and not _is_whole_page(headers):
+        return web_row(**origin, dropped="http_status")
+    content_type = (record.headers if headers is None else headers).get("Content-Type") or ""
     kind = (record.headers.get("WARC-Identified-Payload-Type") or content_type).strip().lower()
     if kind and not kind.startswith(_HTML_TYPES):
-        return web_row(**origin, dropped="not_html" if record.is_http else "not_a_page")
-    body = _body(record, data)
-    if not (kind or _LOOKS_LIKE_HTML.search(body[:1024])):
+        return web_row(**origin, dropped="not_a_page" if headers is None else "not_html")
+    body = decoded_body(record.reader.read(), headers or HeaderMap())
+    if is_binary(body) or not (kind or _LOOKS_LIKE_HTML.search(body[:1024])):
         return web_row(**origin, dropped="not_html")
     if _is_too_long(record) or len(body) > MAX_RECORD_BYTES:
         return bad_record(too_long(0).problem)
     charset = re.search(r"charset\W+([\w:.-]+)", content_type, re.IGNORECASE)
     return page_row(body, charset[1] if charset else None, extractor, **origin)
+
+
+def _http_headers(record: WarcRecord, data: bytes) -> HeaderMap | None:
+    """Return the headers of the final response in a record, if it holds HTTP. Its reader then gives the body."""
+    start = _START_OF_HTTP.match(data, data.index(b"WARC/"))
+    if not (start or record.is_http):
+        return None
+    if start and start["interim"]:
+        record.set_bytes_content(record.reader.read()[len(start["interim"]) :])
+    record.is_http = True
+    record.parse_http("none", _MOST_HEADER_BYTES, quirks_mode=True)
+    return record.http_headers
+
+
+def _is_whole_page(headers: HeaderMap) -> bool:
+    if headers.status_code != HTTPStatus.PARTIAL_CONTENT:
+        return 200 <= (headers.status_code or 0) < 300
+    part = re.fullmatch(r"bytes 0-(\d{1,18})/(\d{1,18})", headers.get("Content-Range") or "")
+    return part is not None and int(part[1]) + 1 == int(part[2])
 
 
 def _parsed(data: bytes) -> WarcRecord:
@@ -77,21 +98,3 @@ def _origin(record: WarcRecord) -> dict[str, Any]:
 
 def _is_too_long(record: WarcRecord) -> bool:
     return TOO_LONG in record.headers.get_multiple("WARC-Truncated")
-
-
-def _body(record: WarcRecord, data: bytes) -> bytes:
-    """Return the body of a response without its transfer and content encodings."""
-    body = record.reader.read()
-    if not (record.is_http and any(name in record.http_headers for name in ("Content-Encoding", "Transfer-Encoding"))):
-        return body
-    if body.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<"):  # crawlers decode a body and keep its headers
-        return body
-    encoded = _parsed(data)
-    encoded.parse_http("all", _MOST_HEADER_BYTES, quirks_mode=True)
-    if "WARC-Truncated" not in record.headers:
-        return encoded.reader.read(MAX_RECORD_BYTES + 1) if body else body
-    decoded = bytearray()
-    with suppress(OSError):  # at the cut
-        while len(decoded) <= MAX_RECORD_BYTES and (more := encoded.reader.read(256)):
-            decoded += more
-    return bytes(decoded)
