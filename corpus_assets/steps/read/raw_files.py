@@ -18,7 +18,8 @@ from corpus_assets.steps.read.settings import Read
 from corpus_assets.steps.read.unpacking import Content, Unpacker, naming
 
 _NOT_LINES = {"json": re.compile(rb"\s*(\[|\{\s*\n)"), "jsonl": re.compile(rb"\s*(\[\s*\{|\{\s*\n)")}
-_JSON_LINE = re.compile(rb'\s*\{ *"[^"\n]*" *:')
+# How JSON begins: with an object, with arrays of objects, or with an array of strings.
+_JSON = re.compile(rb'[\s\[]*+\{\s*"[^"\n]*"\s*:|\s*\[\s*"(?:[^"\\\n]|\\.)*+(?:"\s*,\s*"|"\s*\]\s*\Z|\\?\Z)')
 _TEXT_ROWS = {"paragraph": paragraph_rows, "file": file_rows}  # by `record`
 _BLOCK_BYTES = 1 << 20
 
@@ -94,8 +95,8 @@ def _open_text(content: Content, settings: Read) -> OpenFile:
         return replace(opened, reader="json" if start.match(first) else "jsonl")
     if file.format != "text":
         return opened
-    if settings.format == settings.record == "auto" and is_plain and _JSON_LINE.match(first):
-        return replace(opened, reader="jsonl")
+    if settings.format == settings.record == "auto" and is_plain and _JSON.match(first):
+        return replace(opened, reader="json" if _NOT_LINES["json"].match(first) else "jsonl")
     skipped = size = 0
     while skipped < settings.skip_lines and (line := rest_of_line(stream, skipped)):
         if has_marker(line):

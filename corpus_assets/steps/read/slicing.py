@@ -12,6 +12,7 @@ from corpus_assets.arrays.utf8 import windows
 from corpus_assets.errors import BadRecordError
 from corpus_assets.steps.read.raw_files import rest_of_line
 from corpus_assets.steps.read.records.documents import document_starts
+from corpus_assets.steps.read.records.garbled import without_garbled
 from corpus_assets.steps.read.records.parse import READERS
 from corpus_assets.steps.read.settings import Read
 from corpus_assets.steps.read.step import LINE_BYTES
@@ -114,7 +115,7 @@ def _last_start(data: bytes, reader: str, markup: str, settings: Read, gap_befor
                 return start + cut, gap
             continue
         try:
-            records = READERS[reader](data[start:], settings)
+            records = without_garbled(READERS[reader](data[start:], settings))
         except BadRecordError:
             return len(data), 0  # cleaning will name the line
         if len(firsts := records.lines[document_starts(records, settings.document)]):

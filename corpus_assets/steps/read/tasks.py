@@ -13,6 +13,7 @@ from corpus_assets.steps.read.files.endings import markup_of, saved_with_pages
 from corpus_assets.steps.read.formats.rows import Format, Pieces
 from corpus_assets.steps.read.raw_files import OpenFile, json_lines, open_raw, own_bytes
 from corpus_assets.steps.read.records.bad_records import has_marker
+from corpus_assets.steps.read.records.garbled import without_garbled
 from corpus_assets.steps.read.records.parse import READERS, Records
 from corpus_assets.steps.read.records.web import WEB
 from corpus_assets.steps.read.settings import Read
@@ -74,9 +75,9 @@ def read_records(store: Store, slices: list[RawSlice], settings: Read) -> Record
     data = b"".join(text if text.endswith(b"\n") else text + b"\n" for text in texts)
     try:
         if (layout := slices[0]["format"]) not in LAYOUTS:
-            return READERS[layout](data, settings)
+            return without_garbled(READERS[layout](data, settings))
         extents = [Extent(one["lines"], *one["gaps"]) for one in slices]
-        return read_plain(data, settings, layout, slices[0]["markup"], extents)
+        return without_garbled(read_plain(data, settings, layout, slices[0]["markup"], extents))
     except BadRecordError as error:
         (origin,) = origins_of([error.line], [(one["path"], one["first_line"], one["lines"]) for one in slices])
         raise CorpusError(f"{origin['file']}, line {origin['line']}: {error.problem}") from None

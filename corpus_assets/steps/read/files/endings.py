@@ -10,7 +10,32 @@ _CODE_ENDINGS = (
 ).split()
 PAGE_MARKUPS = {".md": "markdown", ".markdown": "markdown", ".mdx": "markdown", ".rst": "rst", ".tex": "tex"}
 MARKUPS = PAGE_MARKUPS | dict.fromkeys(_CODE_ENDINGS, "code")
-OTHER_FORMATS = {".7z", ".rar", ".xlsx", ".xls", ".docx", ".pdf"}
+# Formats that have no reader, with their endings. The first are text, but most of that text is markup.
+_MARKED_UP = {
+    "XML": ".xml .rss .atom .rdf .tei .tmx .xlf .xliff .sgm .sgml .svg .fb2 .nxml",
+    "subtitles": ".srt .vtt .ass .ssa .sub .sbv .ttml .lrc",
+    "a Jupyter notebook": ".ipynb",
+    "RTF": ".rtf",
+    "e-mail": ".eml .mbox",
+    "YAML": ".yaml .yml",
+    "JSON of another kind": ".json5 .jsonc .jsonld .geojson .har",
+    "RDF": ".ttl .nt .nq",
+    "a treebank": ".conll .conllu",
+    "a catalogue of translations": ".po .pot",
+    "the metadata of a crawl": ".wat .cdx .cdxj",
+}
+_BINARY = {
+    "PDF": ".pdf",
+    "an office document": ".doc .docx .odt .xls .xlsx .ods .ppt .pptx .odp",
+    "an e-book": ".epub .mobi .azw3 .djvu",
+    "an archive of another kind": ".7z .rar .zim .wacz",
+    "compressed in another way": ".lz4 .lz .lzma .z .snappy",
+    "a database": ".sqlite .sqlite3 .duckdb",
+    "binary data": ".avro .orc .tfrecord .h5 .hdf5 .npy .npz .pkl .pickle .safetensors",
+    "an image, a sound or a video": ".jpg .jpeg .png .gif .webp .tif .tiff .mp3 .wav .flac .mp4",
+}
+MARKED_UP_FORMATS = {ending: name for name, endings in _MARKED_UP.items() for ending in endings.split()}
+BINARY_FORMATS = {ending: name for name, endings in _BINARY.items() for ending in endings.split()}
 _COMPRESSIONS = {".zstd": ".zst"} | {ending: ending for ending in (".gz", ".zst", ".bz2", ".xz")}
 _TAR_COMPRESSIONS = {".tgz": ".gz", ".tzst": ".zst", ".tbz2": ".bz2", ".tbz": ".bz2", ".txz": ".xz"}
 # Browsers save the images and frames of page.html in a folder such as page_files, which they name in their language.

@@ -13,10 +13,11 @@ from corpus_assets.config import Hub, Location, Settings
 from corpus_assets.engine import Listing, RawFile
 from corpus_assets.errors import EmptyRawError, SettingsError
 from corpus_assets.steps.read.files.endings import (
+    BINARY_FORMATS,
     BUILD_FILES,
+    MARKED_UP_FORMATS,
     MARKUPS,
     NOTES,
-    OTHER_FORMATS,
     STATE_FILES,
     endings_of,
     saved_with_pages,
@@ -52,9 +53,10 @@ def list_files(location: Location, settings: Read, hub: Hub | None, out: Locatio
     (entries, revision), formats = _entries(location, hub, out, advice), formats_by_name()
     if entries and not entries[0].name:
         entry, main = replace(entries[0], name=entries[0].path.rpartition("/")[2]), settings.of("main")
-        ending = endings_of(entry.name)[1]
-        if entry.problem or (ending in OTHER_FORMATS and not _format_of(ending, formats) and main.format == "auto"):
+        if entry.problem:
             raise SettingsError(f"{location} is not a file that can be read. {_format_help()}")
+        if main.format == "auto" and not _format_of(endings_of(entry.name)[1], formats):
+            _refuse_another_format(location, entry.name, main, is_for_training=hub is not None)
         return Listing({"main": [describe(entry, main, formats)]}, {}, revision)
 
     sources, passed_over, settings_of = defaultdict(list), {}, cache(settings.of)
@@ -76,6 +78,18 @@ def list_files(location: Location, settings: Read, hub: Hub | None, out: Locatio
     return Listing(in_order, passed_over, revision)
 
 
+def _refuse_another_format(location: Location, name: str, settings: Read, is_for_training: bool) -> None:
+    """Fail if a file that would be read as plain text is known to be none. Markup does no harm to an evaluation set."""
+    ending = endings_of(name)[1].partition("-")[0]  # the parts of a Wikipedia dump end like .xml-p1p41242.bz2
+    if kind := BINARY_FORMATS.get(ending):
+        raise SettingsError(f"{location} is not a file that can be read: it is {kind}. {_format_help()}")
+    if is_for_training and (kind := MARKED_UP_FORMATS.get(ending)) and not _includes_ending(ending, settings):
+        raise SettingsError(
+            f"{location} is {kind} ({ending}), and there is no reader for that. Convert it to plain text or JSON "
+            'lines. To train on it as it is, markup and all, set `format = "text"` under [read].'
+        )
+
+
 def _entries(location: Location, hub: Hub | None, out: Location, advice: str) -> tuple[list[Entry], str | None]:
     if isinstance(location, Path):
         if not location.exists():
@@ -93,9 +107,10 @@ def why_not(name: str, settings: Read, formats: Mapping[str, Format]) -> str | N
     file, ending = name.rpartition("/")[2], endings_of(name)[1]
     if is_hidden(name):
         return "hidden"
-    if STATE_FILES.fullmatch(file):
+    patterns = [pattern.rpartition("/")[2] for pattern in settings.include]
+    # "*.arrow" is meant for the data of a saved dataset, and not for its cache.
+    if STATE_FILES.fullmatch(file) and not _matches(file, [pattern for pattern in patterns if pattern[:1] != "*"]):
         return "a note"
-    patterns = (pattern.rpartition("/")[2] for pattern in settings.include)
     if not _matches(file, [pattern for pattern in patterns if pattern.strip("*")]):
         if NOTES.fullmatch(file):
             return "a note"
@@ -108,10 +123,13 @@ def why_not(name: str, settings: Read, formats: Mapping[str, Format]) -> str | N
     is_archive = (kind := _format_of(ending, formats)) and kind.members
     if settings.include and not (_matches(name, settings.include) or (is_archive and leads_into)):
         return "it does not match `include`"
-    named = ending and ending not in OTHER_FORMATS and any(ending in pattern.lower() for pattern in settings.include)
-    if kind or named:
+    if kind or (ending not in BINARY_FORMATS and _includes_ending(ending, settings)):
         return None
     return CODE if MARKUPS.get(ending) == "code" else UNKNOWN_ENDING
+
+
+def _includes_ending(ending: str, settings: Read) -> bool:
+    return bool(ending) and any(ending in pattern.lower() for pattern in settings.include)
 
 
 def _matches(name: str, patterns: list[str]) -> bool:

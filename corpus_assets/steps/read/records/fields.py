@@ -96,9 +96,23 @@ def _strings(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
 
 
 def _fitting_column(record: dict[str, Any]) -> str | list[str] | None:
-    """Suggest a `text_column`: the string named like a text, or else the longest, after the title if there is one."""
+    """Suggest a `text_column`: the string named like a text, or else the only one, after the title if there is one.
+
+    Among other strings, such as an instruction and its answer, the choice is the user's.
+    """
     strings = {path: text for path, text in _strings(record) if len(path) < 100}
-    names = {path: path.rpartition(".")[2].removesuffix("[]").lower() for path in strings}
-    body = max(strings, key=lambda path: (names[path] in _TEXT_NAMES, len(strings[path])), default=None)
-    titles = [path for path in strings if path != body and path.lower() in _TITLE_NAMES]
-    return [titles[0], body] if titles and body else body or None
+    titles = [path for path in strings if path.lower() in _TITLE_NAMES]
+    others = [path for path in strings if path not in titles]
+    named = [path for path in others if path.rpartition(".")[2].removesuffix("[]").lower() in _TEXT_NAMES]
+    if named:
+        body = max(named, key=lambda path: len(strings[path]))
+    elif len(others) == 1 and _is_words(strings[others[0]]):
+        body = others[0]
+    else:
+        return None
+    return [titles[0], body] if titles else body
+
+
+def _is_words(text: str) -> bool:
+    """Return whether a string may be prose, unlike a URL, a hash or a number."""
+    return " " in text or text.isalpha() or not text.isascii()

@@ -45,7 +45,7 @@ class Records:
     unpaired: dict[int, str] = field(default_factory=dict)
     labels: list[str] = field(default_factory=list)  # under `document = "column:NAME"`, that column
     filled_paths: set[str] = field(default_factory=set)  # the paths of a `text_column` list that had a value
-    reasons: dict[int, str] = field(default_factory=dict)  # by line, why a record of a crawl has no text
+    reasons: dict[int, str] = field(default_factory=dict)  # by line, why a record has no text
     code: pa.Array | None = None  # for web pages, the text of each one's blocks of code
     # For plain text that keeps its lines: the gap before each record and after the last, and the separator lines.
     gaps: Array | None = None

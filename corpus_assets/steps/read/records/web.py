@@ -9,8 +9,9 @@ CODE = "blocks_of_code"  # the text of a page's <pre> elements, which `text` has
 _HEADING = "title_unless_in_text"  # a line that stood twice would break the rules about repeats
 REASONS = {
     "not_a_page": "The WARC record holds no response or text, but a request, metadata or a note of the crawler.",
-    "http_status": "The server answered with a redirect or an error.",
+    "http_status": "The server answered with a redirect, an error or only a part of the page.",
     "not_html": "The response is not HTML, but an image, a PDF, a script or the like.",
+    "garbled": "Over a quarter of its characters are U+FFFD, as when a text is decoded in the wrong encoding.",
 }
 
 
