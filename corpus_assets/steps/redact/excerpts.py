@@ -7,7 +7,7 @@ from corpus_assets.steps.redact.plain import redact
 from corpus_assets.steps.redact.settings import Kind
 
 _WORD = r"[^\s\"'<>…\u3001-\u9fff，：；！？]"  # in a script with no spaces, a value ends at the next character
-_LINES_OF_KEY = r"(?:(?:[0-9A-Za-z+/=]{40,76}[\s↵]{1,9}){1,9}(?:[0-9A-Za-z+/=]+[\s↵]+)?(?:-----END [A-Z ]*)?)?"
+_LINES_OF_KEY = r"(?:(?:[0-9A-Za-z+/=\\]{40,90}[\s↵]{1,9}){1,9}(?:[0-9A-Za-z+/=\\]+[\s↵]+)?(?:-----END [0-9A-Z ]*)?)?"
 _PIECE = rf"(?:{_LINES_OF_KEY}(?:[\d().+/（）－-]{{1,12}}\s){{0,6}}{_WORD}{{0,400}})"
 _AT_A_CUT = rf"^…{_WORD}*(?:\s[\d()./（）－-]{{1,12}}(?![A-Za-z])){{0,6}}|{_PIECE}…(?=['\".]|$)"
 

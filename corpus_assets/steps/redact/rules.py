@@ -55,6 +55,8 @@ _EMAIL = (
     rf"(?P<value>(?P<name>(?:[DOdo]['’])?[{_LETTER}][{_LETTER}._%+-]{{0,63}})(?:@|%40)"
     rf"(?P<host>(?:[{_LETTER}][{_LETTER}-]{{0,62}}\.){{1,8}})(?P<top>[A-Za-z]{{2,24}}|рф))(?![A-Za-z])"
 )
+_URL_LOGIN = r"://[0-9A-Za-z._%+$-]{0,64}:(?![0-9]{2,5}[,;&?#])"  # and not a host with its port
+_PASSWORD = r"[0-9A-Za-z._%!*+~$&,;=^#?-]"
 _COMMON_DOMAINS = "com org net edu gov mil int info biz name io co cn ro uk de fr ru example test"
 _FILE_ENDINGS = "png jpg jpeg gif svg webp js css json html txt pdf gz tgz service socket timer target mount slice"
 
@@ -63,7 +65,7 @@ def _is_email(match: Match) -> bool:
     """Refuse logo@2x.png, git@host.com, x@self.weight, pkg@1.0.0-rc.two, and the login in a URL."""
     name, host, top = (match[part].lower() for part in ("name", "host", "top"))
     is_file = top in _FILE_ENDINGS.split() and host.split(".")[-2] not in _COMMON_DOMAINS.split()
-    if name == "git" or is_file or _before(match, r"://[\w.%-]*:$|(?:ssh|ftp|http)s?://$"):
+    if name == "git" or is_file or _before(match, rf"{_URL_LOGIN}(?:{_PASSWORD}+@?)?$|(?:ssh|ftp|http)s?://$"):
         return False
     is_code = re.match(r"(?:self|this|np|torch|tf|\d|v?\d+\.\d+)\.", host) or _after(match, r"[(\[_]|:[~/]")
     is_code = is_code or top in ("weight", "weights", "bias", "data", "values")
@@ -163,34 +165,83 @@ def _is_phone(match: Match) -> bool:
     return not (is_named or _is_amount(match) or re.match(rf"{_DATE}|\d+\.\d+$", match["value"]))
 
 
+def _follows_call(match: Match) -> bool:
+    """Return whether a word such as "phone" stands before a value. In code, "call" and "cell" are mere names."""
+    return _before(match, rf"{_CALL}(?!(?<=c[ae]ll)(?:[(\[_]| ?=))")
+
+
+def _is_round(digits: str) -> bool:
+    """Return whether a number is a multiple of a large power of two or of ten, or is next to one, as limits are."""
+    return any(int(digits) % unit in (0, 1, unit - 1) for unit in (2**16, 10**6))
+
+
 def _is_international(match: Match) -> bool:
     """Refuse sums, signed decimals and thousands, and numbers that are only padded with zeros."""
     value = match["value"]
-    if _before(match, _CALL):
+    if _follows_call(match):
         return True
+    if re.fullmatch(r"\+\d+", value) and (_is_round(value) or value.startswith(("+10", "+11"))):  # no such area
+        return False
     is_figure = re.fullmatch(r"\+(?!1\.\d{10}$)\d+\.\d+(?: .*)?|\+\d{1,3}(?:\.\d{3})+|00(?!40[237]|861)\d+", value)
     is_padded = value.startswith("00") and (
-        _before(match, r"\d[ .:,-]$") or re.fullmatch(r"\d{4}(?:[ -]\d{4})+", value)
+        _before(match, r"\d[ .:,-]$") or re.fullmatch(r"\d{4}(?:[ .-]\d{4})+", value)
     )
     return _is_phone(match) and not (is_figure or is_padded or re.match(rf"\+(?:{_DATE})", value))
 
 
 def _is_named_number(match: Match) -> bool:
-    """The words "call" and "cell" also stand before plain amounts."""
-    return _is_phone(match) and not re.fullmatch(r"(?i)c[ae]ll\W*\d{7,9}", match[0])
+    """The words "call" and "cell" also stand before plain amounts, and before numbers in code."""
+    return _is_phone(match) and not re.fullmatch(r"(?i)c[ae]ll(?:\W*\d{7,9}|(?:\(| ?= ?)?\d+)", match[0])
 
 
 def _is_national(match: Match) -> bool:
-    """Digits may also be a row of figures. With nothing between them, they may be an ISBN, or in code or in a URL."""
+    """Digits may also be a row of figures. With nothing between them, they may be an ISBN or any large number."""
     value = match["value"]
-    if _before(match, _CALL):
+    if _follows_call(match):
         return _is_phone(match)
     if not value.isdigit():
         is_in_row = _before(match, r"\d $") or _after(match, r" \d{3}")
         return _is_phone(match) and not (is_in_row and re.fullmatch(r"[\d ]+", value)) and not _is_figures(match)
     is_isbn = len(value) == 10 and sum(int(digit) * at for at, digit in enumerate(value, 1)) % 11 == 0
-    is_code = _before(match, r"[=*+] ?$|[a-z]/$|[a-z =]-$|[a-z]\($|\[$|\d, $") or _after(match, r" ?(?:bytes|\*)")
-    return _is_phone(match) and not (is_isbn or is_code or value.endswith("000000"))
+    return _is_phone(match) and not (is_isbn or _is_round(value) or _is_operand(match) or _is_among_figures(match))
+
+
+_NAME_END = "[a-z0-9_]"
+_QUANTITY = _words("size length count total time timestamp offset", "大小")
+_BEFORE_OPERAND = "|".join(
+    [
+        rf"(?:[=*+%^]|<<|>>|{_NAME_END} [<>]|\|\||&&|=.*\?.*:) ?$|[a-z =,(\[]-$",  # an operator
+        rf"(?:{_NAME_END}\((?!s\))| [-+*/]?= )(?:(?!//)[ !$-&(-~])*$",  # in a call or formula, not its strings
+        r"[a-z]/$",  # a URL's path
+        rf"(?:{_NAME_END}\(|[\[{{]|[=(\[] ?\() ?$",  # the first argument or item
+        rf"(?:{_NAME_END}\(|[=(] ?\(|[\[{{])(?:[ -'*-\\^-z]|\([^()]*\))*, ?$|[\]}}], ?$",  # a later one
+        rf"(?:[\x22']|[a-z]_[a-z0-9]+|(?:\{{ ?|,)[a-z]+|{_QUANTITY}): ?$",  # a key
+        r"(?:^\s*|[:;{] ?)(?:return|case|yield|#define \w+) $",
+    ]
+)
+_AFTER_OPERAND = (
+    r" ?(?:[*^}]|[=!<>]=|<<|>>|[+%<>] [\d(])|\)[)\]]|\);[ \t]*(?:$|[\r\n])"
+    r"| ?(?:(?:bytes?|bits?|[kmg]i?b|[mnµ]s|seconds|tokens|rows)(?![a-z])|字节)"
+)
+
+
+def _is_operand(match: Match) -> bool:
+    """Return whether digits stand where code has a number, or have a unit. Code puts a phone number in quotes."""
+    if _before(match, rf"{_REACH}[\x22']?: ?$"):
+        return False
+    is_item = _before(match, r"^\s+(?:[a-z0-9]+: )?$") and _after(match, r"[,;][ \t]*(?:$|[\r\n/#])")
+    return is_item or _before(match, _BEFORE_OPERAND) or _after(match, _AFTER_OPERAND)
+
+
+def _is_among_figures(match: Match) -> bool:
+    """Return whether digits stand in a row of numbers, of which some have not the length of a phone number."""
+    figure = r"(?<![\w.])-?(?:\d{1,9}|\d{12,}|\d+\.\d+)(?![\w.])"
+    gap = r"(?:,[ \t]*|[ \t]+)"
+    if _before(match, rf"(?:{figure}, |{figure}{gap}{figure}{gap})$"):
+        return True
+    row = rf"(?:{gap}[\d.-]+)*[ \t,)\]]*(?:$|[\r\n])"
+    has_figure = _before(match, figure) or _after(match, rf"(?:{gap}\d+)*{gap}{figure}")
+    return has_figure and _before(match, r"^[\d\s.,(\[-]*$") and _after(match, row)
 
 
 def _is_figures(match: Match) -> bool:
@@ -199,36 +250,74 @@ def _is_figures(match: Match) -> bool:
 
 
 _KEY = "[0-9A-Za-z_-]"
+_BASE64 = r"(?:[0-9A-Za-z+/=]|\\/|%[23][BDFbdf])"  # also as JSON and URLs escape it
 _KEYS = "|".join(
     [
-        r"(?:AKIA|ASIA)[0-9A-Z]{16}",  # Amazon Web Services
+        # Amazon Web Services: the ids of keys, Bedrock's keys and session tokens
+        r"(?:AKIA|ASIA|ABIA|ACCA|A3T[0-9A-Z])[0-9A-Z]{16}",
+        rf"(?:ABSK|bedrock-api-key-|[A-Z][A-Za-z]o(?:[GJ]b3JpZ2lu|GZXIvYXdz|DYXdz)){_BASE64}{{28,}}",
         r"LTAI[0-9A-Za-z]{12,20}|AKID[0-9A-Za-z]{32}",  # Alibaba Cloud, Tencent Cloud
-        rf"AIza{_KEY}{{35}}|GOCSPX-{_KEY}{{28}}",  # Google
-        rf"gh[opsru]_[0-9A-Za-z]{{36,255}}|github_pat_{_KEY}{{60,255}}|glpat-{_KEY}{{20,255}}",  # GitHub, GitLab
-        rf"hf_[0-9A-Za-z]{{34,40}}|npm_[0-9A-Za-z]{{36}}|pypi-AgE{_KEY}{{50,}}",  # Hugging Face, npm, PyPI
-        rf"sk-(?:ant|proj|svcacct|admin)-{_KEY}{{20,}}|sk-[0-9A-Za-z]{{32,255}}",  # Anthropic, OpenAI
-        rf"[rs]k_(?:live|test)_[0-9A-Za-z]{{16,255}}|SG\.{_KEY}{{22}}\.{_KEY}{{43}}",  # Stripe, SendGrid
-        rf"xox[abeprs]-[0-9]{_KEY}{{9,}}|hooks\.slack\.com/services/T[0-9A-Za-z/]{{30,99}}",  # Slack
-        rf"[0-9]{{8,10}}:AA{_KEY}{{33}}",  # Telegram
+        # Google: API keys and clients' secrets, then OAuth's tokens
+        rf"AIza{_KEY}{{35}}|AQ\.{_KEY}{{40,}}|GOCSPX-{_KEY}{{28}}",
+        rf"ya29\.(?:[0-9a-z]\.)?{_KEY}{{20,}}(?:\.{_KEY}{{20,}})*|1(?://|\\/\\/)0{_KEY}{{40,}}",
+        # GitHub. An app's token may be its id and a JSON web token.
+        rf"gh[opsru]_[0-9A-Za-z]{{36,255}}|github_pat_{_KEY}{{60,255}}|ghs_[0-9]{{1,20}}_{_KEY}{{10,}}(?:\.{_KEY}+){{0,2}}",
+        # GitLab. A token may end in a version and a checksum.
+        rf"(?:gl(?:pat|oas|dt|rtr?|cbt|ptt|ft|imt|agent|wt|soat|ffct)-|GR1348941){_KEY}{{20,}}"
+        r"(?:(?:\.[0-9a-z]{2})?\.[0-9a-z]{9})?",
+        r"(?:hf|api_org)_[0-9A-Za-z]{34,40}",  # Hugging Face
+        rf"npm_[0-9A-Za-z]{{36}}|pypi-AgE{_KEY}{{50,}}",  # npm, PyPI
+        rf"sk-(?:ant|proj|svcacct|admin|None)-{_KEY}{{20,}}|sk-[0-9A-Za-z]{{32,255}}",  # Anthropic, OpenAI
+        rf"[rs]k_(?:live|test|prod)_[0-9A-Za-z]{{16,255}}|whsec_{_BASE64}{{32,}}",  # Stripe
+        rf"SG\.{_KEY}{{22}}\.{_KEY}{{43}}",  # SendGrid
+        # Slack: tokens, then hooks
+        rf"(?:xoxe\.)?(?:xox[abceoprs]|xapp)-[0-9]{_KEY}{{9,}}|xox[ar]-[0-9A-Za-z]{{8,}}|xoxd-{_BASE64}{{40,}}",
+        rf"hooks\.slack\.com\\?/(?:services|workflows|triggers){_BASE64}{{30,}}",
+        rf"[0-9]{{5,16}}(?::|%3A)A{_KEY}{{34}}",  # Telegram
+        rf"ZXlK(?:aGJHY2lP|MGVYQWlP|cmFXUWlP){_BASE64}{{40,}}",  # a JSON web token in Base64, as Kubernetes stores it
     ]
 )
-_WEB_TOKEN = rf"(?:(?<!{_KEY})|{_ESCAPED})(?P<value>eyJ{_KEY}{{10,}}\.eyJ{_KEY}{{10,}}\.{_KEY}*)"
+_VENDOR_KEY = rf"(?:{_START}|(?<=bot))(?P<value>{_KEYS}){_END}"  # Telegram's URLs have "bot" before the key
+_WEB_TOKEN = rf"(?:(?<!{_KEY})|{_ESCAPED})(?P<value>ey[AJ]{_KEY}{{10,}}={{0,2}}\.ey[AJ]{_KEY}{{10,}}={{0,2}}\.{_KEY}*)"
+_KEY_CHARACTER = r"[0-9A-Za-z+/=\\]"  # JSON may write "/" and "=" as escapes
 _BREAK = r"(?:[ \t\r\n>\x22',↵]|\\[nr])"  # between the lines of a key, also in JSON, in code and in the report
-_KEY_BEGIN, _KEY_END = (rf"-----{edge} [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----" for edge in ("BEGIN", "END"))
+_KEY_BEGIN, _KEY_END = (rf"-----{edge} [0-9A-Z ]{{0,30}}PRIVATE KEY(?: BLOCK)?-----" for edge in ("BEGIN", "END"))
 _PRIVATE_KEY = (
     rf"(?P<value>{_KEY_BEGIN}"
     rf"(?:{_BREAK}{{1,40}}(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\↵]{{1,80}}){{0,4}}"
-    rf"(?:{_BREAK}{{0,40}}[0-9A-Za-z+/=]{{16,}})+"
-    rf"(?:(?:{_BREAK}{{1,40}}[0-9A-Za-z+/=]{{1,15}}){{0,2}}{_BREAK}{{0,40}}-----END [A-Z ]{{1,40}}-----)?)"
+    rf"(?:{_BREAK}{{0,40}}{_KEY_CHARACTER}{{16,}})+"
+    rf"(?:(?:{_BREAK}{{1,40}}{_KEY_CHARACTER}{{1,15}}){{0,2}}{_BREAK}{{0,40}}-----END [0-9A-Z ]{{1,50}}-----)?)"
 )
 _AROUND_LINE = r"(?:-{0,4}[\t\r\n -,.-~↵])"  # quotes, a comment's mark or code, but not the dashes of PEM
-_KEY_LINE = "[0-9A-Za-z+/=]{40,}"
+_KEY_LINE = rf"{_KEY_CHARACTER}{{40,}}"
 _QUOTED_KEY = (  # either end may be missing, since a long text may be cut into passages inside a key
     rf"(?P<value>(?P<begin>{_KEY_BEGIN}{_AROUND_LINE}{{1,100}}?-?)?(?P<line>{_KEY_LINE})"
-    rf"(?:{_AROUND_LINE}{{1,100}}?-?{_KEY_LINE})*(?P<end>{_AROUND_LINE}{{1,200}}?-?{_KEY_END})?)"
+    rf"(?:{_AROUND_LINE}{{1,100}}?-?{_KEY_LINE})*(?P<end>{_AROUND_LINE}{{0,200}}?-?{_KEY_END})?)"
 )
-_AWS_SECRET = rf"(?i:secret_?access_?key)[ \x22':=]{{1,6}}(?P<value>[0-9A-Za-z+/]{{40}}){_END}"
-_URL_PASSWORD = r"://[0-9A-Za-z._%-]{0,64}:(?P<value>[0-9A-Za-z._%!*+~-]{8,128})@"
+# These have no prefix of their own, so a name must stand before them.
+_NAMED_KEYS = {
+    r"secret.?(?:access.?)?key|access.?key.?secret|alibaba[a-z_]{0,20}": r"(?:[0-9A-Za-z+/]|\\/){30,40}",
+    r"(?:session|security).?token": rf"{_BASE64}{{100,}}",
+    r"_gitlab_session": r"[0-9a-z]{32}",
+}
+_AFTER_NAME = r"(?:[ \x22':=>]|\\\x22){1,6}"
+_URL_PASSWORD = rf"{_URL_LOGIN}(?P<value>{_PASSWORD}{{1,128}}(?:@[0-9A-Za-z!$*_#-]{{1,64}})?)@"
+
+
+def _is_vendor_key(match: Match) -> bool:
+    """Twenty bases of DNA may begin with ACCA, as a key of AWS does."""
+    return not re.fullmatch("[ACGTUN]+", match["value"])
+
+
+def _is_named_key(match: Match) -> bool:
+    """Refuse a long name in code, and the start of a longer value."""
+    return bool(re.search("[0-9+/]", match["value"])) and not _after(match, r"[+/_(]|\\/")
+
+
+def _is_password(match: Match) -> bool:
+    """Refuse placeholders, which are short or have no digit, and variables."""
+    value = match["value"]
+    return len(value) >= 8 and bool(re.search("[0-9]", value)) and not re.fullmatch(r"\$[A-Z_][0-9A-Z_]*", value)
 
 
 def _is_private_key(match: Match) -> bool:
@@ -239,7 +328,7 @@ def _is_private_key(match: Match) -> bool:
 # Every match of a rule holds one of these, also before its characters are folded. Most texts hold none.
 SIGNS = (
     r"[@＠０-９Ａ-Ｚａ-ｚ．＋－＿]|%40|[0-9](?:[^A-Za-z0-9]{0,3}[0-9]){6}|[0-9]\.[0-9]+\.[0-9]|[23][0-9A-Fa-f]{3}:"
-    rf"|{_KEY}[\u2010-\u2013\u2212]|{_KEYS}|\.eyJ|PRIVATE\sKEY|(?i:access_?key)"
+    rf"|{_KEY}[\u2010-\u2013\u2212]|{_KEYS}|\.ey[AJ]|PRIVATE\sKEY|(?i:{'|'.join(_NAMED_KEYS)})"
 )
 RULES = [
     Rule("email", _EMAIL, _is_email),
@@ -248,10 +337,13 @@ RULES = [
     Rule("phone", _INTERNATIONAL, _is_international),
     Rule("phone", rf"{_NUMBER_START}(?P<value>{_NATIONAL}){_NUMBER_END}", _is_national),
     Rule("phone", _NAMED_NUMBER, _is_named_number),
-    Rule("secret", rf"{_START}(?P<value>{_KEYS}){_END}"),
+    Rule("secret", _VENDOR_KEY, _is_vendor_key),
     Rule("secret", _WEB_TOKEN),
-    Rule("secret", _PRIVATE_KEY),
+    Rule("secret", _PRIVATE_KEY, lambda match: re.search("[0-9A-Za-z+/]{16}", match["value"])),  # not \nXXXX\nXXXX
     Rule("secret", _QUOTED_KEY, _is_private_key),
-    Rule("secret", _AWS_SECRET),
-    Rule("secret", _URL_PASSWORD, lambda match: re.search("[0-9]", match["value"])),  # without one, it is a placeholder
+    *(
+        Rule("secret", rf"(?i:{name}){_AFTER_NAME}(?P<value>{shape}){_END}", _is_named_key)
+        for name, shape in _NAMED_KEYS.items()
+    ),
+    Rule("secret", _URL_PASSWORD, _is_password),
 ]

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pyarrow as pa
 import pytest
-from labelled import KINDS, labelled, made_up_key, score
+from labelled import GITLAB_PREFIXES, KINDS, labelled, made_up_key, score
 
 from corpus_assets.pipeline import check_settings
 from corpus_assets.steps.redact.excerpts import redact_excerpt
@@ -67,6 +67,93 @@ def test_no_cut_leaves_a_part_of_a_value():
                     assert not shown[1].removeprefix("…").lstrip().startswith(text[at:end].strip()) or end - at < 3
                 else:
                     assert not re.search(r"[\w+/]{16}", shown[0])
+
+
+def both_ways(text):
+    redacted = redact(text, KINDS)
+    assert redact_column(pa.array([text]), KINDS, Counter())[0].as_py() == redacted
+    return redacted
+
+
+PREFIXED = """aws_bearer aws_context aws_old aws_bedrock aws_bedrock_short aws_session aws_session_old aws_session_url
+    tencent google_new google_client google_access google_service google_refresh github_app gitlab_routed gitlab_runner
+    gitlab_registration hub_organization pypi sendgrid stripe_prod stripe_hook slack_app slack_client slack_cookie
+    slack_config slack_workspace slack_hook slack_workflow slack_trigger jwt_base64 pem_slashes""".split()
+
+
+@pytest.mark.parametrize("shape", [*PREFIXED, *(f"gitlab_{prefix}" for prefix in GITLAB_PREFIXES)])
+def test_a_key_goes_whole_wherever_it_stands(shape):
+    for seed, place in enumerate(["{}", "It is {}.", '"a\\n{}\\nb"', "密钥是{}，", "?key={}&a=b", "KEY={}\nNEXT=1"]):
+        assert both_ways(place.format(made_up_key(shape, seed))) == place.format("<SECRET>")
+    key = made_up_key(shape)
+    assert both_ways('"' + re.sub(r"(?<!\\)/", r"\\/", key) + '"') == '"<SECRET>"'
+    for cut in range(1, len(key), 7):
+        shown = redact_excerpt(f"a {key[:cut]}…", KINDS) + redact_excerpt(f"…{key[cut:]} b", KINDS)
+        assert not re.search("[0-9A-Za-z]{8}", shown)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "CREATE TABLE a; primer ACCATTGCAGGTCATGCAAT; ghs_hazard_statement_codes_of_all_the_known_substances",
+        "secret_key = readTheSecretKeyFromTheEnvironment; session_token = get_session_token()",
+        "postgres://app:$DB_PASSWORD_1@db/app, mysql://app:${PASSWORD_1}@db and redis://:$(cat pass1234)@db",
+        "Tokens begin with ya29. or AQ., glrt-..., xapp-... or whsec_...",
+    ],
+    ids=range(4),
+)
+def test_what_only_resembles_a_key_stays(text):
+    assert both_ways(text) == text
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        *["check(size, {})", "f(g(a), {}, b)", "f({})", "x = {}", "x = (a, {})", "if n > {}:", "n % {}", "{} * 2"],
+        *["    return {}", "case {}:", "#define MOST {}", "long n = a ? b : {};", "self.call(a, {})", "call({})"],
+        *['{{"bytes": {}}}', '"used": {},', "max_size: {}", "{{a:{},b:1}}", "[a, {}]", "[\n  {},\n  1\n]"],
+        *["3 {} 0.5", "1,{},7", "{}\t12\t0.25", "It took {} ns.", "共{}字节"],
+        *["seconds = round(now - then) / {}", "a = {{\n  ivory: {},\n}}"],
+    ],
+)
+def test_a_bare_number_in_code_or_data_stays(place):
+    for number in ("17179869184", "13094304034"):
+        assert both_ways(place.format(number)) == place.format(number)
+
+
+@pytest.mark.parametrize("number", ["17179869184", "17179869183", "+17179869184", "15032385536", "13999999999"])
+def test_a_round_number_stays_unless_it_is_called_a_phone_number(number):
+    for place in ("{}", 'size="{}"', "最大值是{}。", "The limit is {} or so."):
+        assert both_ways(place.format(number)) == place.format(number)
+    assert both_ways(f"Phone: {number}") == "Phone: <PHONE>"
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        *["{}", "王先生{}", "王先生({})，李女士", "王先生: {}", "[王先生, {}]", "{}/{}", "{}, {}, {}", "1. 张三 {} 25"],
+        *[
+            "Mr Wang ({}), our guide",
+            "Ask Wang, {}; he knows.",
+            "Wang: {}",
+            "Wang - {}",
+            "| Wang | {} |",
+            "7,Wang,{},25",
+        ],
+        *[
+            'send("{}")',
+            'users = ["{}", "{}"]',
+            '"contact": {},',
+            "phone = {};",
+            'a = "Ask Wang on {}"',
+            "cell: {}",
+            "Room 12 {}",
+        ],
+        *["Li: {}, Wang: {};", "  Wang: {}", "{} / {}", "Li ({}), {}", "Account: {}", "Person(s): {}"],
+    ],
+)
+def test_a_bare_mobile_number_goes(place):
+    assert both_ways(place.replace("{}", "13812345678")) == place.replace("{}", "<PHONE>")
 
 
 def test_a_bare_table_redacts_all_kinds_and_no_table_none():
