@@ -42,6 +42,21 @@ def clean(texts: pa.Array, settings: Clean, markup: str = "none") -> pa.Array:
     return clean_and_compare(texts, settings, markup)[0]
 
 
+def clean_in_every_way(texts: pa.Array, settings: Clean) -> pa.Array:
+    """Return for each text all that cleaning may make of it, on lines of their own.
+
+    This is for texts that are searched for in records, since the rest of a record decides whether they are code there.
+
+    >>> clean_in_every_way(pa.array(["a &amp; b", "c"]), Clean()).to_pylist()
+    ['a & b\\na &amp; b', 'c']
+    """
+    joined = by_look = pl.Series(clean(texts, settings))
+    for markup in ("prose", "code"):
+        other = pl.Series(clean(texts, settings, markup))
+        joined = joined.zip_with(other == by_look, joined + "\n" + other)
+    return _to_arrow(joined)
+
+
 def clean_and_compare(
     texts: pa.Array, settings: Clean, markup: str = "none", indented: bool = False
 ) -> tuple[pa.Array, list[Change]]:

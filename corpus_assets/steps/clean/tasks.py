@@ -10,7 +10,7 @@ from corpus_assets.arrays import offsets_of, read_table
 from corpus_assets.engine import CheckResult
 from corpus_assets.steps.base.tasks import SAMPLED_ROWS, rows_to_check, write_text
 from corpus_assets.steps.base.text import KEPT, TextChunk, dropped_key
-from corpus_assets.steps.clean.repair import clean, clean_and_compare, clean_one
+from corpus_assets.steps.clean.repair import clean_and_compare, clean_in_every_way, clean_one
 from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.clean.step import LISTED_BAD_RECORDS, CleanedChunk
 from corpus_assets.steps.read.copies import read_slices
@@ -53,7 +53,7 @@ def clean_chunk(output: TaskOutput, slices: list[RawSlice], reading: Read, clean
             "keeps_lines": np.full(len(cleaned), layout in LAYOUTS),
             "gap": gaps[:-1].astype(np.int32),
             "is_passage": (gaps[:-1] > 0) | (gaps[1:] > 0),
-            **({} if records.code is None else {CODE: clean(records.code.fill_null(""), options)}),
+            **({} if records.code is None else {CODE: clean_in_every_way(records.code.fill_null(""), options)}),
         }
         tables.append(pa.table(columns | {KEPT + shard_name(name): values for name, values in records.kept.items()}))
         first_line += int(slice_starts[-1])
