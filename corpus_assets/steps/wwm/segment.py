@@ -17,6 +17,7 @@ from corpus_assets.errors import CorpusError
 
 Segment = Callable[[str], Iterable[str]]
 _BETWEEN = "\udcff"  # becomes the byte FF, which UTF-8 never has
+_IS_LATIN = np.array([bytes([byte]).isalnum() for byte in range(256)])
 
 
 @cache
@@ -33,7 +34,9 @@ def load_segmenter(name: str, version: str | None = None) -> Segment:
 
 
 def continuations(records: Ragged, segment: Segment, words: Sequence[str] = ()) -> Ragged:
-    """Return whether each byte starts a Chinese character that continues a word. `words` are kept whole.
+    """Return whether each byte starts a character that continues a word.
+
+    The segmenter decides that for Chinese characters only. `words` are kept whole, whatever they are made of.
 
     >>> marks = continuations(Ragged.from_texts(["美丽中国"]), load_segmenter("rjieba"))
     >>> marks.values[::3].tolist()
@@ -84,3 +87,22 @@ def _keep_whole(marks: Array, is_han: Array, records: Ragged, words: Sequence[st
     matched = stencil != records.values
     marks[1:] &= ~matched[:-1]
     marks[matched] = (is_han & (stencil == 2))[matched]
+
+    firsts = np.flatnonzero(matched & (stencil == 1))
+    later = np.flatnonzero(matched & (stencil == 2))
+    match_numbers = np.searchsorted(firsts, later) - 1
+    ends = firsts + 1 + np.bincount(match_numbers, minlength=len(firsts))
+    # Inside a run of letters, the tokenizer's own pieces hold a word together. And "apt-get" is not in "adapt-getter".
+    inside_run = _inside_latin_runs(records)
+    stands_alone = ~inside_run[firsts] & ~inside_run[ends]
+    starts_character = records.values[later] & 0xC0 != 0x80
+    marks[later[stands_alone[match_numbers] & starts_character & ~inside_run[later]]] = True
+
+
+def _inside_latin_runs(records: Ragged) -> Array:
+    """Return whether each position, the end included, lies between two ASCII letters or digits of one record."""
+    is_latin = _IS_LATIN[records.values]
+    inside = np.zeros(len(is_latin) + 1, bool)
+    inside[1:-1] = is_latin[:-1] & is_latin[1:]
+    inside[records.offsets] = False
+    return inside

@@ -1,6 +1,7 @@
 """Marking the words of a chunk, and the tokens of planned blocks."""
 
 import json
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,8 @@ from corpus_assets.steps.pack.step import BlockSpec, PlannedShard
 from corpus_assets.steps.pack.tasks import CompactBlockBuilder, common_engine
 from corpus_assets.steps.split.records import SplitRecords
 from corpus_assets.steps.split.step import SplitChunk
-from corpus_assets.steps.tokenize.stored import Stream, text_length
+from corpus_assets.steps.tokenize.engines import Transformers
+from corpus_assets.steps.tokenize.stored import Stream, load_engine, text_length
 from corpus_assets.steps.wwm.segment import continuations, load_segmenter
 from corpus_assets.steps.wwm.stored import load_vocabulary, text_marks
 from corpus_assets.steps.wwm.token_marks import continuing_tokens
@@ -30,10 +32,11 @@ def mark_blocks(output: TaskOutput, shard: PlannedShard, rows: slice, spec: Bloc
     plan, builder = read_table(store, shard["plan"])[rows], CompactBlockBuilder(store, shard, spec)
     marks = Stream([text_length(chunk, joiner) for chunk in chunks], lambda at: text_marks(store, chunks[at], joiner))
     engine, groups, count = common_engine(store, chunks, spec), [], 0
+    plain = cast(Transformers, load_engine(store, spec.traits, "transformers"))
     for row in range(0, len(plan), spec.row_group):
         blocks = plan[row : row + spec.row_group]
         ids, on_text = builder.ids(blocks), marks.slices(blocks["start"].to_numpy(), blocks["end"].to_numpy())
-        continuing = continuing_tokens(builder.texts(blocks), ids, on_text.values, engine, spec.traits)
+        continuing = continuing_tokens(builder.texts(blocks), ids, on_text.values, engine, plain, spec.traits)
         groups.append(Ragged(ids.offsets, continuing).to_lists())
         count += int(continuing.sum())
     write_table(output, pa.table({"continues": pa.chunked_array(groups)}))

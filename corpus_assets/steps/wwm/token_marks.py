@@ -1,4 +1,4 @@
-"""Carry Chinese word marks from characters over to tokens, and write them in one of the three `wwm` forms."""
+"""Carry word marks from characters over to tokens, and write them in one of the three `wwm` forms."""
 
 import numpy as np
 import pyarrow as pa
@@ -6,20 +6,36 @@ import pyarrow as pa
 from corpus_assets.arrays import Array, Ragged, offsets_of, slices
 from corpus_assets.arrays.utf8 import HAN, is_character
 from corpus_assets.engine import TokenizerTraits
-from corpus_assets.steps.tokenize.engines import Engine
+from corpus_assets.steps.tokenize.engines import Engine, Transformers
 from corpus_assets.steps.wwm.vocabulary import Vocabulary
 
 
-def continuing_tokens(texts: Ragged, ids: Ragged, marks: Array, engine: Engine, traits: TokenizerTraits) -> Array:
-    """Return whether each token of the blocks is a Chinese character that continues a word.
+def continuing_tokens(
+    texts: Ragged, ids: Ragged, marks: Array, engine: Engine, plain: Transformers, traits: TokenizerTraits
+) -> Array:
+    """Return whether each token of the blocks begins with a character that continues a word.
 
     `marks` says the same for each byte of the texts. A word that was too long for a block starts anew in the next.
     """
-    han = np.flatnonzero(is_character(texts.values, HAN))
+    is_han = is_character(texts.values, HAN)
+    han = np.flatnonzero(is_han)
     continuing = np.zeros(len(ids.values), bool)
     continuing[_token_positions(texts, ids, han, engine, traits)] = marks[han]
-    continuing[ids.offsets[:-1] + len(traits.prefix)] = False
+    first_tokens = ids.offsets[:-1] + len(traits.prefix)
+    # Only a listed word has marks on other characters. The blocks that hold one are tokenized again, for offsets.
+    other_marks = np.flatnonzero(marks & ~is_han)
+    for block in np.unique(np.searchsorted(texts.offsets, other_marks, "right") - 1):
+        on_tokens = _marks_by_offsets(texts[block], Ragged(texts.offsets, marks)[block], plain)
+        continuing[first_tokens[block] : first_tokens[block] + len(on_tokens)] = on_tokens
+    continuing[first_tokens] = False
     return continuing
+
+
+def _marks_by_offsets(text: Array, marks: Array, plain: Transformers) -> Array:
+    """Return the mark on the first character of each token of a text."""
+    on_characters = marks[text & 0xC0 != 0x80]
+    offsets = plain.tokenizer.encode(text.tobytes().decode()).offsets
+    return on_characters[[start for start, _ in offsets]]
 
 
 def _token_positions(texts: Ragged, ids: Ragged, han: Array, engine: Engine, traits: TokenizerTraits) -> Array:

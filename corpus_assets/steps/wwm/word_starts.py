@@ -24,7 +24,8 @@ WordsManifest = Manifest[Marks, WordCounts, Empty]
 
 class WordStarts(Step[WordsManifest]):
     name = "word_starts"
-    description = "For each byte of a record, whether it starts a Chinese character that continues a word."
+    description = "For each byte of a record, whether it starts a character that continues a word."
+    revision = 2
     deps = (Dep(SplitCorpus),)
     section = Segmenter
     column_types = {"continues": "list<bool>"}

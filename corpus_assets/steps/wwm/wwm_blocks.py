@@ -27,7 +27,7 @@ WwmManifest = Manifest[PlannedShard, WwmCounts, Empty]
 
 class WwmBlocks(Step[WwmManifest]):
     name = "wwm_blocks"
-    description = "For each token of a block, whether it is a Chinese character that continues a word."
+    description = "For each token of a block, whether it begins with a character that continues a word."
     scope = Scope.BLOCK_SIZE
     deps = (Dep(PackedBlocks), Dep(WordStarts))
     column_types = {"continues": "list<bool>"}

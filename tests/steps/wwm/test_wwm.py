@@ -154,6 +154,36 @@ def test_own_words_another_segmenter_and_what_they_rerun(project):
     assert "Check `name` under [segmenter]" in project.run("build", code=2).err
 
 
+@pytest.mark.parametrize("segmenter", ["rjieba", "cutword", "builtins:list"])
+@pytest.mark.slow
+@pytest.mark.no_runs
+def test_a_listed_word_is_one_word_whatever_it_is_made_of(project, segmenter):
+    words = ["维生素C", "卡拉OK", "apt-get", "T恤", "C++"]
+    lines = ["é魉吃维生素C吧", "卡拉OK魉\u200b卡拉OK", "run apt-get, not adapt-getter", "T恤C++了", "吃 吃 吃 维生素C"]
+    project.write("raw/a.txt", "\n".join(lines))
+    settings = branches(BERT_CHINESE, within_document=True, block_sizes=[8, 32])
+    settings = settings.replace("do_lower_case = false", "do_lower_case = true")
+    settings += f"segmenter = {{ name = '{segmenter}', words = {words} }}\n"
+    project.write("corpus.toml", "split.valid_fraction = 0\nread.record = 'line'\n" + settings)
+    project.run("build")
+    wordpiece = tokenizer(BERT_CHINESE)
+
+    def words_in(row):
+        tokens = wordpiece.convert_ids_to_tokens(row["input_ids"])
+        marks = row.get("segment_info") or [place in row.get("chinese_ref", []) for place in range(len(tokens))]
+        spelled = (
+            token if mark == 1 or token[:2] == "##" else f" {token}" for token, mark in zip(tokens, marks, strict=True)
+        )
+        return "".join(spelled).replace("##", "").split()[1:-1]
+
+    whole = ["维生素c", "卡拉ok", "卡拉ok", "apt-get", "adapt", "-", "getter", "t恤", "c++", "维生素c"]
+    for dataset in ("sidecar-32", "chinese_ref-32"):
+        assert [word for row in project.rows(dataset) for word in words_in(row) if word in whole] == whole
+    assert [words_in(row) for row in project.rows("sidecar-8")[-2:]] == [["吃", "吃", "吃"], ["维生素c"]]
+    # The ids of this form have no way to mark a Latin token.
+    assert words_in(project.rows("vocab-32")[-1])[-2:] == ["维生素", "c"]
+
+
 @pytest.mark.parametrize(
     "flags",
     [["--tokenizer", GPT2], pytest.param(["--tokenizer", XLMR], marks=pytest.mark.slow), ["--packing", "concat"]],
@@ -183,3 +213,8 @@ def test_segmenters_may_leave_out_white_space_but_not_change_words():
 def test_the_leftmost_longest_own_word_wins():
     texts = ["plain", "é美丽中国人", "没有", "中国人美丽中"]
     assert marked(texts, list, ["美丽", "美丽中", "中国人", "lain"]) == ["", "丽中", "", "国人丽中"]
+
+
+def test_a_listed_word_is_marked_wherever_a_token_could_begin_in_it():
+    texts = ["sudo", "apt-get", "update", "adapt-get apt-getter", "吃维生素C，唱卡拉OK", "维生素CD"]
+    assert marked(texts, list, ["维生素C", "卡拉OK", "apt-get"]) == ["", "-g", "", "", "生素C拉O", "生素"]
