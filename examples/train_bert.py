@@ -14,7 +14,7 @@ RAW = files("corpus_assets") / "sample" / "raw"
 
 build = ["build", str(RAW), "-o", "out-bert", "--tokenizer", NAME, "--block-size", "64", "--wwm", "sidecar"]
 subprocess.run([sys.executable, "-m", "corpus_assets", *build], check=True)
-blocks = datasets.load_dataset("out-bert/datasets/bert-base-chinese-64", "chinese", split="train")
+blocks = datasets.load_dataset("out-bert/datasets/bert-base-chinese-64", "chinese")
 
 transformers.set_seed(0)
 tokenizer = transformers.AutoTokenizer.from_pretrained(NAME, do_lower_case=True)  # as the build ran it
@@ -26,11 +26,14 @@ arguments = transformers.TrainingArguments(
     max_steps=60,
     learning_rate=3e-3,
     logging_steps=10,
+    eval_strategy="steps",
+    eval_steps=30,
     use_cpu=True,
     remove_unused_columns=False,  # or Trainer takes the word marks away
 )
-trainer = transformers.Trainer(
-    transformers.BertForMaskedLM(config), arguments, WholeWordMaskCollator(tokenizer, seed=0), train_dataset=blocks
-)
+collator = WholeWordMaskCollator(tokenizer, seed=0)
+validation = blocks["validation"].map(collator.fix_masks)  # or each evaluation would guess other words
+trainer = transformers.Trainer(transformers.BertForMaskedLM(config), arguments, collator, blocks["train"], validation)
 trainer.train()
+print("validation:", *(round(entry["eval_loss"], 2) for entry in trainer.state.log_history if "eval_loss" in entry))
 print("losses:", *(round(entry["loss"], 2) for entry in trainer.state.log_history if "loss" in entry))

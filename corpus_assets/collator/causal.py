@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from corpus_assets.collator.batches import IGNORED, Array, ReturnTensors, as_int64, as_tensors, padded, token_mask
+from corpus_assets.collator.boundaries import PackedBatch, boundaries
 
 
 class CausalCollator:
     """A collator that pads blocks, keeps their end tokens in the labels, and restarts positions at each document.
 
     It returns no `attention_mask`: without one, transformers reads from `position_ids` where documents begin, and
-    keeps attention inside each. `transformers.Trainer` needs `remove_unused_columns=False` to pass `seq_lengths` on.
+    keeps attention inside each. Flash attention reads that from `cu_seq_lens_q` and its companions.
+    `transformers.Trainer` needs `remove_unused_columns=False` to pass `seq_lengths` on.
 
     >>> batch = CausalCollator(return_tensors="np")([{"input_ids": [7, 8, 0, 9, 0], "seq_lengths": [3, 2]}])
     >>> batch["position_ids"].tolist(), batch["labels"].tolist()
@@ -29,6 +31,8 @@ class CausalCollator:
         self._pad_id = getattr(tokenizer, "pad_token_id", None) or 0  # no loss and no document sees the padding
 
     def __call__(self, blocks: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        if not len(blocks):
+            return self._without_labels()
         present = token_mask(blocks, self.pad_to_multiple_of)
         ids, starts = padded(blocks, "input_ids", present, self._pad_id), np.zeros(present.shape, np.int64)
         for row, block in zip(starts, blocks, strict=True):
@@ -37,7 +41,17 @@ class CausalCollator:
         positions = np.arange(present.shape[1]) - np.maximum.accumulate(starts, axis=1)
         # A model shifts the labels by one, so a document's first token would be predicted from another document.
         labels = np.where(present & (starts == 0), ids, IGNORED)
-        return as_tensors({"input_ids": ids, "position_ids": positions, "labels": labels}, self.return_tensors)
+        batch = {"input_ids": ids, "position_ids": positions, "labels": labels}
+        if self.return_tensors == "np":
+            return batch | boundaries(positions)
+        return PackedBatch(as_tensors(batch, self.return_tensors))
+
+    def _without_labels(self) -> dict[str, Any]:
+        """Return a batch of padding, with which a rank that has no rows takes part in a step."""
+        batch = self([{"input_ids": [self._pad_id] * 2, "seq_lengths": [2]}])
+        batch["labels"][:] = IGNORED
+        batch["num_items_in_batch"] = 1  # transformers divides the loss by it, and so gives 0 and not NaN
+        return batch
 
 
 def _document_lengths(block: Mapping[str, Any]) -> Array:

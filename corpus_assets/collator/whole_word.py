@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -26,6 +27,8 @@ class WholeWordMaskCollator:
     random tokens (10%) or stays (10%). With `spans`, it chooses runs of 1 to 3 words, as for ERNIE.
     It detects `form` from the columns unless you give it. For `transformers.Trainer`, set
     `remove_unused_columns=False`, or the word marks are dropped before they get here.
+
+    For validation, pass the blocks through `fix_masks`.
     """
 
     def __init__(
@@ -55,7 +58,14 @@ class WholeWordMaskCollator:
         self._replacements = np.sort([i for t, i in ids.items() if i not in specials and not _CHINESE_PIECE.match(t)])
         self._random: tuple[int, np.random.Generator] | None = None
 
+    @staticmethod
+    def fix_masks(block: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the block with a `mask_seed`, so that it gets the same masks in any batch, process and run."""
+        return {**block, "mask_seed": zlib.crc32(as_int64(block["input_ids"]).tobytes())}
+
     def __call__(self, blocks: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        if not len(blocks):  # a rank that has no rows takes part in the step with padding, which gets no label
+            blocks = [{"input_ids": [self._pad_id] * 2, "segment_info": [-1, -1], "chinese_ref": []}]
         present = token_mask(blocks, self.pad_to_multiple_of)
         marked = padded(blocks, "input_ids", present, self._pad_id)
         if marked.max() >= len(self._vocabulary.plain):
@@ -67,20 +77,30 @@ class WholeWordMaskCollator:
         starts[:, 0] = maskable[:, 0]
         starts[:, 1:] |= maskable[:, 1:] & ~maskable[:, :-1]
 
-        random = self._generator()
+        if "mask_seed" in blocks[0]:
+            inputs, labels = plain.copy(), np.full_like(plain, IGNORED)
+            for row, block in enumerate(blocks):
+                tokens = np.s_[row : row + 1, : len(block["input_ids"])]
+                random = np.random.default_rng(int(block["mask_seed"]))
+                inputs[tokens], labels[tokens] = self._mask(plain[tokens], maskable[tokens], starts[tokens], random)
+        else:
+            inputs, labels = self._mask(plain, maskable, starts, self._generator())
+        batch = {"input_ids": inputs, "attention_mask": present.astype(np.int64), "labels": labels}
+        return as_tensors(batch, self.return_tensors)
+
+    def _mask(self, plain: Array, maskable: Array, starts: Array, random: np.random.Generator) -> tuple[Array, Array]:
+        """Return the inputs and the labels for rows of plain ids, given which tokens start a word."""
         if self.spans:
             _merge_into_spans(starts, maskable, random)
-        units = np.cumsum(starts, axis=1) - 1 + np.arange(len(blocks))[:, None] * present.shape[1]
-        sizes = np.bincount(units[maskable], minlength=present.size).reshape(present.shape)
+        units = np.cumsum(starts, axis=1) - 1 + np.arange(len(plain))[:, None] * plain.shape[1]
+        sizes = np.bincount(units[maskable], minlength=plain.size).reshape(plain.shape)
         chosen = maskable & _choose(sizes, self.probability, random).ravel()[units]
 
-        draws = random.random(present.size, np.float32)[units[chosen]]
+        draws = random.random(plain.size, np.float32)[units[chosen]]
         others = self._replacements[random.integers(len(self._replacements), size=len(draws))]
         inputs = plain.copy()
         inputs[chosen] = np.select([draws < 0.8, draws < 0.9], [self._mask_id, others], plain[chosen])
-        labels = np.where(chosen, plain, IGNORED)
-        batch = {"input_ids": inputs, "attention_mask": present.astype(np.int64), "labels": labels}
-        return as_tensors(batch, self.return_tensors)
+        return inputs, np.where(chosen, plain, IGNORED)
 
     def _continuing(self, blocks: Sequence[Mapping[str, Any]], marked: Array, plain: Array, present: Array) -> Array:
         form = self.form or next((form for form, column in _COLUMNS.items() if column in blocks[0]), None)

@@ -4,17 +4,21 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from operator import index
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from corpus_assets.errors import SettingsError
 from corpus_assets.loader.dataset import Dataset
 from corpus_assets.loader.passes import Passes
+from corpus_assets.loader.read_ahead import LOOP_OVER_IT, batches_ahead
 from corpus_assets.loader.shards import Row
 
 
 class State(TypedDict):
     dataset: str  # names the content, wherever it lies
     row: int  # the first of the next step
+    # torchdata keeps a state for each worker. It holds only while the steps are dealt to the workers in the same way.
+    workers: NotRequired[int]
+    step_rows: NotRequired[int]
 
 
 class Loader:
@@ -27,6 +31,8 @@ class Loader:
         loader = Loader("out/datasets/pretrain", batch_size=8, rank=0, world_size=4)
         loader.load_state_dict(checkpoint["loader"])
         for batch in loader: ...
+
+    A pass over the validation split always starts at the first row, and spreads all rows evenly over its batches.
 
     For workers, wrap it as `torch.utils.data.DataLoader(loader, batch_size=None, num_workers=2)`.
     """
@@ -45,33 +51,47 @@ class Loader:
             raise SettingsError("`batch_size` must be at least 1, and `rank` from 0 to `world_size` - 1.")
         self.batch_size, self.rank, self.world_size, self.collate_fn = batch_size, rank, world_size, collate_fn
         self._dataset, self._step_rows = Dataset(os.fspath(path), split, source), batch_size * world_size
+        self._is_validation = split != "train"
         if not len(self):
             raise SettingsError(
                 f"A step takes {self._step_rows:,} rows, and the {split} split of {path} has {self._dataset.rows:,}. "
                 "Lower `batch_size`."
             )
+        # Validation counts its place as if all its batches were full.
+        self._end = len(self) * self._step_rows if self._is_validation else self._dataset.rows
         self._row, self._passes = 0, Passes()
+        self._worker_start: int | None = None  # from a worker's own state, for its next pass
+        self._batches_ahead = self._next_batches_ahead = 0  # that accelerate takes, in this pass and the next
 
     def __len__(self) -> int:
         """Return the number of steps in a whole epoch."""
-        return self._dataset.rows // self._step_rows
+        whole_steps, rows_left = divmod(self._dataset.rows, self._step_rows)
+        return whole_steps + 1 if self._is_validation and rows_left else whole_steps
 
     @property
     def step(self) -> int:
         """How many steps of this epoch are done. Under a DataLoader's workers, that is before the pass."""
+        self._require_own_steps()
         return (self._passes.next_start if self._passes.has_workers else self._row) // self._step_rows
 
     def state_dict(self, step: int | None = None) -> State:
         """Return the place after the last batch, or after so many steps of this epoch. It is JSON."""
-        if step is None and self._passes.has_workers:
+        dataset, worker = self._dataset.content, _worker_info()
+        if self._is_validation:
+            return State(dataset=dataset, row=0)
+        if step is not None:
+            self._require_own_steps()
+            if not 0 <= step <= len(self):
+                raise SettingsError(f"An epoch has {len(self):,} steps, so {step:,} of them cannot be done.")
+            return State(dataset=dataset, row=step * self._step_rows + self._passes.start % self._step_rows)
+        if worker:
+            return State(dataset=dataset, row=self._row, workers=worker.num_workers, step_rows=self._step_rows)
+        if self._passes.has_workers:
             raise SettingsError(
                 "A DataLoader's workers read ahead, so the loader cannot tell which batch was trained on last. "
                 "Call `state_dict(step)` with the number of steps done in this epoch."
             )
-        if step is not None and not 0 <= step <= len(self):
-            raise SettingsError(f"An epoch has {len(self):,} steps, so {step:,} of them cannot be done.")
-        row = self._row if step is None else step * self._step_rows + self._passes.start % self._step_rows
-        return {"dataset": self._dataset.content, "row": row}
+        return State(dataset=dataset, row=self._row)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go to a saved place. The next pass starts there, and those after it at the first row."""
@@ -80,40 +100,95 @@ class Loader:
                 f"This state was saved for other data than {self._dataset.path} now holds, so its place means nothing "
                 "there. Use the dataset and split that the run began with, or start from the first step."
             )
-        if not 0 <= (row := int(state["row"])) <= self._dataset.rows:
+        row = int(state["row"])
+        if "workers" in state:
+            self._require_same_workers(state["workers"], state["step_rows"])
+            self._worker_start = row
+        elif not 0 <= row <= self._dataset.rows:
             raise SettingsError(f"{self._dataset.path} has no row {row:,} to go on from.")
-        self._go_to(row)
+        elif not self._is_validation:
+            self._go_to(row)
+
+    def set_epoch(self, epoch: int) -> None:
+        """accelerate calls this before each pass, which tells the loader who reads it. All epochs have one order."""
+        self._next_batches_ahead = batches_ahead(self, self._is_validation)
 
     def __iter__(self) -> Iterator[Any]:
-        torch_data = sys.modules.get("torch.utils.data")
-        if worker := torch_data and torch_data.get_worker_info():
+        """Begin a pass at once, since torchdata asks for the state before it asks for a batch."""
+        worker = _worker_info()
+        if worker:
+            first_row = self._passes.begin(worker.id, worker.num_workers) + worker.id * self._step_rows
+            self._row = first_row if self._worker_start is None else self._worker_start
+            self._worker_start = None
             return self._in_worker(worker.id, worker.num_workers)
-        return self._in_process()
-
-    def _go_to(self, row: int) -> None:
-        self._row = row
-        self._passes.start_at(row)
+        self._go_to(self._passes.next_start)
+        self._batches_ahead, self._next_batches_ahead = self._next_batches_ahead, 0
+        return self._ahead_of_the_loop() if self._batches_ahead else self._in_process()
 
     def _in_process(self) -> Iterator[Any]:
-        self._go_to(self._passes.next_start)
-        for batch in self._batches(self._row):
-            self._row += self._step_rows
-            # A loop may stop after `len(self)` batches, without asking for the end.
-            self._passes.start_at(self._row if self._row + self._step_rows <= self._dataset.rows else 0)
+        for row, batch in self._steps():
+            self._done_up_to(row + self._step_rows)
+            yield batch
+        self._go_to(0)
+
+    def _ahead_of_the_loop(self) -> Iterator[Any]:
+        """Yield to accelerate, which takes the batches of its next step before the loop gets those of this one."""
+        start, loop_rows = self._row, self._batches_ahead * self._step_rows
+        for row, batch in self._steps():
+            if (row - start) % loop_rows == 0:
+                if row + loop_rows > self._end:
+                    break  # accelerate would fill this step up with rows that it has had
+                self._done_up_to(row)
             yield batch
         self._go_to(0)
 
     def _in_worker(self, worker: int, workers: int) -> Iterator[Any]:
         """Yield every n-th step. A DataLoader asks its workers in turn, which restores the order."""
-        start = self._passes.begin(worker, workers)
-        yield from self._batches(start + worker * self._step_rows, workers)
+        for row, batch in self._steps(every=workers):
+            self._row = row + workers * self._step_rows
+            yield batch
         self._passes.finish(worker)
 
-    def _batches(self, start: int, every: int = 1) -> Iterator[Any]:
-        steps = range(start, self._dataset.rows - self._step_rows + 1, self._step_rows * every)
-        own = self.rank * self.batch_size
-        batches = self._dataset.read(range(steps.start + own, steps.stop + own, steps.step), self.batch_size)
-        return map(self.collate_fn, batches) if self.collate_fn else batches
+    def _steps(self, every: int = 1) -> Iterator[tuple[int, Any]]:
+        """Return the first row of each step from here on, with this rank's batch."""
+        first_rows = range(self._row, self._end - self._step_rows + 1, self._step_rows * every)
+        batches = self._dataset.read(map(self._rows_of, first_rows))
+        return zip(first_rows, map(self.collate_fn, batches) if self.collate_fn else batches, strict=True)
+
+    def _rows_of(self, first_row: int) -> range:
+        """Return this rank's rows in a step."""
+        start = first_row + self.rank * self.batch_size
+        if not self._is_validation:
+            return range(start, start + self.batch_size)
+        number = start // self.batch_size
+        size, longer_batches = divmod(self._dataset.rows, len(self) * self.world_size)
+        start = number * size + min(number, longer_batches)
+        return range(start, start + size + (number < longer_batches))
+
+    def _go_to(self, row: int) -> None:
+        self._row = row
+        self._passes.start_at(row)
+
+    def _done_up_to(self, row: int) -> None:
+        self._row = row
+        # A loop may stop after `len(self)` batches, without asking for the end.
+        goes_on = not self._is_validation and row + self._step_rows <= self._end
+        self._passes.start_at(row if goes_on else 0)
+
+    def _require_own_steps(self) -> None:
+        if self._batches_ahead > 1:
+            raise SettingsError(
+                "accelerate reads this Loader in one process, so its steps are not those of your loop. Count them "
+                f"yourself, and call `state_dict()` with no step. Or else: {LOOP_OVER_IT}"
+            )
+
+    def _require_same_workers(self, workers: int, step_rows: int) -> None:
+        worker = _worker_info()
+        if not worker or (worker.num_workers, self._step_rows) != (workers, step_rows):
+            raise SettingsError(
+                f"This state was saved by {workers} workers, at {step_rows:,} rows a step on all ranks together. Keep "
+                "both numbers, or resume from the Loader's own `state_dict(step)`, which suits any."
+            )
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -123,3 +198,9 @@ class Loader:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object.__new__, (type(self),), vars(self)  # pickle would go by `__class__`
+
+
+def _worker_info() -> Any:
+    """Return what torch knows of this process if it is a DataLoader's worker, or else None."""
+    torch_data = sys.modules.get("torch.utils.data")
+    return torch_data.get_worker_info() if torch_data else None

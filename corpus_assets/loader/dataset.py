@@ -1,68 +1,91 @@
 """One split of a published dataset: its shards in the card's order, read by the numbers of their rows."""
 
-import os
 import re
-from bisect import bisect_left
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from fnmatch import fnmatchcase
-from itertools import accumulate, pairwise
+from functools import partial
+from itertools import accumulate, chain, groupby
 from math import prod
 from pathlib import Path
 from posixpath import split as folder_and_name
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from pyarrow import fs
 
 from corpus_assets.errors import CorpusError, SettingsError, some_of
-from corpus_assets.loader.shards import Row, pieces_of
+from corpus_assets.loader.folder import Folder
+from corpus_assets.loader.shards import Piece, Row, Rows, pieces_of
 
 _FOOTERS_AT_ONCE = 8
 
 
+class _Part(NamedTuple):
+    """The rows that a batch has in one piece."""
+
+    piece: int
+    start: int
+    end: int
+    ends_batch: bool
+
+
 class Dataset:
     def __init__(self, path: str, split: str, source: str | None) -> None:
-        self.path = path.rstrip("/") if path.startswith("s3://") else str(Path(path).expanduser().absolute())
-        files, root = self._files(), self.path.removeprefix("s3://")
-        if not files.get_file_info(card := f"{root}/README.md").is_file:
+        self._folder = folder = Folder(path)
+        self.path, card = folder.path, f"{folder.root}/README.md"
+        if not folder.has_file(card):
             raise SettingsError(f"There is no dataset in {path}. Give a folder such as out/datasets/gpt2-1024.")
-        with files.open_input_stream(card) as text:
-            patterns, self.content = _described(path, text.read().decode(errors="replace"), split, source)
+        files = folder.connect()
+        patterns, self.content = _described(path, folder.read(card, partial(_text_of, files, card)), split, source)
+        data = fs.FileSelector(f"{folder.root}/data", allow_not_found=True, recursive=True)
         there: dict[str, list[fs.FileInfo]] = {}
-        for file in files.get_file_info(fs.FileSelector(f"{root}/data", allow_not_found=True, recursive=True)):
+        for file in folder.read(data.base_dir, partial(files.get_file_info, data)):
             there.setdefault(Path(file.path).parent.name, []).append(file)
         shards = [shard for pattern in patterns for shard in _matching(path, pattern, there)]
+
+        def pieces_in(shard: fs.FileInfo) -> list[Piece]:
+            return folder.read(shard.path, partial(pieces_of, files, shard))
+
         with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as threads:
-            self._pieces = [piece for own in threads.map(lambda one: pieces_of(files, one), shards) for piece in own]
+            self._pieces = [*chain.from_iterable(threads.map(pieces_in, shards))]
         self._edges = [*accumulate((piece.rows for piece in self._pieces), initial=0)]
         self.rows = self._edges[-1]
 
-    def read(self, starts: range, count: int) -> Iterator[list[Row]]:
-        """Yield `count` rows from each of these starts. A thread decodes the next piece while one is being used."""
-        files, batch = self._files(), list[Row]()
-        needed = (
-            (piece, first, own)
-            for piece, (first, end) in zip(self._pieces, pairwise(self._edges), strict=True)
-            if (own := starts[bisect_left(starts, first - count + 1) : bisect_left(starts, end)])
-        )
+    def read(self, batches: Iterable[range]) -> Iterator[list[Row]]:
+        """Yield the rows of each range. A thread decodes the next piece while one is being used."""
+        files, batch = self._folder.connect(), list[Row]()
+        by_piece = groupby(chain.from_iterable(map(self._parts, batches)), lambda part: part.piece)
         with ThreadPoolExecutor(1) as thread:
-            decoding = ((thread.submit(piece.read, files), first, own) for piece, first, own in needed)
+
+            def decode(piece: Piece) -> Future[Rows]:
+                return thread.submit(self._folder.read, piece.path, partial(piece.read, files))
+
+            decoding = ((decode(self._pieces[number]), [*parts]) for number, parts in by_piece)
             upcoming = next(decoding, None)
             while upcoming:
-                (decoded, first, own), upcoming = upcoming, next(decoding, None)
+                decoded, parts = upcoming
+                upcoming = next(decoding, None)
                 rows = decoded.result()
-                for start in own:
-                    batch += rows(max(start - first, 0), start - first + count)
-                    if len(batch) == count:
+                for part in parts:
+                    batch += rows(part.start, part.end)
+                    if part.ends_batch:
                         yield batch
                         batch = []
 
-    def _files(self) -> fs.FileSystem:
-        """Return a new client, since one for S3 does not survive a fork."""
-        if not self.path.startswith("s3://"):
-            return fs.LocalFileSystem()
-        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-        return fs.S3FileSystem(endpoint_override=endpoint)
+    def _parts(self, batch: range) -> Iterator[_Part]:
+        """Yield the parts of a batch. One without rows has an empty part."""
+        last = bisect_left(self._edges, batch.stop) - 1
+        first = min(bisect_right(self._edges, batch.start) - 1, last)
+        for piece in range(first, last + 1):
+            edge = self._edges[piece]
+            yield _Part(piece, max(batch.start - edge, 0), batch.stop - edge, piece == last)
+
+
+def _text_of(files: fs.FileSystem, path: str) -> str:
+    with files.open_input_stream(path) as file:
+        return str(file.read(), errors="replace")
 
 
 def _described(path: str, card: str, split: str, source: str | None) -> tuple[list[str], str]:

@@ -1,8 +1,7 @@
 """Decode a *piece*, the least that can be read alone: a row group of Parquet, or a whole shard of JSON lines."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise, repeat
 from typing import Any
@@ -26,7 +25,7 @@ class Piece:
     row_group: int | None = None
 
     def read(self, files: fs.FileSystem) -> Rows:
-        with _reading(self.path), files.open_input_file(self.path) as file:
+        with files.open_input_file(self.path) as file:
             if _stamp(files.get_file_info(self.path)) != self.stamp:
                 raise CorpusError(
                     f"{self.path} changed while it was being trained on. Train on a copy of a dataset that builds "
@@ -38,7 +37,7 @@ class Piece:
 
 
 def pieces_of(files: fs.FileSystem, shard: fs.FileInfo) -> list[Piece]:
-    with _reading(shard.path), files.open_input_file(shard.path) as file:
+    with files.open_input_file(shard.path) as file:
         if shard.extension == "parquet":
             footer = pq.read_metadata(file)
             groups = range(footer.num_row_groups)
@@ -70,11 +69,3 @@ def _json_rows(lines: list[bytes]) -> Rows:
 
 def _stamp(file: fs.FileInfo) -> tuple[int, int]:
     return file.size, file.mtime_ns // 10**9  # S3 gives fractions of a second only in a listing
-
-
-@contextmanager
-def _reading(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pa.ArrowInvalid) as error:
-        raise CorpusError(f"Cannot read {path}: {error}") from error

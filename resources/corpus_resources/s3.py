@@ -6,7 +6,7 @@ No call here expands a pattern, so `*`, `?` and `[` may stand in a name.
 import errno
 import io
 import mimetypes
-import time
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -14,13 +14,15 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from corpus_resources.extras import require_extra
+from corpus_resources.outages import Outage
 
 T = TypeVar("T")
 Stat = list[Any]  # an object's size and ETag
 
 OUTAGE_SECONDS = 120  # how long a server that was there may be away
+FIRST_CONTACT_SECONDS = 5
+TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 CONNECTIONS = 32
-_FIRST_CONTACT_SECONDS = 5
 _BLOCK_BYTES = 8 << 20
 _LARGEST_COPY = 4 << 30  # S3 copies up to 5 GiB in one request
 _KEYS_HELP = "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL in the environment."
@@ -40,10 +42,16 @@ class S3:
         require_extra("s3", "s3fs")
         from s3fs import S3FileSystem
 
-        options = {"max_pool_connections": CONNECTIONS, "retries": {"total_max_attempts": 1}}
+        options = {
+            "max_pool_connections": CONNECTIONS,
+            "retries": {"total_max_attempts": 1},
+            # By default botocore adds checksums that Google Cloud Storage and other servers refuse.
+            "request_checksum_calculation": os.environ.get("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required"),
+            "response_checksum_validation": os.environ.get("AWS_RESPONSE_CHECKSUM_VALIDATION", "when_required"),
+        }
         self._files = S3FileSystem(use_listings_cache=False, max_concurrency=1, config_kwargs=options)
         self._files.retries = 1  # its retries, and botocore's, end before a server has restarted
-        self._failing_since: float | None = None
+        self._outage = Outage(_is_transient)
         self._reached: set[str] = set()
 
     def reach(self, url: str) -> None:
@@ -52,7 +60,7 @@ class S3:
         if bucket not in self._reached:
             request = {"Bucket": bucket, "Prefix": key, "MaxKeys": 1}
             try:
-                self._retry(url, lambda: self._files.call_s3("list_objects_v2", **request), _FIRST_CONTACT_SECONDS)
+                self._retry(url, lambda: self._files.call_s3("list_objects_v2", **request), FIRST_CONTACT_SECONDS)
             except FileNotFoundError:
                 raise FileNotFoundError(f"There is no bucket {bucket!r}. Create it, or check {url}.") from None
             self._reached.add(bucket)
@@ -125,22 +133,11 @@ class S3:
         return self._retry(url, lambda: self._files.call_s3(method, Bucket=bucket, Key=key, **parameters))
 
     def _retry(self, url: str, request: Callable[[], T], patience: float = OUTAGE_SECONDS) -> T:
-        """Retry a request through an outage, which all requests wait out together. Any failure is an `OSError`."""
-        pause = 0.1
-        while True:
-            try:
-                answer = request()
-            except Exception as error:
-                if not _is_transient(error):
-                    self._failing_since = None
-                    raise _explained(error, url) from None
-                self._failing_since = since = self._failing_since or time.monotonic()
-                if time.monotonic() - since > patience:
-                    raise ConnectionError(f"S3 does not answer for {url}: {error}") from None
-                time.sleep(pause := min(2 * pause, 2))
-            else:
-                self._failing_since = None
-                return answer
+        """Retry a request through an outage. Any failure is an `OSError`."""
+        try:
+            return self._outage.wait_out(request, patience)
+        except Exception as error:
+            raise _explained(error, url) from None
 
 
 def _part_bytes(size: int) -> int:
@@ -168,10 +165,14 @@ def _is_transient(error: Exception) -> bool:
     if isinstance(error, (exceptions.ConnectionError, aiohttp.ClientError, *S3_RETRYABLE_ERRORS)):
         return True
     status, code = _status_and_code(error)
-    return code in ("RequestTimeout", "InternalError", "SlowDown") or status in (408, 429, 500, 502, 503, 504)
+    return code in ("RequestTimeout", "InternalError", "SlowDown") or status in TRANSIENT_STATUSES
 
 
 def _explained(error: Exception, url: str) -> OSError:
+    from botocore import exceptions
+
+    if _is_transient(error):
+        return ConnectionError(f"S3 does not answer for {url}: {error}")
     status, code = _status_and_code(error)
     if code in ("NoSuchUpload", "InvalidPart"):
         return _LostUploadError(f"The server lost an upload to {url}. Build again.")
@@ -179,7 +180,11 @@ def _explained(error: Exception, url: str) -> OSError:
         return FileNotFoundError(errno.ENOENT, "No such object", url)
     if status in (409, 412):  # the condition of a write did not hold
         return FileExistsError(errno.EEXIST, "Changed by another writer", url)
-    return OSError(f"Cannot use {url}: {str(error).rstrip('.')}. {_KEYS_HELP}")
+    problem = f"Cannot use {url}: {str(error).rstrip('.')}."
+    lacks_keys = isinstance(error, exceptions.NoCredentialsError | exceptions.PartialCredentialsError)
+    if lacks_keys or status in (401, 403) or code in ("ExpiredToken", "InvalidToken"):
+        return OSError(f"{problem} {_KEYS_HELP}")
+    return OSError(problem)
 
 
 class _ObjectReader(io.RawIOBase):

@@ -99,6 +99,30 @@ def test_a_seed_repeats_and_calls_differ():
     assert (first != collator(wordpiece, seed=1)(blocks)["input_ids"]).any()
 
 
+@pytest.mark.parametrize("spans", [False, True])
+@pytest.mark.parametrize("form", ["sidecar", "vocab", "chinese_ref"])
+def test_fixed_masks_depend_only_on_the_block(form, spans):
+    wordpiece = tokenizer(BERT_CHINESE)
+    forms = blocks_in_all_forms(wordpiece)
+    blocks = [*map(WholeWordMaskCollator.fix_masks, forms[form])]
+    together = collator(wordpiece, spans=spans, pad_to_multiple_of=128)(blocks)
+    other = collator(wordpiece, spans=spans, seed=None)
+    for row, block in enumerate(blocks):
+        for name, alone in other([block]).items():
+            assert alone[0].tolist() == together[name][row, : alone.shape[1]].tolist()
+        chosen = together["labels"][row] != -100
+        continuing = np.flatnonzero(np.array(forms["sidecar"][row]["segment_info"]) == 1)
+        assert (chosen[continuing] == chosen[continuing - 1]).all()
+    assert (together["labels"] != -100).sum() / together["attention_mask"].sum() == pytest.approx(0.15, abs=0.01)
+
+
+def test_no_blocks_give_padding_without_labels():
+    wordpiece = tokenizer(BERT_CHINESE)
+    masking = [collator(wordpiece, form=form) for form in (None, "sidecar", "vocab", "chinese_ref")]
+    for collate in [CausalCollator(return_tensors="np"), *masking]:
+        assert collate([])["input_ids"].tolist() == [[0, 0]] and collate([])["labels"].tolist() == [[-100, -100]]
+
+
 def test_the_smallest_blocks():
     blocks = [{"input_ids": [101, 2769, 812, 102], "chinese_ref": [2]}, {"input_ids": [101, 102], "chinese_ref": []}]
     assert collator(tokenizer(BERT_CHINESE))(blocks)["labels"].tolist() == [[-100, 2769, 812, -100], [-100] * 4]
@@ -131,6 +155,10 @@ def test_a_causal_batch_keeps_end_tokens_and_restarts_positions():
     batch = CausalCollator(pad_to_multiple_of=2, return_tensors="np")(blocks)
     assert batch["input_ids"].tolist() == [[50256, 7, 8, 50256, 9, 0], [5, 50256, 0, 0, 0, 0], [3, 4, 5, 0, 0, 0]]
     assert batch["position_ids"].tolist() == [[0, 0, 1, 2, 0, 0], [0, 1, 0, 1, 2, 3], [0, 1, 2, 0, 1, 2]]
+    assert batch["cu_seq_lens_q"].tolist() == batch["cu_seq_lens_k"].tolist() == [0, 1, 4, 5, 6, 8, 12, 15, 18]
+    assert batch["seq_idx"].tolist() == [[0, 1, 1, 1, 2, 3], [4, 4, 5, 5, 5, 5], [6, 6, 6, 7, 7, 7]]
+    assert batch["max_length_q"] == batch["max_length_k"] == 4
+    assert batch["cu_seq_lens_q"].dtype == batch["seq_idx"].dtype == np.int32
     no = -100
     assert batch["labels"].tolist() == [[50256, no, 8, 50256, no, no], [5, 50256, *[no] * 4], [3, 4, 5, no, no, no]]
     with pytest.raises(ValueError, match="remove_unused_columns=False"):

@@ -3,13 +3,15 @@
 import re
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pytest
 from project import SAMPLE
 from reference import BERT_CHINESE, GPT2, XLMR, book, ids_of, jsonl, tokenizer
 
-from corpus_assets.collator import WholeWordMaskCollator
+from corpus_assets.collator import CausalCollator, WholeWordMaskCollator
 
 pytestmark = [pytest.mark.slow, pytest.mark.no_runs]
 
@@ -80,6 +82,71 @@ def test_the_documented_lines_train_on_end_tokens_and_keep_documents_apart(proje
     exec(trl, names)
     batch = next(iter(names["trainer"].get_train_dataloader()))
     assert names["trainer"].state.global_step > 0 and batch["position_ids"].max() < 1024
+
+
+@pytest.fixture
+def flash_kernels(monkeypatch):
+    """Puts plain attention in the place of the GPU's two kernels. The code that calls them is transformers' own."""
+    import torch
+    from transformers import modeling_flash_attention_utils as flash
+
+    def whole_rows(q, k, v, causal, softmax_scale):
+        heads_first = (states.transpose(-3, -2) for states in (q, k, v))
+        attend = torch.nn.functional.scaled_dot_product_attention
+        return attend(*heads_first, is_causal=causal, scale=softmax_scale).transpose(-3, -2)
+
+    def documents(q, k, v, cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k, causal, softmax_scale):
+        assert cu_seqlens_q.dtype == torch.int32 and cu_seqlens_q.equal(cu_seqlens_k)
+        assert max_seqlen_q == max_seqlen_k == cu_seqlens_q.diff().max() and isinstance(max_seqlen_q, int)
+        spans = [slice(*edges) for edges in pairwise(cu_seqlens_q.tolist())]
+        return torch.cat([whole_rows(q[span], k[span], v[span], causal, softmax_scale) for span in spans])
+
+    monkeypatch.setattr(flash, "_lazy_imports", lambda *_, **__: (whole_rows, documents, None, None, None))
+    monkeypatch.setattr(flash, "_loaded_implementation", None)
+
+
+@pytest.mark.parametrize("attention", ["flash_attention_2", "sdpa", "eager"])
+@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
+def test_each_kind_of_attention_keeps_the_documents_of_a_batch_apart(flash_kernels, architecture, attention):
+    import torch
+    import transformers
+    from accelerate.utils import slice_tensors
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
+    config = transformers.AutoConfig.for_model(architecture, vocab_size=50, initializer_range=0.5, **sizes)
+    model = transformers.AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
+    rows = [[[1, 2, 3], [4], [5, 6, 7, 8]], [[9, 10], [11, 12, 13]], [[*range(20, 28)]]]
+    alone = [torch.cat([model(torch.tensor([ids])).logits[0] for ids in row]) for row in rows]
+    model.config._attn_implementation = attention
+
+    def keeps_apart(batch, expected):
+        logits = model(**batch, use_cache=False).logits
+        return all(torch.allclose(a[: len(b)], b, atol=1e-4) for a, b in zip(logits, expected, strict=True))
+
+    blocks = [{"input_ids": np.concatenate(row), "seq_lengths": [*map(len, row)]} for row in rows]
+    batch = CausalCollator()(blocks)
+    assert keeps_apart(batch, alone)
+    for part in (slice(0, 3), slice(1, 3)):  # as accelerate does to the batches of any iterable dataset
+        assert keeps_apart(slice_tensors(batch, part), alone[part])
+    positions_alone = {name: batch[name] for name in ("input_ids", "position_ids")}
+    assert keeps_apart(positions_alone, alone) == (attention != "flash_attention_2")
+    assert model(**CausalCollator()([]), use_cache=False).loss == 0
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_two_evaluations_with_fixed_masks_agree(tmp_path):
+    import datasets
+    import transformers
+
+    config = transformers.BertConfig(vocab_size=21128, hidden_size=16, num_hidden_layers=1, num_attention_heads=1)
+    arguments = transformers.TrainingArguments(tmp_path, remove_unused_columns=False, use_cpu=True)
+    collator = WholeWordMaskCollator(tokenizer(BERT_CHINESE), seed=0)
+    trainer = transformers.Trainer(transformers.BertForMaskedLM(config), arguments, collator)
+    rows = [{"input_ids": [101, *range(first, first + 30), 102], "chinese_ref": [2, 4]} for first in range(700, 712)]
+    blocks = datasets.Dataset.from_list(rows)
+    for validation, different_losses in [(blocks, 2), (blocks.map(collator.fix_masks), 1)]:
+        assert len({trainer.evaluate(validation)["eval_loss"] for _ in range(2)}) == different_losses
 
 
 @pytest.mark.parametrize("seed", [0, None])

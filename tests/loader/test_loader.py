@@ -27,6 +27,20 @@ def steps_of(rows, batch_size, rank=0, world_size=1):
     return [rows[start + rank * batch_size :][:batch_size] for start in starts]
 
 
+def check_validation(path, rows):
+    half = len(rows) // 2
+    for size, world in [(half + 9, 1), (10_000, 1), (7, 3), (2, half - 1), (1, half + 1), (2, len(rows) + 1)]:
+        loaders = [Loader(path, size, "validation", rank, world) for rank in {0, world - 1}]
+        steps = -(-len(rows) // (size * world))
+        batches = [batch.tolist() for batch in np.array_split(np.array(rows), steps * world)]
+        assert max(map(len, batches)) <= size and (all(batches) or size == 1 or world > len(rows))
+        for loader in loaders:
+            expected = batches[loader.rank :: world]
+            assert plain(islice(loader, 1)) == expected[:1] and loader.step == 1
+            loader.load_state_dict(loader.state_dict() | {"row": 1})
+            assert plain(loader) == plain(loader) == expected and len(loader) == steps
+
+
 @pytest.mark.no_runs
 def test_batches_states_and_refusals(project):
     for source in ("a", ODD_SOURCE, "default"):
@@ -62,7 +76,7 @@ def test_batches_states_and_refusals(project):
         assert plain(pickle.loads(pickle.dumps(other))) == plain(other) == steps_of(left, size, world - 1, world)
         assert plain(other) == steps_of(rows, size, world - 1, world)
 
-    assert plain(Loader(path, 1, "validation")) == steps_of(project.load("gpt2-16")["validation"].to_list(), 1)
+    check_validation(path, project.load("gpt2-16")["validation"].to_list())
     for source in (ODD_SOURCE, "default"):
         assert plain(Loader(path, 2, source=source)) == steps_of([row for row in rows if row["source"] == source], 2)
     collate = CausalCollator(return_tensors="np")

@@ -17,9 +17,9 @@ import pytest
 from project import BY_LINE, NO_TOKENIZERS, SAMPLE
 from reference import SENTENCES
 from servers import kill, wait_for
-from services import ACCESS_KEY, SECRET_KEY, dask_cluster, unreliable
+from services import ACCESS_KEY, SECRET_KEY, dask_cluster, gateway, unreliable
 
-from corpus_assets import Loader
+from corpus_assets import CorpusError, Loader
 
 pytestmark = pytest.mark.slow
 
@@ -189,6 +189,88 @@ print(-(-2 * 10**12 // s3._part_bytes(2 * 10**12)))
         assert int(subprocess.check_output([sys.executable, "-c", script, bucket.url], timeout=120)) <= 10_000
     assert bucket.files() == {"one": data, "two": data}
     assert [*proxy.tries.values()] == [2] * 14
+
+
+BLOCKS = "shards.size_mb = 0.0002\nsplit.valid_fraction = 0\ntokenizers.gpt2.block_sizes = [16]\n" + BY_LINE
+
+
+def ids_in(batches):
+    return [row["input_ids"].tolist() for (row,) in batches]
+
+
+@pytest.mark.no_runs
+def test_builds_and_the_loader_follow_a_bucket_to_its_region(project, seaweed, bucket, monkeypatch):
+    redirected = []
+
+    def other_regions(request):
+        """It names no other address, so a client that follows it comes back here."""
+        if "/eu-west-1/" in request.headers["Authorization"]:
+            return None
+        redirected.append(request.path)
+        return 301, "PermanentRedirect", {"x-amz-bucket-region": "eu-west-1"}
+
+    project.write("corpus.toml", BLOCKS)
+    project.write("raw/a.txt", "\n".join(SENTENCES))
+    project.run("build")
+    with gateway(seaweed.environment["AWS_ENDPOINT_URL"], other_regions) as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+        project.spawn("build", "-o", f"{bucket.url}/out")
+        assert redirected and bucket.published() == project.published()
+        redirected.clear()
+        loader = Loader(f"{bucket.url}/out/datasets/gpt2-16", 1)
+        assert ids_in(loader) == [row["input_ids"] for row in project.rows("gpt2-16")] and len(redirected) == 1
+
+
+@pytest.mark.no_runs
+def test_the_loader_waits_out_an_outage_but_no_refusal(project, seaweed, bucket, monkeypatch):
+    away_until, refused = 0, []
+
+    def while_away(request):
+        if time.monotonic() > away_until:
+            return None
+        refused.append(request.path)
+        return 503, "SlowDown", {}
+
+    project.write("corpus.toml", BLOCKS)
+    project.write("raw/a.txt", "\n".join(SENTENCES))
+    project.run("build")
+    bucket.copy_in(project.root / "out/datasets/gpt2-16", "blocks")
+    with gateway(seaweed.environment["AWS_ENDPOINT_URL"], while_away) as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+        away_until = time.monotonic() + 2
+        loader = Loader(f"{bucket.url}/blocks", 1)
+        batches = iter(loader)
+        first = next(batches)
+        refused.clear()
+        away_until = time.monotonic() + 2
+        assert ids_in([first, *batches]) == [row["input_ids"] for row in project.rows("gpt2-16")] and refused
+        server.refuse = lambda _: (403, "AccessDenied", {})
+        for attempt in (lambda: [*loader], lambda: Loader(f"{bucket.url}/blocks", 1)):
+            with pytest.raises(CorpusError, match=r"Cannot read .*ACCESS_DENIED"):
+                attempt()
+
+
+def test_a_server_that_refuses_checksums_takes_a_build_and_other_faults_are_not_laid_to_the_keys(
+    project, seaweed, bucket, monkeypatch
+):
+    def checksums(request):
+        """As Google Cloud Storage is reported to answer."""
+        has_checksum = any("checksum" in name.lower() for name in request.headers)
+        return (403, "SignatureDoesNotMatch", {}) if has_checksum else None
+
+    project.write("corpus.toml", SMALL)
+    project.write("raw/a.txt", "\n".join(SENTENCES))
+    project.run("build")
+    with gateway(seaweed.environment["AWS_ENDPOINT_URL"], checksums) as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+        project.spawn("build", "-o", f"{bucket.url}/out")
+        assert bucket.published() == project.published()
+        with monkeypatch.context() as patch:
+            patch.setenv("AWS_REQUEST_CHECKSUM_CALCULATION", "when_supported")
+            assert "SignatureDoesNotMatch" in project.spawn("build", "-o", f"{bucket.url}/other", code=1).err
+        server.refuse = lambda request: request.command == "PUT" and (400, "InvalidArgument", {})
+        said = project.spawn("build", "-o", f"{bucket.url}/other", code=1).err
+        assert "InvalidArgument" in said and "AWS_SECRET_ACCESS_KEY" not in said
 
 
 def test_an_out_in_the_bucket_hides_no_source_and_verify_reads_it(project, bucket):

@@ -109,21 +109,18 @@ class Bucket:
         return {top + name: data for top in folders for name, data in self.files(f"{out}/{top}").items()}
 
 
-class _Unreliable(BaseHTTPRequestHandler):
+class _Gateway(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"  # for `Expect: 100-continue`
 
     def log_message(self, *_):
         pass
 
     def do_PUT(self):
-        body, tries = self.rfile.read(int(self.headers.get("Content-Length", 0))), self.server.tries
-        if "partNumber=" in self.path:
-            tries[self.path] += 1
-        if tries[self.path] == 1:
-            status, code = [(500, "InternalError"), (503, "SlowDown")][len(tries) % 2]
-            data = f"<Error><Code>{code}</Code><Message>Please try again.</Message></Error>".encode()
-            headers = {}
-            time.sleep(0.2)
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        refusal = self.server.refuse(self)
+        if refusal:
+            status, code, headers = refusal
+            data = f"<Error><Code>{code}</Code><Message>The gateway says {code}.</Message></Error>".encode()
         else:
             with closing(http.client.HTTPConnection(self.server.target)) as connection:
                 connection.request(self.command, self.path, body, dict(self.headers))
@@ -134,20 +131,39 @@ class _Unreliable(BaseHTTPRequestHandler):
         for name, value in ({"Content-Length": len(data)} | headers).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(data)
+        if self.command != "HEAD":
+            self.wfile.write(data)
 
     do_GET = do_HEAD = do_POST = do_DELETE = do_PUT
 
 
 @contextmanager
-def unreliable(url):
-    """A server before the S3 at this loopback URL. It fails the first try of each part, as AWS does now and then."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Unreliable) as server:
+def gateway(url, refuse):
+    """A server before the S3 at this loopback URL. `refuse(request)` may answer with a status, a code and headers."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Gateway) as server:
         server.url, server.target = f"http://127.0.0.1:{server.server_port}", url.removeprefix("http://")
-        server.tries = Counter()
+        server.refuse = refuse
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
+
+
+@contextmanager
+def unreliable(url):
+    """A gateway that fails the first try of each part, as AWS does now and then."""
+    tries = Counter()
+
+    def first_tries(request):
+        if "partNumber=" in request.path:
+            tries[request.path] += 1
+        if tries[request.path] != 1:
+            return None
+        time.sleep(0.2)
+        return [(500, "InternalError", {}), (503, "SlowDown", {})][len(tries) % 2]
+
+    with gateway(url, first_tries) as server:
+        server.tries = tries
+        yield server
 
 
 @contextmanager

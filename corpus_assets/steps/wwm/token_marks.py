@@ -33,7 +33,7 @@ def continuing_tokens(
 
 def _marks_by_offsets(text: Array, marks: Array, plain: Transformers) -> Array:
     """Return the mark on the first character of each token of a text."""
-    on_characters = marks[text & 0xC0 != 0x80]
+    on_characters: Array = marks[text & 0xC0 != 0x80]
     offsets = plain.tokenizer.encode(text.tobytes().decode()).offsets
     return on_characters[[start for start, _ in offsets]]
 
