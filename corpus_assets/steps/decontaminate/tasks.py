@@ -15,7 +15,7 @@ from corpus_assets.errors import BadRecordError
 from corpus_assets.steps.base.drop import DropList, FilteredChunk
 from corpus_assets.steps.base.tasks import remaining_documents, write_drops
 from corpus_assets.steps.base.text import Origin
-from corpus_assets.steps.clean.repair import clean
+from corpus_assets.steps.clean.repair import clean, clean_in_every_way
 from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.decontaminate.step import EvaluationIndex
 from corpus_assets.steps.read.formats.rows import EVERY_COLUMN, Format
@@ -102,5 +102,5 @@ def _texts(data: bytes, reader: str, cleaning: Clean) -> tuple[Array, pa.Array, 
         by_line = read_every_string(data)
         lines, records = np.flatnonzero([*map(len, by_line)]), [*filter(None, by_line)]
         both = [pa.array(map(choose, records), pa.large_string()) for choose in (b"\n".join, partial(max, key=len))]
-    joined, longest = (clean(texts, cleaning) for texts in both)
+    joined, longest = clean_in_every_way(both[0], cleaning), clean(both[1], cleaning)
     return lines, joined, longest.filter(pc.not_equal(longest, ""))

@@ -145,3 +145,15 @@ def test_the_standard_library_is_unchanged():
     texts = [path.read_bytes().decode(errors="replace").strip() for path in paths]
     assert any(plain_clean(text) != text for text in texts if "&quot;" in text)
     assert [path for path, text, cleaned in zip(paths, texts, clean(texts), strict=True) if cleaned != text] == []
+
+
+@pytest.mark.no_runs
+def test_an_evaluation_text_is_found_both_in_code_and_in_prose(project):
+    question, answer = "Is Tom &amp; Jerry good fun", 'name = "the cafÃ© of Ana"'
+    project.write("eval.jsonl", jsonl([question, answer]))
+    project.write("raw/a.jsonl", jsonl([f"# {question}\nimport os", "A fox."]))
+    project.write("raw/b.jsonl", jsonl([f"{question}?", answer, "Its name: the cafÃ© of Ana."]))
+    dedup = "dedup = { against = ['eval.jsonl'], against_words = 5 }\n"
+    project.write("corpus.toml", dedup + "split.valid_fraction = 0\n" + NO_TOKENIZERS)
+    project.run("build")
+    assert project.texts() == ["A fox."]

@@ -66,7 +66,7 @@ def test_the_code_of_a_web_page_stays_whole(project, extractor):
     project.write("raw/a.jsonl", jsonl(f"import os\nRow {n}" for n in range(3)))
     project.write("corpus.toml", f"{SETTINGS}read.extractor = '{extractor}'\n{NO_TOKENIZERS}")
     project.run("build")
-    pages = [f"{story.format(n)}\nimport os\nprint(os.listdir('files'))" for n in range(3)]
+    pages = [f"{story.format(n)}\nimport os\nprint(os.listdir('ﬁles'))" for n in range(3)]
     assert project.texts() == [*pages, "Row 0", "Row 1", "Row 2"]
 
 
