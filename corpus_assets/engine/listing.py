@@ -14,6 +14,8 @@ class RawFile:
     compression: str
     size: int
     signature: tuple[int | str, ...]  # it changes with any edit
+    include: tuple[str, ...] = ()  # these patterns choose the members of an archive, and are in its signature
+    exclude: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

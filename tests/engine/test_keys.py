@@ -26,6 +26,15 @@ def test_skipping_bad_records_after_a_failure_keeps_documents_whole(project):
     project.assert_as_fresh()
 
 
+def test_a_pattern_that_leaves_a_source_its_files_does_not_read_it_again(project):
+    for name in ("a/1.txt", "b/1.txt", "b/draft.txt"):
+        project.write(f"raw/{name}", f"red fox {name}")
+    project.write("corpus.toml", NO_TOKENIZERS)
+    project.run("build")
+    project.write("corpus.toml", f"read.exclude = ['draft*']\n{NO_TOKENIZERS}")
+    assert {source for _, source in project.would_run()} == {"b"}
+
+
 class Peeking(FilterStep):
     name = "peeking"
     description = "A step that reads the seed, which it has not named."

@@ -205,7 +205,10 @@ def test_a_card_says_that_there_are_rules_and_never_what_they_match(project):
     write(project, "b/1", "Apple")
     rules = """
         clean = { replace = { "Ana Pop" = "X" }, by_source.b.replace = { "Eva Sas" = "Y" } }
-        filter = { drop_matching = "Ion Dinu", keep_matching = "Dan Ilie|Apple", by_source.b.drop_matching = "Ada Lupu" }
+        [filter]
+        drop_matching = "Ion Dinu"
+        keep_matching = "Dan Ilie|Apple"
+        by_source.b.drop_matching = "Ada Lupu"
     """
     project.write("corpus.toml", BLOCKS + MIX + rules)
     project.run("build")

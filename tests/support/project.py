@@ -145,7 +145,7 @@ class Project:
         }
 
     def files_with(self, word, out="out"):
-        """The files under OUT that have a word, as it is or compressed."""
+        """The files under OUT that have a word, as it is or compressed. A tokenizer's vocabulary does not count."""
 
         def content(path):
             if path.suffix == ".parquet":
@@ -156,7 +156,7 @@ class Project:
         for path in (self.root / out).rglob("*"):
             with suppress(FileNotFoundError, IsADirectoryError):
                 found += [path.relative_to(self.root / out).as_posix()] * (word.encode() in content(path))
-        return found
+        return [name for name in found if not name.startswith("store/tokenizers/")]
 
     def definitions(self):
         request = Request.from_flags()

@@ -90,11 +90,11 @@ class CleanCorpus(TextStep[CleanManifest]):
     description = "Documents, passages and other records, repaired by ftfy. Empty and skipped ones are counted."
     deps = (Dep(RawText),)
     section = Clean
-    revision = 2
+    revision = 3
     derived_columns = {"text": "file", "line": "first_line"}
     checks = (
         counts_add_up(_totals),
-        Check("matches_ftfy", "Sampled records equal plain `ftfy.fix_text` of their raw lines.", _matches_ftfy),
+        Check("matches_ftfy", "Sampled prose equals plain `ftfy.fix_text` of its raw lines.", _matches_ftfy),
     )
 
     def reads(self, settings: Settings) -> list[Section]:

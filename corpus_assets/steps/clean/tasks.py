@@ -16,6 +16,7 @@ from corpus_assets.steps.clean.step import LISTED_BAD_RECORDS, CleanedChunk
 from corpus_assets.steps.read.copies import read_slices
 from corpus_assets.steps.read.records.documents import document_starts
 from corpus_assets.steps.read.records.fields import texts_of
+from corpus_assets.steps.read.records.garbled import is_garbled
 from corpus_assets.steps.read.records.parse import lines_of, parse_json
 from corpus_assets.steps.read.records.web import CODE, WEB, web_settings
 from corpus_assets.steps.read.settings import Read, shard_name
@@ -100,8 +101,9 @@ def _plainly_cleaned(raw: str, one: RawSlice, reading: Read, cleaning: Clean) ->
     text = "\n".join(line.rstrip() for line in raw.split("\n")) if keeps_lines else raw
     text_column = (web_settings(reading) if one["format"] == WEB else reading).text_column
     texts = texts_of(parse_json(text), text_column) if one["format"] in ("jsonl", WEB) else [text]
+    readable = (text for text in texts if not is_garbled(text))
     options = _options_for(one["format"], cleaning)
-    return [*filter(None, (clean_one(text, options, one["markup"], keeps_lines) for text in texts))]
+    return [*filter(None, (clean_one(text, options, one["markup"], keeps_lines) for text in readable))]
 
 
 def _options_for(layout: str, cleaning: Clean) -> Clean:

@@ -72,11 +72,12 @@ class RawText(Step[RawManifest]):
     name = "raw_text"
     description = "The raw files of a source, hashed and cut into chunks. The files are only ever read."
     section = Read
-    revision = 3
+    revision = 4
     column_types = {"file": "string", "first_line": "int64", "bytes": "int64", "digest": "string"}
 
     def reads(self, settings: Settings) -> list[Section]:
-        return [settings[Read].without("sources"), settings.compute.only("chunk_mb")]
+        choosing_files = "sources", "include", "exclude"  # they reach this step through the listing
+        return [settings[Read].without(*choosing_files), settings.compute.only("chunk_mb")]
 
     def run(self, context: StepContext) -> RawManifest:
         from corpus_assets.steps.read.tasks import scan_files

@@ -112,11 +112,10 @@ class Unpacker:
 
     @cached_property
     def _choosing(self) -> Read:
-        """The settings that choose members. The listing makes only a file that is named as an archive stale by them."""
-        if not self.formats[self.file.format].members:
-            return self.settings.model_copy(update={"include": [], "exclude": []})
-        is_of_members = self.settings.format != self.file.format
-        return self.settings if is_of_members else self.settings.model_copy(update={"format": "auto"})
+        """The settings that choose members. Only a file that is named as an archive has patterns for them."""
+        choosing = self.settings.model_copy(update={"include": [*self.file.include], "exclude": [*self.file.exclude]})
+        names_the_archive = self.formats[self.file.format].members and self.settings.format == self.file.format
+        return choosing.model_copy(update={"format": "auto"}) if names_the_archive else choosing
 
     def _count(self, size: int) -> None:
         self._check(size)

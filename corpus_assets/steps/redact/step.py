@@ -19,6 +19,7 @@ class Redacted(ConcealStep):
     name = "redacted"
     description = "The text and the kept columns, with markers in the place of personal data and keys."
     section = Redact
+    revision = 2
 
     def rewrite(self, texts: "pa.Array", settings: Redact) -> "pa.Array":
         from corpus_assets.steps.redact.prefilter import redact_column

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import field_validator
 
@@ -37,6 +37,10 @@ class Segmenter(Section):
         except (OSError, ValueError) as error:
             raise SettingsError(f"Cannot read `words_file` {self.words_file} as UTF-8: {error}") from None
         return sorted({word for line in [*self.words, *lines] for word in line.split()[:1]})
+
+    def cache_key(self) -> dict[str, Any]:
+        """What the files hold counts, and not where they lie."""
+        return {"name": Path(self.name).name, "version": self.version(), "words": self.own_words()}
 
     def with_absolute_paths(self, folder: Path) -> Self:
         words_file = self.words_file and str(absolute_path(folder, self.words_file))

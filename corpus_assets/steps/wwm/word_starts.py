@@ -1,6 +1,5 @@
 """word_starts: the segmenter's marks on the text of each chunk. They depend on no tokenizer and no block size."""
 
-from pathlib import Path
 from typing import TypedDict
 
 from corpus_assets.config import Settings
@@ -34,10 +33,6 @@ class WordStarts(Step[WordsManifest]):
     def enabled(self, settings: Settings) -> bool:
         return any(branch.wwm != "none" for branch in settings.tokenizers.values())
 
-    def cache_key(self, settings: Settings) -> object:
-        segmenter = settings[Segmenter]
-        return [Path(segmenter.name).name, segmenter.version(), segmenter.own_words()]
-
     def check_tokenizer(self, settings: Settings, traits: TokenizerTraits) -> None:
         if not (traits.is_wordpiece and traits.split_points == "han"):
             raise SettingsError(
@@ -45,7 +40,7 @@ class WordStarts(Step[WordsManifest]):
                 "gives each Chinese character one token, such as google-bert/bert-base-chinese, and no added token "
                 "that holds one. Choose such a tokenizer, or drop `wwm`."
             )
-        self.cache_key(settings)  # fails if the segmenter's library or a file of it is missing
+        settings[Segmenter].cache_key()  # fails if the segmenter's library or a file of it is missing
 
     def run(self, context: StepContext) -> WordsManifest:
         from corpus_assets.steps.wwm.tasks import segment_chunk

@@ -80,6 +80,12 @@ def test_a_record_in_the_wrong_encoding_is_dropped_in_every_format(project):
     assert project.status()["sources"]["main"]["dropped"] == {"garbled": len(files)}
 
 
+def test_a_garbled_text_in_a_list_leaves_the_others(project):
+    files = {"a.jsonl": json.dumps({"text": [GARBLED, SPOTTED]}) + "\n"}
+    kept, _ = build(project, files, "read.text_column = 'text[]'\n")
+    assert [*kept.values()] == [SPOTTED]
+
+
 def test_a_state_file_is_read_if_include_spells_its_name(project):
     files = {"city.json": jsonl(["Reno"]), "state.json": jsonl(["Nevada"])}
     assert [*build(project, files, "read.include = ['*.json']\n")[0].values()] == ["Reno"]

@@ -153,9 +153,11 @@ def describe(entry: Entry, settings: Read, formats: Mapping[str, Format]) -> Raw
     signature = (*entry.signature, kind.name, kind.revision) if kind.revision else entry.signature
     if kind.cut or kind.members:
         signature += (extraction_key(settings),)
-    if kind.members:
-        signature += (digest(settings.include, settings.exclude, [one.revision for one in formats.values()]),)
-    return RawFile(entry.name, entry.path, kind.name, compression, entry.size, signature)
+    if not kind.members:
+        return RawFile(entry.name, entry.path, kind.name, compression, entry.size, signature)
+    patterns = tuple(settings.include), tuple(settings.exclude)
+    signature += (digest(patterns, [one.revision for one in formats.values()]),)
+    return RawFile(entry.name, entry.path, kind.name, compression, entry.size, signature, *patterns)
 
 
 def extraction_key(settings: Read) -> str:
