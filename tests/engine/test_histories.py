@@ -1,22 +1,29 @@
-"""Whatever a user does between builds, OUT ends in the bytes of a fresh build, and their own files stay.
+"""Whatever a user does, each build gives a fresh build's bytes, leaks nothing, and `status` tells the truth.
 
-`HISTORIES=300 pytest -m slow tests/engine/test_histories.py` runs more of them. Dagster's bookkeeping takes four
-fifths of the time and writes no published file, so only every fifth history goes through its runs.
+`HISTORIES=300 pytest -m slow tests/engine/test_histories.py` runs more of them. Builds go through the command line,
+Dagster's runs and worker processes. Most share this process, to save the imports; one history in 25 starts its own.
 """
 
+import gzip
+import json
 import multiprocessing
 import os
-import random
+import re
 import shutil
 import signal
 import sys
+from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
+import pyarrow.parquet as pq
 import pytest
+from histories import ADDRESS, PAGE_MARK, History, marks_in
 from project import Threads, freeze_here, without_dagster
-from reference import LINE_ENDS, book, jsonl, tokenizer
+from reference import LINE_ENDS, tokenizer
 
 from corpus_assets.cli import build
+from corpus_assets.cli.build import _freeze_tokenizers
 from corpus_assets.cli.main import main
 from corpus_assets.engine import workers
 from corpus_resources import pool
@@ -24,41 +31,12 @@ from corpus_resources.compute import ComputeResource
 
 pytestmark = pytest.mark.slow
 
-SETTINGS = {
-    "split.valid_fraction": [0, 0.1, 0.5],
-    "split.valid": [[], ["c"]],
-    "split.train": [[], ["b"]],
-    "clean.uncurl_quotes": ["false", "true"],
-    "filter.min_chars": [0, 60],
-    "dedup.method": ["'none'", "'exact'", "'minhash'"],
-    "read.record": ["'auto'", "'line'"],
-    "compute.chunk_mb": [0.01, 16],
-    "tokenizers.t.packing": ["'compact'", "'concat'", "'best-fit'"],
-    "tokenizers.t.shard_format": ["'parquet'", "'jsonl'"],
-    "tokenizers.t.exports": [[], ["bin"], ["megatron"]],
-}
-OWN_FILES = [
-    "datasets/text/data/a/train-900.json.gz",
-    "datasets/text/data/mine/train-000.json.gz",
-    "datasets/t-64/data/b/valid-900.parquet",
-    "datasets/t-32/notes.md",
-    "bin/t/a/train.idx",
-    "megatron/t/b/notes/train.bin",
-    "report.html",
-]
+KILL = ["kill"]
+BUILDS = [[], [], [], ["--prune"], ["--prune"], ["--block-size", 32], ["--source", "a"], KILL, KILL]
 
 
-def speed_up(set_attribute, seed):
-    """Worker processes would take long to start."""
-    if seed % 5:
-        without_dagster(set_attribute)
-    set_attribute(ComputeResource, "pool", lambda *_: Threads(2))
-    set_attribute(pool.Pool, "warm_up", lambda *_: None)
-    set_attribute(workers, "_extra", [Threads(1)])
-
-
-def dying_build(folder, seed, changes):
-    """Kill this process at the Nth change of a name under OUT, which is how everything comes to be seen."""
+def dying_build(folder, changes):
+    """Kill this process at the Nth change of a name under OUT. Its workers are threads, so that theirs count too."""
 
     def count(event, arguments):
         nonlocal changes
@@ -68,11 +46,124 @@ def dying_build(folder, seed, changes):
                 os.kill(os.getpid(), signal.SIGKILL)
 
     os.chdir(folder)
-    speed_up(setattr, seed)
+    ComputeResource.pool, pool.Pool.warm_up, workers._extra = lambda *_: Threads(2), lambda *_: None, [Threads(1)]
     build._freeze_tokenizers = freeze_here
-    sys.argv, sys.stdout = ["corpus-assets", "build"], Path(os.devnull).open("w")  # noqa: SIM115
+    sys.argv = ["corpus-assets", "build"]
+    sys.stdout = sys.stderr = Path("killed.log").open("w")  # noqa: SIM115
     sys.addaudithook(count)
     main()
+
+
+def kill_a_build(folder, changes):
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__, "corpus_assets.orchestration.update", "corpus_assets.engine.runner"])
+    child = context.Process(target=dying_build, args=(folder, changes))
+    child.start()
+    child.join(120)
+    assert child.exitcode in (0, 1, 2, -signal.SIGKILL) and "Traceback" not in Path("killed.log").read_text()
+
+
+def top_of(name):
+    return "/".join(name.split("/")[:2])
+
+
+def text_of(name, data):
+    """The text of a shard or an export, from its ids if it has those."""
+    if name.endswith(".bin"):
+        return tokenizer(LINE_ENDS).decode(np.frombuffer(data, np.uint16).tolist())
+    if name.endswith(".parquet"):
+        rows = pq.read_table(f"out/{name}").to_pylist()
+    else:
+        rows = [*map(json.loads, gzip.decompress(data).splitlines())]
+    ids = [id_ for row in rows for id_ in row.get("input_ids", ())]
+    return "\n".join(row.get("text", "") for row in rows) + tokenizer(LINE_ENDS).decode(ids)
+
+
+class Watch:
+    """Runs the builds of a history, and asserts what must hold after each step."""
+
+    def __init__(self, project, monkeypatch, history, run):
+        self.project, self.monkeypatch, self.history, self.run = project, monkeypatch, history, run
+        self.read_as_valid = None  # the shared pages of `c` when a build last read it as the valid source
+        self.is_settled = False  # whether the last build had no flag that `status` would go by
+
+    def build(self, flags):
+        print("build", *flags, file=self.log)
+        if flags == KILL:
+            kill_a_build(self.project.root, self.history.draw.randrange(150))
+            self.is_settled = False
+            self.assert_leftovers_are_told()
+            return
+        was_current, before = self.is_settled and self.says_up_to_date(), self.published()
+        outcome = self.run("build", *flags, code=None)
+        print(outcome.code, outcome.out, outcome.err, file=self.log)
+        assert "failed:" not in outcome.err  # a check
+        self.is_settled = flags in ([], ["--prune"])
+        assert {path: path.read_text() for path in self.history.own_files} == self.history.own_files
+        self.assert_leftovers_are_told()
+        if "--source" in flags:
+            return
+        assert not (was_current and not flags) or self.published() == before
+        self.assert_as_fresh(outcome, flags)
+
+    def published(self):
+        return {name: data for name, data in self.project.published().items() if data != name.encode()}
+
+    def texts(self, split=""):
+        """The text of each dataset and export."""
+        texts = defaultdict(str)
+        for name, data in self.published().items():
+            if data and re.search(rf"/{split}[\w-]*\.(bin|parquet|json\.gz)$", name):
+                texts[top_of(name)] += text_of(name, data)
+        return texts
+
+    def holders_of_what_was_taken_out(self):
+        gone = [*self.history.deleted_marks, *([ADDRESS] if self.history.settings.get("redact") else [])]
+        return {top for top, text in self.texts().items() if any(mark in text for mark in gone)}
+
+    def says_up_to_date(self):
+        return "Everything is up to date" in self.project.run("status", code=None).out
+
+    def assert_leftovers_are_told(self):
+        assert not (self.holders_of_what_was_taken_out() and self.says_up_to_date())
+
+    def assert_as_fresh(self, outcome, flags):
+        shutil.rmtree("fresh", ignore_errors=True)
+        with self.monkeypatch.context() as patch:
+            without_dagster(patch.setattr)
+            patch.setattr(build, "_freeze_tokenizers", freeze_here)
+            afresh = self.project.run("build", "-o", "fresh", *flags, code=None)
+        assert bool(outcome.code) == bool(afresh.code), afresh
+        status = self.project.status()
+        self.assert_no_leak(status, flags)
+        if outcome.code:
+            assert not self.says_up_to_date()
+            return
+        fresh = self.project.published("fresh")
+        tops = {*map(top_of, fresh)}
+        ours = {name: data for name, data in self.published().items() if "--prune" in flags or top_of(name) in tops}
+        assert ours == fresh
+        assert not status["stale"] and not status["failed"]
+        assert status["sources"] == self.project.status("fresh")["sources"] or "--prune" not in flags
+        assert "--prune" not in flags or self.says_up_to_date()
+
+    def assert_no_leak(self, status, flags):
+        unnamed = {row["folder"] for row in status["leftovers"] if not row["in_settings"]} | {*status["orphans"]}
+        assert self.holders_of_what_was_taken_out() <= (set() if "--prune" in flags else {*map(top_of, unnamed)})
+        if "--prune" in flags:
+            assert not self.project.files_with(*self.history.deleted_marks)
+        held_out = self.held_out()
+        leaking = {top for top, text in self.texts("train").items() if held_out & {*re.findall(PAGE_MARK, text)}}
+        assert leaking <= {*map(top_of, unnamed)}
+
+    def held_out(self):
+        if not self.history.settings.get("split.valid"):
+            self.read_as_valid = None
+            return set()
+        pages = marks_in("raw/c", PAGE_MARK)
+        if "c" not in self.history.failing_sources:
+            self.read_as_valid = pages
+        return pages if self.read_as_valid is None else pages & self.read_as_valid
 
 
 @pytest.fixture(scope="session")
@@ -81,96 +172,22 @@ def model(tmp_path_factory):
     return folder
 
 
-class History:
-    def __init__(self, project, seed, model):
-        self.project, self.seed, self.draw, self.mine = project, seed, random.Random(seed), {}
-        self.settings = {"shards.size_mb": 0.01, "tokenizers.t.name": f"'{model}'", "tokenizers.t.block_sizes": [64]}
-        for source in "aabc":
-            self.add(source)
-        self.set(3)
-
-    def text(self):
-        return book(
-            self.draw.randrange(3), self.draw.choice([99, 900, 25_000]), self.draw.choice(["play", "sentences"])
-        )
-
-    def file(self):
-        return self.draw.choice(sorted(Path("raw").glob("*/*")))
-
-    def add(self, source=None):
-        name, text = f"raw/{source or self.draw.choice('abc')}/{self.draw.randrange(10**6)}", self.text()
-        ending = self.draw.choice([".txt", ".md", ".jsonl"])
-        self.project.write(name + ending, jsonl(text.split("\n")) if ending == ".jsonl" else text + "\n")
-
-    def edit(self):
-        times = (file := self.file()).stat()
-        file.write_bytes(file.read_bytes().replace(b" the ", b" one ", 1))
-        os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
-
-    def append(self):
-        file, text = self.file(), self.text()
-        file.write_text(file.read_text() + (jsonl([text]) if file.suffix == ".jsonl" else text + "\n"))
-
-    def delete(self):
-        if (file := self.file()).parent.name != "a" or len([*file.parent.iterdir()]) > 1:
-            file.unlink()
-
-    def rename(self):
-        file = self.file()
-        file.rename(file.with_stem(str(self.draw.randrange(10**6))))
-
-    def set(self, count=2):
-        self.settings |= {key: self.draw.choice(SETTINGS[key]) for key in self.draw.sample(sorted(SETTINGS), count)}
-        self.project.write("corpus.toml", "".join(f"{key} = {value}\n" for key, value in self.settings.items()))
-
-    def leave_own_files(self):
-        for name in self.draw.sample(OWN_FILES, 3):
-            self.mine[self.project.write(f"out/{name}", name)] = name
-
-    def damage(self):
-        ours = sorted({*Path("out").resolve().glob("datasets/*/data/*/*")} - {*self.mine})
-        for shard in self.draw.sample(ours, min(len(ours), 1)):
-            shard.unlink() if self.draw.random() < 0.5 else shard.write_bytes(b"oops")
-
-    def delete_the_store(self):
-        shutil.rmtree("out/store")
-        self.kill()
-
-    def build_with_flags(self):
-        flags = [["--block-size", 32], ["--block-size", 32, "--source", "a"], ["--packing", "best-fit"], ["--prune"]]
-        chosen, has_c = self.draw.choice(flags), any(Path("raw/c").iterdir())
-        # With its valid source away, a build of one source is refused.
-        self.project.run("build", *(chosen if has_c else chosen[:2]))
-
-    def kill(self):
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload([__name__, "corpus_assets.orchestration.update", "corpus_assets.engine.runner"])
-        (
-            child := context.Process(target=dying_build, args=(self.project.root, self.seed, self.draw.randrange(150)))
-        ).start()
-        child.join(120)
-        assert child.exitcode in (0, -signal.SIGKILL)
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", "11"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", "6"))))
 def test_any_history(project, monkeypatch, model, seed):
-    speed_up(monkeypatch.setattr, seed)
-    monkeypatch.setenv(
-        "PYTHONPATH", f"{Path(__file__).parent}{os.pathsep}{Path(__file__).parents[1] / 'support'}"
-    )  # for the fork server
+    monkeypatch.setattr(build, "_freeze_tokenizers", _freeze_tokenizers)
+    folders = Path(__file__).parent, Path(__file__).parents[1] / "support"
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, folders)))  # for the fork server
     history = History(project, seed, model)
-    project.run("build")
-    changes = [history.add, history.edit, history.append, history.delete, history.rename, history.set, history.damage]
-    builds = [history.kill, history.kill, history.build_with_flags, history.delete_the_store]
-    history.leave_own_files()
-    for _ in range(2):
-        for change in history.draw.sample(changes, 3):
-            change()
-        history.draw.choice(builds)()
-    project.run("build", "--prune")
-
-    assert {path: path.read_text() for path in history.mine} == history.mine
-    for path in history.mine:
-        path.unlink()
-    project.assert_as_fresh()
-    assert project.status()["stale"] == [] and not [*Path("out/store/scratch").iterdir()]
+    watch = Watch(project, monkeypatch, history, project.spawn if seed % 25 == 5 else project.run)
+    with Path("history.log").open("w", buffering=1) as watch.log:
+        watch.build([])
+        history.leave_own_files()
+        for flags in [*history.draw.sample(BUILDS, 2), ["--prune"]]:
+            for change in history.change():
+                print(change, history.settings, file=watch.log)
+                watch.assert_leftovers_are_told()
+            watch.build(flags)
+        if history.failing_sources:
+            history.mend()
+            watch.build(["--prune"])
+    assert not [*Path("out/store/scratch").iterdir()]

@@ -92,7 +92,7 @@ class Project:
         with pytest.raises(SystemExit) as stop:
             main()
         outcome = Outcome(stop.value.code, *self._capsys.readouterr())
-        assert outcome.code == code, outcome
+        assert code in (None, outcome.code), outcome
         return outcome
 
     def spawn(self, *arguments, code=0):
@@ -101,7 +101,7 @@ class Project:
             [sys.executable, "-m", "corpus_assets", *map(str, arguments)], capture_output=True, text=True
         )
         outcome = Outcome(done.returncode, done.stdout, done.stderr)
-        assert outcome.code == code and "Traceback" not in outcome.err, outcome.err
+        assert code in (None, outcome.code) and "Traceback" not in outcome.err, outcome.err
         return outcome
 
     def status(self, out="out"):
@@ -144,18 +144,21 @@ class Project:
             if name.parts[0] not in ("store", "dagster_home", "report.html", "written.json")
         }
 
-    def files_with(self, word, out="out"):
-        """The files under OUT that have a word, as it is or compressed. A tokenizer's vocabulary does not count."""
+    def files_with(self, *words, out="out"):
+        """The files under OUT that have one of these words, as it is or compressed. A tokenizer's vocabulary does not count."""
 
         def content(path):
-            if path.suffix == ".parquet":
+            data = path.read_bytes()
+            if data.startswith(b"PAR1"):
                 return str(pq.read_table(path).to_pydict()).encode()
-            return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+            return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
 
         found = []
         for path in (self.root / out).rglob("*"):
             with suppress(FileNotFoundError, IsADirectoryError):
-                found += [path.relative_to(self.root / out).as_posix()] * (word.encode() in content(path))
+                data = content(path)
+                if any(word.encode() in data for word in words):
+                    found.append(path.relative_to(self.root / out).as_posix())
         return [name for name in found if not name.startswith("store/tokenizers/")]
 
     def definitions(self):

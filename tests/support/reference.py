@@ -190,3 +190,17 @@ def without_chinese_pieces():
     return BertTokenizer(
         vocab={token: id_ for id_, token in enumerate(kept)}, do_lower_case=False, model_max_length=512
     )
+
+
+def web_page(seed, mark="Ana Pop"):
+    """Prose that passes every preset, with lines that C4's rules remove or change."""
+    draw = random.Random(seed)
+    words = "harbour ferry morning village carried between across weather captain market letter window garden".split()
+
+    def sentence():
+        a, b, c, d, e, f = draw.sample(words, 6)
+        return f"The {a} of {b} and {c} have gone to {d} with {e} that {f} {draw.randrange(10**6):x}ly."
+
+    lines = [f"{sentence()} {sentence()}" for _ in range(5)]
+    lines[2] = f"“{mark}” wrote[1] from ana{seed}@example.ro. {lines[2]}"
+    return "\n".join(["Home", *lines[:3], f"Page {seed}", *lines[3:], "This site uses cookies to work."])

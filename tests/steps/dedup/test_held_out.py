@@ -1,11 +1,9 @@
 """A source that is named as valid stays whole, and its texts stay out of train."""
 
-import random
-
 import numpy as np
 import pytest
 from project import NO_TOKENIZERS, Threads
-from reference import book, jsonl
+from reference import book, jsonl, web_page
 
 from corpus_assets.steps.dedup.candidates import Candidates
 from corpus_resources.compute import ComputeResource
@@ -98,21 +96,7 @@ def test_a_text_of_a_train_source_is_in_no_valid_split(project):
     assert 15 < project.status()["sources"]["all"]["dropped"]["duplicate"] < 45
 
 
-def page(seed):
-    """Prose that passes every preset, with lines that C4's rules remove or change."""
-    draw = random.Random(seed)
-    words = "harbour ferry morning village carried between across weather captain market letter window garden".split()
-
-    def sentence():
-        a, b, c, d, e, f = draw.sample(words, 6)
-        return f"The {a} of {b} and {c} have gone to {d} with {e} that {f} {draw.randrange(10**6):x}ly."
-
-    lines = [f"{sentence()} {sentence()}" for _ in range(5)]
-    lines[2] = f"“Ana Pop” wrote[1] from ana{seed}@example.ro. {lines[2]}"
-    return "\n".join(["Home", *lines[:3], f"Page {seed}", *lines[3:], "This site uses cookies to work."])
-
-
-PAGES = [*map(page, range(60))]
+PAGES = [*map(web_page, range(60))]
 REWRITERS = {
     "c4": "filter.preset = 'c4'",
     "fineweb": "filter.preset = 'fineweb'",

@@ -1,0 +1,150 @@
+"""What a user may do to RAW, the settings and OUT between builds, drawn at random."""
+
+import json
+import os
+import random
+import re
+import shutil
+from pathlib import Path
+
+from reference import book, web_page
+
+SETTINGS = {
+    "split.valid_fraction": [0, 0.1, 0.5],
+    "split.valid": [[], ["c"], ["c"]],
+    "split.train": [[], ["b"]],
+    "clean.uncurl_quotes": ["false", "true"],
+    "filter.min_chars": [0, 60],
+    "filter.preset": [None, "'c4'", "'fineweb'", "'gopher'"],
+    "dedup.method": ["'none'", "'exact'", "'minhash'"],
+    "dedup.max_line_repeats": [None, 3],
+    "redact": [None, "{}", "{}"],
+    "read.record": ["'auto'", "'line'"],
+    "read.by_source.b.document": [None, "'column:id'"],
+    "read.on_bad_record": [None, "'skip'"],
+    "compute.chunk_mb": [0.01, 16],
+    "mix.m": [None, "{ temperature = 2, max_epochs = 9 }", "{ weights = { a = 2, b = 1 } }"],
+    "tokenizers.t.block_sizes": [[64], [48]],
+    "tokenizers.t.packing": ["'compact'", "'concat'", "'best-fit'"],
+    "tokenizers.t.shard_format": ["'parquet'", "'jsonl'"],
+    "tokenizers.t.exports": [[], ["bin"], ["megatron"]],
+}
+OWN_FILES = [
+    "datasets/text/data/a/train-900.json.gz",
+    "datasets/text/data/mine/train-000.json.gz",
+    "datasets/t-64/data/b/valid-900.parquet",
+    "datasets/t-32/notes.md",
+    "bin/t/a/train.idx",
+    "megatron/t/b/notes/train.bin",
+    "report.html",
+]
+# A file's texts carry its mark. A few pages recur across files, each with a mark of its own.
+FILE_MARK, PAGE_MARK, ADDRESS = r"Zq\d+x", r"Hq\d+x", "@example.ro"
+SHARED_PAGES = [web_page(number, f"Hq{number}x") for number in range(8)]
+BAD_LINE = "{{bad {}\n"
+
+
+def marks_in(folder, pattern):
+    return {mark for file in Path(folder).rglob("*.*") for mark in re.findall(pattern, file.read_text())}
+
+
+class History:
+    def __init__(self, project, seed, model):
+        self.project, self.draw = project, random.Random(seed)
+        self.settings = {"shards.size_mb": 0.01, "tokenizers.t.name": f"'{model}'", "tokenizers.t.block_sizes": [64]}
+        self.own_files, self.file_marks = {}, set()
+        for source in "abc":
+            self.add(source, ".jsonl")
+        for source in "abc":
+            self.add(source)
+        self.set(9)
+
+    def change(self):
+        """Make a few changes, and yield after each."""
+        raw = [self.add, self.edit, self.append, self.rename, self.delete, self.delete, self.delete_a_source]
+        other = [self.spoil, self.spoil, self.mend, self.set, self.set, self.set, self.damage, self.delete_the_store]
+        for change in self.draw.sample(raw + other, 3):
+            change()
+            yield change.__name__
+
+    @property
+    def deleted_marks(self):
+        return self.file_marks - marks_in("raw", FILE_MARK)
+
+    @property
+    def failing_sources(self):
+        spoilt = {file.parent.name for file in self._files() if "{bad" in file.read_text()}
+        return set() if self.settings.get("read.on_bad_record") else spoilt
+
+    def add(self, source=None, ending=None):
+        source = source or self.draw.choice("abc")
+        ending = ending or (".jsonl" if source == "b" else self.draw.choice([".txt", ".md", ".jsonl"]))
+        self.project.write(f"raw/{source}/{self.draw.randrange(10**6)}{ending}", self._text(ending))
+
+    def edit(self):
+        file = self._file()
+        times = file.stat()
+        file.write_bytes(file.read_bytes().replace(b" to ", b" at ", 1))
+        os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
+
+    def append(self):
+        file = self._file()
+        file.write_text(file.read_text() + self._text(file.suffix))
+
+    def rename(self):
+        file = self._file()
+        file.rename(file.with_stem(str(self.draw.randrange(10**6))))
+
+    def delete(self):
+        file = self._file()
+        if file.parent.name != "a" or len(self._files("a/*.jsonl")) > 1 or file.suffix != ".jsonl":
+            file.unlink()
+
+    def delete_a_source(self):
+        shutil.rmtree(f"raw/{self.draw.choice('bc')}", ignore_errors=True)
+
+    def spoil(self):
+        file = self._file("*/*.jsonl")
+        lines = file.read_text().splitlines(keepends=True)
+        lines.insert(self.draw.randint(1, len(lines)), BAD_LINE.format(re.search(FILE_MARK, "".join(lines))[0]))
+        file.write_text("".join(lines))
+
+    def mend(self):
+        for file in self._files():
+            if "{bad" in file.read_text():
+                file.write_text(re.sub(r"\{bad .*\n", "", file.read_text()))
+
+    def set(self, count=3):
+        self.settings |= {key: self.draw.choice(SETTINGS[key]) for key in self.draw.sample(sorted(SETTINGS), count)}
+        lines = (f"{key} = {value}\n" for key, value in self.settings.items() if value is not None)
+        self.project.write("corpus.toml", "".join(lines))
+
+    def leave_own_files(self):
+        for name in self.draw.sample(OWN_FILES, 3):
+            self.own_files[self.project.write(f"out/{name}", name)] = name
+
+    def damage(self):
+        ours = sorted({*Path("out").resolve().glob("datasets/*/data/*/*")} - {*self.own_files})
+        for shard in self.draw.sample(ours, min(len(ours), 1)):
+            shard.unlink() if self.draw.random() < 0.5 else shard.write_bytes(b"")
+
+    def delete_the_store(self):
+        shutil.rmtree("out/store", ignore_errors=True)
+
+    def _files(self, pattern="*/*"):
+        return sorted(Path("raw").glob(pattern))
+
+    def _file(self, pattern="*/*"):
+        return self.draw.choice(self._files(pattern))
+
+    def _text(self, ending):
+        mark = f"Zq{len(self.file_marks)}x"
+        self.file_marks.add(mark)
+        pages = [web_page(self.draw.randrange(10**6), mark) for _ in range(self.draw.choice([2, 6, 20]))]
+        size, layout = self.draw.choice([99, 900, 15_000]), self.draw.choice(["play", "sentences"])
+        prose = book(self.draw.randrange(3), size, layout)
+        if ending != ".jsonl":
+            return "\n\n".join([*pages, prose]) + "\n"
+        rows = [{"id": f"{mark} {at // 3}", "text": text} for at, text in enumerate([*pages, *prose.split("\n")])]
+        rows += [{"id": f"{mark} shared {at}", "text": SHARED_PAGES[at]} for at in self.draw.sample(range(8), 3)]
+        return "".join(json.dumps(row) + "\n" for row in rows)
