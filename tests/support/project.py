@@ -145,7 +145,7 @@ class Project:
         }
 
     def files_with(self, *words, out="out"):
-        """The files under OUT that have one of these words, as it is or compressed. A tokenizer's vocabulary does not count."""
+        """The files under OUT, but for tokenizers, that have one of these words, as it is or compressed."""
 
         def content(path):
             data = path.read_bytes()
