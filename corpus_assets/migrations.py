@@ -19,8 +19,8 @@ def migrate(corpus: Corpus) -> None:
 def _holdings(corpus: Corpus, manifest: AnyManifest) -> dict[str, Holding]:
     partition = manifest.partition
     if isinstance(partition.step, RawText):
-        names = (piece.get("archive", piece["file"]) for chunk in manifest.parts for piece in chunk["pieces"])
-        return {partition.source: Holding(files=store_file_list(corpus.store, names), rules=[])}
+        files = store_file_list(corpus.store, partition.step.contents(manifest))
+        return {partition.source: Holding(files=files, rules=[])}
     holdings: dict[str, Holding] = {}
     for name, version in manifest.inputs.items():
         above = _input(corpus, partition, name)

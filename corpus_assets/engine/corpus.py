@@ -73,13 +73,14 @@ class Corpus:
 
     def awaited(self, partition: Partition) -> list[Partition]:
         """Return the partitions of other sources that this one must not be built without."""
-        named = partition.step.awaited_sources(self.settings, partition.source)
-        sources = [source for source in named if source in self.listing.sources]
+        sources = partition.step.awaited_sources(self.settings, partition.source)
         inputs = self.graph.upstream(partition, all_sources=True) if sources else []
         return [replace(above, source=source) for above in inputs for source in sources]
 
     def awaited_sources(self, source: str) -> set[str]:
-        return {above.source for step in self.graph.enabled("") for above in self.awaited(Partition(step, source))}
+        """Return the sources in RAW that a source must not be built without."""
+        awaited = (above for step in self.graph.enabled("") for above in self.awaited(Partition(step, source)))
+        return {above.source for above in awaited} & self.listing.sources.keys()
 
     def check_mix(self, name: str) -> None:
         """Raise a `SettingsError` if a mix names blocks or a source that there will not be."""

@@ -1,16 +1,18 @@
 """Whose text each partition holds, and which of it the user has taken out since.
 
 A manifest notes the raw files that it was made from. A published one also notes the rules that had taken text out by
-then. A file that is gone, or a rule that is new, is a *leftover* in that partition.
+then. A file that is gone, or a rule that is new, is a *leftover* in that partition. A file is known by its content, so
+that it may be renamed, and each member of an archive counts as a file.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 from corpus_assets.engine.corpus import Corpus
 from corpus_assets.engine.manifests import AnyManifest, Holding
-from corpus_assets.engine.step import Partition
+from corpus_assets.engine.step import Content, Partition
 from corpus_assets.errors import some_of
 from corpus_assets.storage import Store, digest
 
@@ -21,7 +23,13 @@ _LISTS = "store/files"
 class Leftover:
     what: str  # it goes on from "The dataset has"
     cause: str  # the source that changed
-    is_deleted: bool = False  # from RAW, so that the cache must not keep it either
+
+
+class _Lost(NamedTuple):
+    """The files whose content is no longer in their source."""
+
+    deleted: list[str]
+    edited: list[str]
 
 
 class Holdings:
@@ -29,23 +37,28 @@ class Holdings:
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
-        self._list_key = cache(self._store_list)
-        self._deleted = cache(self._find_deleted)
+        self._contents = cache(self._find_contents)
+        self._lost = cache(self._find_lost)
         self._rules = cache(self._find_rules)
         self._is_read = cache(lambda partition: not corpus.stale([partition], thorough=False))
 
-    def of(self, partition: Partition) -> dict[str, Holding]:
+    def of(self, manifest: AnyManifest) -> dict[str, Holding]:
         """Return, by source, what a partition holds if it is made from its inputs as they are now."""
-        corpus, source = self._corpus, partition.source
+        corpus, partition = self._corpus, manifest.partition
         if partition.mix:
             inputs = map(corpus.manifest, corpus.upstream(partition))
-            return {name: holding for manifest in inputs for name, holding in manifest.holdings.items()}
-        return {source: Holding(files=self._list_key(source), rules=sorted(self._rules(source)))}
+            return {name: holding for above in inputs for name, holding in above.holdings.items()}
+        source = partition.source
+        if partition.step.deps:
+            files = corpus.manifest(self._reading(source)).holdings[source]["files"]
+        else:
+            files = store_file_list(corpus.store, partition.step.contents(manifest))
+        return {source: Holding(files=files, rules=sorted(self._rules(source)))}
 
     def refresh(self, current: Iterable[Partition]) -> None:
         """Renew the notes of up-to-date partitions. A deleted file or a new rule may have changed nothing in them."""
-        for partition in current:
-            manifest, holdings = self._corpus.manifest(partition), self.of(partition)
+        for manifest in map(self._corpus.manifest, current):
+            holdings = self.of(manifest)
             if manifest.holdings != holdings:
                 self._corpus.manifests.put(replace(manifest, holdings=holdings))
 
@@ -53,23 +66,44 @@ class Holdings:
         found: list[Leftover] = []
         for source, holding in manifest.holdings.items():
             if source not in self._corpus.listing.sources:
-                found.append(Leftover(f"text of the deleted source {source!r}", source, is_deleted=True))
+                found.append(Leftover(f"text of the deleted source {source!r}", source))
                 continue
-            found += self._deleted(source, holding["files"])
+            lost = self._lost(source, holding["files"])
+            if lost is None:
+                found.append(Leftover(f"text of files of {source!r} that may have been deleted", source))
+            elif lost.deleted:
+                files = "file" if len(lost.deleted) == 1 else "files"
+                found.append(Leftover(f"text of the deleted {files} {some_of(lost.deleted)}", source))
             if manifest.folder:
                 found += [leftover for rule, leftover in self._rules(source).items() if rule not in holding["rules"]]
         return [*dict.fromkeys(found)]
 
-    def _store_list(self, source: str) -> str:
-        return store_file_list(self._corpus.store, (file.name for file in self._corpus.listing.sources[source]))
+    def edited_files(self, manifest: AnyManifest) -> list[str]:
+        """Return the files that have changed since a partition was made from them. They may have lost text."""
+        there = manifest.holdings.keys() & self._corpus.listing.sources.keys()
+        losses = (self._lost(source, manifest.holdings[source]["files"]) for source in sorted(there))
+        return [name for lost in losses if lost for name in lost.edited]
 
-    def _find_deleted(self, source: str, key: str) -> list[Leftover]:
-        names = self._corpus.store.read_json(f"{_LISTS}/{key}.json")
-        if names is None:
-            return [Leftover(f"text of files of {source!r} that may have been deleted", source, is_deleted=True)]
-        deleted = sorted({*names} - {file.name for file in self._corpus.listing.sources[source]})
-        what = f"text of the deleted {'file' if len(deleted) == 1 else 'files'} {some_of(deleted)}"
-        return [Leftover(what, source, is_deleted=True)] if deleted else []
+    def _reading(self, source: str) -> Partition:
+        """Return the partition that reads a source's files."""
+        return Partition(next(step for step in self._corpus.graph.steps if not step.deps), source)
+
+    def _find_contents(self, source: str) -> Mapping[str, Content] | None:
+        """Return what a source's files hold, unless they have yet to be read."""
+        reading = self._reading(source)
+        return reading.step.contents(self._corpus.manifest(reading)) if self._is_read(reading) else None
+
+    def _find_lost(self, source: str, key: str) -> _Lost | None:
+        held: dict[str, Content] | None = self._corpus.store.read_json(f"{_LISTS}/{key}.json")
+        if held is None:
+            return None
+        contents = self._contents(source)
+        if contents is None:  # only the names can tell
+            there = {file.name for file in self._corpus.listing.sources[source]}
+            return _Lost(deleted=sorted({one["raw_file"] for one in held.values()} - there), edited=[])
+        digests = _digests(contents)
+        lost = {name for name, content in held.items() if content["digest"] not in digests}
+        return _Lost(deleted=sorted(lost - contents.keys()), edited=sorted(lost & contents.keys()))
 
     def _find_rules(self, source: str) -> dict[str, Leftover]:
         """Return the hash of each rule that takes text out of a source, with what is left where it was not applied."""
@@ -83,7 +117,7 @@ class Holdings:
                 leftover = Leftover(f"train data that was not kept apart from {name!r} as it is now", name)
                 rules[digest("held out", name)] = leftover
                 if self._is_read(held_out):  # until then, validation has its earlier texts
-                    rules[digest("held out", name, self._corpus.listing.signatures[name])] = leftover
+                    rules[digest("held out", name, sorted(_digests(self._contents(name) or {})))] = leftover
         return rules
 
 
@@ -95,11 +129,14 @@ def removal_rules(corpus: Corpus, source: str) -> Iterator[tuple[str, str]]:
             yield from ((setting, digest(setting, rule)) for rule in rules)
 
 
-def store_file_list(store: Store, names: Iterable[str]) -> str:
-    """Store the names of some raw files once, for all manifests to refer to, and return their key."""
-    listed = sorted({*names})
-    key = digest(listed)
-    store.write_json(f"{_LISTS}/{key}.json", listed)
+def _digests(contents: Mapping[str, Content]) -> set[str]:
+    return {content["digest"] for content in contents.values()}
+
+
+def store_file_list(store: Store, contents: Mapping[str, Content]) -> str:
+    """Store a list of files once, for all manifests to refer to, and return its key."""
+    key = digest(contents)
+    store.write_json(f"{_LISTS}/{key}.json", contents)
     return key
 
 

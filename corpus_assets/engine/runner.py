@@ -11,7 +11,7 @@ from corpus_assets.engine.attempts import PartitionFailure, PartitionsError
 from corpus_assets.engine.context import Progress
 from corpus_assets.engine.holdings import Holdings
 from corpus_assets.engine.workers import end_extra_process
-from corpus_assets.errors import CheckError, CorpusError
+from corpus_assets.errors import CheckError, CorpusError, some_of
 from corpus_resources.cluster import Cluster
 from corpus_resources.pool import Pool
 
@@ -105,7 +105,8 @@ class Runner:
                 return PartitionResult(manifest, reused=len(manifest.keys))
             context = StepContext(corpus, partition, self._pool, self._progress)
             keys = context.keys
-            manifest = replace(partition.step.run(context), holdings=Holdings(corpus).of(partition))
+            manifest = partition.step.run(context)
+            manifest = replace(manifest, holdings=Holdings(corpus).of(manifest))
             result = PartitionResult(manifest, context.computed, context.reused)  # without the tasks of the checks
             self._run_checks(context, manifest)
             self._publisher.require_room(manifest)
@@ -120,6 +121,12 @@ class Runner:
         if partition.size:
             self._corpus.sizes.check(partition.branch, partition.size)
         for above in self._corpus.awaited(partition):
+            sources = [*self._corpus.listing.sources]
+            if above.source not in sources:
+                raise CorpusError(
+                    f"The valid source {above.source!r} is not in RAW, so its texts could not be kept out of train. "
+                    f"Add it, or change `valid` under [split]. The sources are: {some_of(sources)}."
+                )
             wait([self._futures[above]] if above in self._futures else [])
             if self._corpus.stale([above], thorough=False):
                 raise CorpusError(f"The other sources wait for {above.source!r}, whose texts must stay out of train.")

@@ -64,6 +64,13 @@ class SoftCheck(Generic[M]):
     problem: Callable[[M], str | None]
 
 
+class Content(TypedDict):
+    """What a raw file, or a member of one, holds."""
+
+    raw_file: str
+    digest: str
+
+
 class Step(Generic[M]):
     """One step of the pipeline. `M` is the type of its manifest, which is what later steps get from it.
 
@@ -123,6 +130,10 @@ class Step(Generic[M]):
     def warnings(self, corpus: Corpus, branch: str) -> Iterable[str]:
         """Yield what the summary should warn of, each with the setting to change."""
         return ()
+
+    def contents(self, manifest: M) -> dict[str, Content]:
+        """Return, by name, the files and members that a step with no `deps` has read."""
+        raise NotImplementedError
 
     def takes_out(self, settings: Settings) -> Mapping[str, Iterable[object]]:
         """Return the rules by which the user takes text out for good, as JSON, under the names of their settings.

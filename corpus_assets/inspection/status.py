@@ -15,6 +15,7 @@ from corpus_assets.publish.cards import missing_sources
 from corpus_assets.publish.datasets import datasets
 from corpus_assets.publish.manifests import DatasetManifest, ExportStep, published_manifests, top_and_source
 from corpus_assets.steps.clean.step import CleanCorpus
+from corpus_assets.steps.mix.exports import MixBin
 from corpus_assets.steps.read.step import RawText, passed_over_members
 from corpus_assets.steps.split.step import SplitCorpus
 from corpus_assets.steps.tokenize.step import Tokenized
@@ -87,12 +88,15 @@ def lagging(report: dict[str, Any]) -> Iterator[str]:
 def _leftovers(corpus: Corpus, wanted: list[Partition], stale: dict[Partition, str]) -> list[dict[str, Any]]:
     """Return each dataset and export that holds text which the user has taken out since."""
     holdings, current = Holdings(corpus), {*wanted} - stale.keys()
+    named = {top_and_source(partition.folder)[0] for partition in wanted if partition.folder}
     found: dict[str, list[str]] = {}
     for manifest in published_manifests(corpus):
         if manifest.parts and manifest.partition not in current:
-            for leftover in holdings.leftovers(manifest):
-                found.setdefault(top_and_source(manifest.folder)[0], []).append(leftover.what)
-    named = {top_and_source(partition.folder)[0] for partition in wanted if partition.folder}
+            top, has = top_and_source(manifest.folder)[0], [one.what for one in holdings.leftovers(manifest)]
+            if top not in named and (edited := holdings.edited_files(manifest)):  # no build will renew it
+                has.append(f"text of {some_of(edited)} from before an edit")
+            if has:
+                found.setdefault(top, []).extend(has)
     return [{"folder": top, "has": sorted({*has}), "in_settings": top in named} for top, has in sorted(found.items())]
 
 
@@ -172,7 +176,7 @@ def _exports(corpus: Corpus, wanted: set[str]) -> dict[str, dict[str, Any]]:
         export = exports.setdefault(top_and_source(manifest.folder)[0], {"documents": 0, "tokens": 0})
         export["documents"] += manifest.counts["documents"]
         export["tokens"] += manifest.counts["tokens"]
-        export["of"] = "blocks" if manifest.partition.mix else "documents"
+        export["of"] = "blocks" if isinstance(manifest.partition.step, MixBin) else "documents"
         export["dtype"] = manifest.counts["dtype"]
         export["in_settings"] = export.get("in_settings") or manifest.folder in wanted
     return dict(sorted(exports.items()))

@@ -31,7 +31,7 @@ def ids_of(batch):
 
 
 def run_documented(name, **names):
-    names |= {"accelerate": accelerate, "corpus_assets": corpus_assets, "torch": torch}
+    names |= {"accelerate": accelerate, "corpus_assets": corpus_assets, "torch": torch, "transformers": transformers}
     exec(DOCUMENTED[name], names)
     return names
 
@@ -78,7 +78,9 @@ for batch_size, world_size in [(4, ranks["world_size"]), (1, rows + 2)]:
     own_ranks = range(ranks["rank"], world_size, ranks["world_size"])
     loaders = [Loader(PATH, batch_size, "validation", rank, world_size, CausalCollator()) for rank in own_ranks]
     validation = (batch for loader in loaders for batch in loader)
-    seen["validation"].append(run_documented("validation", model=model, validation=validation)["mean_loss"])
+    seen["validation"].append(
+        run_documented("validation", model=model, validation=validation, device="cpu")["mean_loss"]
+    )
 (everything,) = Loader(PATH, rows, "validation", collate_fn=CausalCollator())
 seen["validation in one batch"] = model(**everything, use_cache=False).loss.item()
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import dagster as dg
 import numpy as np
 import pytest
+from crawls import tarred
 from project import NO_TOKENIZERS
 from reference import GPT2, book, jsonl, tokenizer
 
@@ -96,12 +97,24 @@ def test_a_source_that_fails_keeps_nothing_that_was_taken_out(built, word, setti
 @pytest.mark.slow
 @pytest.mark.no_runs
 def test_a_source_that_only_fails_keeps_its_output(built):
-    Path("raw/a/2.jsonl").rename("raw/a/renamed.jsonl")
-    built.run("build")
     before = built.published()
+    Path("raw/a/2.jsonl").rename("raw/a/renamed.jsonl")
     built.write("raw/a/3.jsonl", "{bad")
     built.run("build", code=1)
     assert built.published() == before and not named_by_status(built)
+
+
+@pytest.mark.slow
+@pytest.mark.no_runs
+def test_a_member_of_an_archive_and_an_emptied_file_count_as_deleted(built):
+    built.write("raw/a/3.tar", tarred({"x.jsonl": jsonl(["Damson"]), "y.jsonl": jsonl(["Elder"])}))
+    built.run("build")
+    built.write("raw/a/3.tar", tarred({"y.jsonl": "{bad"}))
+    built.write("raw/b/1.jsonl", "")
+    built.write("raw/b/2.jsonl", "{bad")
+    assert holders(built, "Damson") >= PLAIN
+    built.run("build", code=1)
+    assert holders(built, "Damson") == holders(built, "Banana") == set()
 
 
 @pytest.mark.slow
@@ -117,13 +130,17 @@ def test_a_mix_that_names_a_deleted_source_goes_with_it(built):
 
 @pytest.mark.no_runs
 @pytest.mark.parametrize(
-    "change", ["source", *(pytest.param(one, marks=pytest.mark.slow) for one in ("file", "redact"))]
+    "change", ["source", *(pytest.param(one, marks=pytest.mark.slow) for one in ("file", "edit", "redact"))]
 )
 def test_what_the_settings_no_longer_name_stays_and_is_told_until_it_is_pruned(built, change):
-    word = {"source": "Banana", "file": "Apricot", "redact": "ana@example.ro"}[change]
+    word = {"source": "Banana", "file": "Apricot", "edit": "Apricot", "redact": "ana@example.ro"}[change]
     built.write("corpus.toml", f"split.valid_fraction = 0\n{NO_TOKENIZERS}" + "[redact]" * (change == "redact"))
-    if change != "redact":
-        shutil.rmtree("raw/b") if change == "source" else Path("raw/a/2.jsonl").unlink()
+    if change == "source":
+        shutil.rmtree("raw/b")
+    if change == "file":
+        Path("raw/a/2.jsonl").unlink()
+    if change == "edit":
+        write(built, "a/2", "Another and longer word")
     unnamed = (PLAIN | MIXED) - {"datasets/text"}
     for _ in range(2):
         said = " ".join(built.run("build").out.split())
@@ -175,6 +192,10 @@ def test_after_a_prune_nothing_under_out_has_a_deleted_text(project):
     project.run("build")
     assert "Dagster's records" not in project.run("build", "--prune").out
     assert len(project.materializations("text_shards")) == 1
+
+    write(project, "a/1", "Another and longer word")
+    project.run("build", "--prune")
+    assert not project.files_with("Apple")
 
 
 @pytest.mark.slow

@@ -65,7 +65,9 @@ _OTHER_SHAPES = [
 _STATEMENT = "|".join([rf"^\x{{feff}}?\s*(?:{'|'.join(_BEGINNINGS)})", *_OTHER_SHAPES])
 _MINIFIED = r"\)\{|;\}|\};|\);[a-z]|\x22:[\[{\x22]|\{[a-z-]+:"
 _TAGS = r"^\s*<[A-Za-z/!?].*>\s*$"
-_DECLARES_CODE = r"^\x{feff}?\s*(?:#! ?/|#.{0,20}coding[:=]|r?\x22{3}[^\x22]|<\?(?:php|xml)|(?i:<!doctype |<html))"
+_ENCODING = r"#.{0,20}coding[:=] *(?:[A-Za-z][A-Za-z_-]*\d|(?i:ascii|gbk|euc|shift))"
+_DOCSTRING = r"r?\x22{3}[^\x22](?s:.*?)\x22{3}[ \t\r]*(?:\n|$)"
+_DECLARES_CODE = rf"^\x{{feff}}?\s*(?:#! ?/|{_ENCODING}|{_DOCSTRING}|<\?(?:php|xml)|(?i:<!doctype |<html))"
 
 _LETTER = r"[a-z'[^\x00-\x7f]]"  # mojibake has all sorts of characters
 _SENTENCE = rf"(?:(?:[A-Z]|{_LETTER}){_LETTER}*[,.]? ){{7}}|[^\x00-\x7f]{{7}}"

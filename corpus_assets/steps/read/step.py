@@ -8,6 +8,7 @@ from typing import NotRequired, TypedDict, TypeVar
 
 from corpus_assets.config import Hub, Section, Settings
 from corpus_assets.engine import Corpus, Manifest, Row, Step, StepContext, Task, TaskResult, bind
+from corpus_assets.engine.step import Content
 from corpus_assets.errors import some_of
 from corpus_assets.steps.read.files.listing import extraction_key
 from corpus_assets.steps.read.formats import formats_by_name
@@ -105,6 +106,14 @@ class RawText(Step[RawManifest]):
         groups = _groups(slices, chunk_bytes, lambda one: (one["digest"], max(one["bytes"], one["lines"] * LINE_BYTES)))
         passed_over = {name: reason for scan in scans for name, reason in scan.get("passed_over", {}).items()}
         return context.manifest([RawChunk(pieces=group) for group in groups], counts, RawAbout(passed_over=passed_over))
+
+    def contents(self, manifest: RawManifest) -> dict[str, Content]:
+        slices = (one for chunk in manifest.parts for one in chunk["pieces"])
+        files = groupby(slices, lambda one: (one["file"], one.get("archive", one["file"])))
+        return {
+            name: Content(raw_file=raw_file, digest=digest([one["digest"] for one in own]))
+            for (name, raw_file), own in files
+        }
 
     def sample_rows(self, store: Store, manifest: RawManifest, count: int) -> list[Row]:
         slices = map(dict, manifest.parts[0]["pieces"][:count])

@@ -49,6 +49,8 @@ CODE = [  # ¤ stands for the damage
     "[package]\nname = '¤'",
 ]
 PROSE = [
+    "# Vibe coding: a guide\nThe owner of the shop did not know that, and she asked ¤ about it.",
+    '"""Well,"" said the owner of the shop, who did not know that ¤ was there."',
     "Tom ¤ Jerry",
     'He said, "Tom ¤ Jerry"; she said no;\nand so it went on (for a while);',
     "`Tom ¤ Jerry,' he said, `are friends.'",

@@ -1,5 +1,7 @@
 """A source that is named as valid stays whole, and its texts stay out of train."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from project import NO_TOKENIZERS, Threads
@@ -162,6 +164,23 @@ def test_no_train_data_is_published_while_a_valid_source_is_unread(project, flag
     assert project.texts() == TEXTS[2:5]
 
 
+@pytest.mark.parametrize(
+    "runs", [pytest.param(False, marks=pytest.mark.no_runs), pytest.param(True, marks=pytest.mark.slow)]
+)
+def test_a_valid_source_that_is_renamed_does_not_go_to_train(project, runs):
+    project.write("raw/val/a.jsonl", jsonl(TEXTS[:2]))
+    project.write("raw/web/a.jsonl", jsonl(TEXTS[1:5]))
+    project.write("corpus.toml", f"split.valid = ['val']\n{NO_TOKENIZERS}")
+    project.run("build")
+    Path("raw/val").rename("raw/dev")
+    assert "The valid source 'val' is not in RAW" in project.run("build", code=1).err
+    assert (project.texts("valid"), project.texts()) == ([], TEXTS[2:5])
+    assert "Everything is up to date" not in project.run("status").out
+    project.write("corpus.toml", f"split.valid = ['dev']\n{NO_TOKENIZERS}")
+    project.run("build")
+    assert (project.texts("valid"), project.texts()) == (TEXTS[:2], TEXTS[2:5])
+
+
 @pytest.mark.slow
 @pytest.mark.no_runs
 def test_a_source_that_fails_does_not_keep_what_is_now_held_out(project):
@@ -171,6 +190,10 @@ def test_a_source_that_fails_does_not_keep_what_is_now_held_out(project):
     project.write("corpus.toml", f"split.valid = ['val']\n{NO_TOKENIZERS}")
     project.run("build")
     before = project.published()
+    Path("raw/val/a.jsonl").touch()
+    project.write("raw/web/b.jsonl", "{bad\n")
+    project.run("build", code=1)
+    assert project.published() == before
     project.write("raw/val/a.jsonl", jsonl(TEXTS[:2]) + "{bad\n")
     project.run("build", code=1)
     assert project.published() == before  # the two splits are still apart

@@ -55,6 +55,7 @@ OTHERS = {
     "gzip named deflate": response(GZIP, "Content-Encoding: deflate"),
     "gzip in transfer": response(chunked(GZIP), "Transfer-Encoding: gzip, Chunked"),
     "identity": response(GZIP, "Content-Encoding: gzip", "Content-Encoding: identity"),
+    "the header twice": response(GZIP, "Content-Encoding: gzip", "Content-Encoding: gzip"),
     "two encodings": response(gzip.compress(brotli.compress(HTML)), "Content-Encoding: br, gzip"),
     "zstd": response(zstd.compress(HTML), "Content-Encoding: zstd"),
     "decoded Brotli": response(b"\n" + HTML, "Content-Encoding: br"),

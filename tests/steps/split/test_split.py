@@ -34,7 +34,7 @@ def test_sides_do_not_depend_on_order_files_or_other_data(project):
     project.write("raw/seen/1.txt", "\n".join(TEXTS[-40:-20]))
     project.write(
         "corpus.toml",
-        BY_LINE + NO_TOKENIZERS + "[split]\nvalid_fraction = 0.3\nvalid = ['dev', 'tset']\ntrain = ['seen']",
+        BY_LINE + NO_TOKENIZERS + "[split]\nvalid_fraction = 0.3\nvalid = ['dev']\ntrain = ['seen', 'tset']",
     )
     assert "[split] names 'tset', which is no source" in project.run("build").out
     assert {*project.texts("valid", "a")} == {*project.texts("valid", "b")} - {*TEXTS[300:]} != set()

@@ -31,13 +31,18 @@ def decoded_body(body: bytes, headers: HeaderMap) -> bytes:
     codings = [name for name in _codings(headers, "Content-Encoding") if name in urllib3.HTTPResponse.CONTENT_DECODERS]
     if body.startswith(_GZIP) and len(codings) < 2:
         codings = ["gzip"]
-    if not codings or _MARKUP.match(body):
-        return body
+    for coding in reversed(codings):
+        if not _MARKUP.match(body):  # a proxy may repeat the header
+            body = _without_coding(body, coding)
+    return body
+
+
+def _without_coding(body: bytes, coding: str) -> bytes:
     try:
-        return _decompressed(body, codings)
+        return _decompressed(body, coding)
     except urllib3.exceptions.DecodeError as error:
         if body.startswith(_GZIP) or is_binary(body):
-            raise OSError(f"its body is not valid {', '.join(codings)}") from error
+            raise OSError(f"its body is not valid {coding}") from error
         return body
 
 
@@ -67,8 +72,8 @@ def _without_chunks(body: bytes) -> bytes:
     return bytes(content)
 
 
-def _decompressed(body: bytes, codings: list[str]) -> bytes:
-    response = urllib3.HTTPResponse(BytesIO(body), {"Content-Encoding": ", ".join(codings)}, preload_content=False)
+def _decompressed(body: bytes, coding: str) -> bytes:
+    response = urllib3.HTTPResponse(BytesIO(body), {"Content-Encoding": coding}, preload_content=False)
     content = bytearray(response.read1(MAX_RECORD_BYTES + 1))
     with suppress(urllib3.exceptions.DecodeError):  # the decoder has taken the whole body, so that is only cut short
         while len(content) <= MAX_RECORD_BYTES and (part := response.read1(MAX_RECORD_BYTES + 1 - len(content))):
