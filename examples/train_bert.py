@@ -14,7 +14,7 @@ RAW = files("corpus_assets") / "sample" / "raw"
 
 build = ["build", str(RAW), "-o", "out-bert", "--tokenizer", NAME, "--block-size", "64", "--wwm", "sidecar"]
 subprocess.run([sys.executable, "-m", "corpus_assets", *build], check=True)
-blocks = datasets.load_dataset("out-bert/datasets/bert-base-chinese-64", "chinese")
+blocks = datasets.load_dataset("out-bert/datasets/bert-base-chinese-64")
 
 transformers.set_seed(0)
 tokenizer = transformers.AutoTokenizer.from_pretrained(NAME, do_lower_case=True)  # as the build ran it

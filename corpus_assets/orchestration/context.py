@@ -22,7 +22,6 @@ from corpus_assets.orchestration import private_api
 from corpus_assets.orchestration.names import Names
 from corpus_assets.steps.tokenize.loading import default_loader, freeze_tokenizer
 from corpus_assets.steps.wwm.settings import Segmenter
-from corpus_assets.steps.wwm.word_starts import WordStarts
 from corpus_assets.storage import digest, open_store
 from corpus_resources.compute import ComputeResource
 from corpus_resources.hub import HubResource
@@ -121,7 +120,7 @@ class GraphContext:
         for added in self.tried_tokenizers(resources).values():  # one that cannot serve is not kept
             load_tokenizer(corpus, added["name"], resources)
         if self._segmenter(resources) != self._segmenter(self.defined_resources):
-            corpus.graph.step(WordStarts).cache_key(corpus.settings)  # it fails if a file or a library is missing
+            corpus.settings[Segmenter].cache_key()  # it fails if a file or a library is missing
         save_overrides(
             corpus.store, still_in_force(self.requested, [*self._overrides(corpus.settings), *self._of_run(resources)])
         )

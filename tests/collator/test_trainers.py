@@ -115,7 +115,7 @@ def test_each_kind_of_attention_keeps_the_documents_of_a_batch_apart(flash_kerne
     torch.manual_seed(0)
     sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
     config = transformers.AutoConfig.for_model(architecture, vocab_size=50, initializer_range=0.5, **sizes)
-    model = transformers.AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
+    model = transformers.AutoModelForCausalLM.from_config(config).eval().requires_grad_(False).double()
     rows = [[[1, 2, 3], [4], [5, 6, 7, 8]], [[9, 10], [11, 12, 13]], [[*range(20, 28)]]]
     alone = [torch.cat([model(torch.tensor([ids])).logits[0] for ids in row]) for row in rows]
     model.config._attn_implementation = attention

@@ -56,10 +56,11 @@ def with_a_restart(make_batches, **config):
         before = [*map(ids_of, islice(make_batches(first), 5))]
     except CorpusError as error:
         return str(error)
-    first.save_state("checkpoint")
+    checkpoint = f"checkpoint-{len(seen)}"
+    first.save_state(checkpoint)
     first.wait_for_everyone()
     batches = make_batches(second)
-    second.load_state("checkpoint")
+    second.load_state(checkpoint)
     return [*before, *map(ids_of, batches)]
 
 

@@ -16,6 +16,7 @@ SETTINGS = {
     "clean.uncurl_quotes": ["false", "true"],
     "filter.min_chars": [0, 60],
     "filter.preset": [None, "'c4'", "'fineweb'", "'gopher'"],
+    "filter.score": [None, "'mine.py:length'"],
     "dedup.method": ["'none'", "'exact'", "'minhash'"],
     "dedup.max_line_repeats": [None, 3],
     "redact": [None, "{}", "{}"],
@@ -53,6 +54,7 @@ class History:
         self.project, self.draw = project, random.Random(seed)
         self.settings = {"shards.size_mb": 0.01, "tokenizers.t.name": f"'{model}'", "tokenizers.t.block_sizes": [64]}
         self.own_files, self.file_marks = {}, set()
+        project.write("mine.py", "def length(text): return len(text)")
         for source in "abc":
             self.add(source, ".jsonl")
         for source in "abc":

@@ -64,9 +64,7 @@ def rewrite_records(
     output: TaskOutput, chunk: FilteredChunk, rewrite: Callable[[pa.Table], dict[str, pa.Array]], step: str
 ) -> TextChunk:
     """Store a chunk anew. `rewrite` gets the records that are left, and returns their `text` and any other columns."""
-    table, remains = remaining_records(output.store, chunk)
-    if CLEANED_DOCUMENT not in table.column_names:
-        table = table.append_column(CLEANED_DOCUMENT, [np.cumsum(table["opens"].to_numpy(), dtype=np.int32) - 1])
+    table, remains = records_to_rewrite(output.store, chunk)
     records = table.filter(remains) if chunk.drop_lists else table
     columns = rewrite(records)
     new = columns["text"]
@@ -115,6 +113,14 @@ def remaining_records(store: Store, chunk: FilteredChunk) -> tuple[pa.Table, Arr
     table = read_table(store, chunk.text)
     opens = table["opens"].to_numpy()
     return table, is_remaining(store, chunk, int(opens.sum()))[np.cumsum(opens) - 1]
+
+
+def records_to_rewrite(store: Store, chunk: FilteredChunk) -> tuple[pa.Table, Array]:
+    """As `remaining_records`, with the column that leads from a record back to its document as it was cleaned."""
+    table, remains = remaining_records(store, chunk)
+    if CLEANED_DOCUMENT not in table.column_names:
+        table = table.append_column(CLEANED_DOCUMENT, [np.cumsum(table["opens"].to_numpy(), dtype=np.int32) - 1])
+    return table, remains
 
 
 def is_remaining(store: Store, chunk: FilteredChunk, documents: int) -> Array:

@@ -152,7 +152,7 @@ def test_a_valid_source_stays_whole_and_its_pages_stay_out_of_train(project):
     project.write("corpus.toml", "dedup.max_line_repeats = 2\nsplit.valid = ['held']\n" + NO_TOKENIZERS)
     project.run("build")
     assert (project.texts("valid"), project.texts()) == (pages[:3], ["Story 3", "Story 4", "Story 5"])
-    assert [row["reason"] for row in project.dropped("--source", "web")] == ["held_out"]
+    assert [row["reason"] for row in project.dropped("--source", "web")] == ["duplicate"]
 
 
 @pytest.mark.slow

@@ -179,7 +179,8 @@ def test_megatron_gets_whole_documents_in_the_shares_of_the_mix(project):
         return Counter(tuple(dataset[at].tolist()) for at in range(len(dataset)))
 
     write_sources(project, web=300, ro=20)
-    project.write("raw/books/a.txt", book(7, 150_000, "wrapped"))  # its documents go on across chunks
+    project.write("raw/books/b.jsonl", jsonl(book(seed, 300, "sentences") for seed in range(150)))
+    project.write("raw/books/c.txt", book(8, 24_000, "wrapped"))  # its document goes on across chunks
     settings = f"{BASE}compute.chunk_mb = 0.01\ntokenizers.gpt2.exports = ['megatron']\n{MIX}max_epochs = 4\n"
     project.write("corpus.toml", settings + "tokens = 30_000")
     assert "Warning" not in project.run("build").out
@@ -192,7 +193,7 @@ def test_megatron_gets_whole_documents_in_the_shares_of_the_mix(project):
     assert not mixed and documents("pretrain/valid") == valid
 
     project.write("corpus.toml", settings + "tokens = 400")
-    assert "of the tokens that the mix takes of books" in " ".join(project.run("build").out.split())
+    assert "of the tokens that the mix takes of ro" in " ".join(project.run("build").out.split())
 
 
 def test_a_dry_run_checks_a_mix_before_the_tokenizer_has_decided_its_size(project):

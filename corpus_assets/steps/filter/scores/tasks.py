@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from corpus_assets.arrays import read_table
 from corpus_assets.config.plug_ins import SCORER, require_version
 from corpus_assets.steps.base.drop import FilteredChunk, MeasuredDropList
-from corpus_assets.steps.base.tasks import remaining_documents, remaining_records, write_drops, write_text
+from corpus_assets.steps.base.tasks import records_to_rewrite, remaining_documents, write_drops, write_text
 from corpus_assets.steps.base.text import KEPT
 from corpus_assets.steps.filter.functions import answers, wrong_answer
 from corpus_assets.steps.filter.limits import Limit
@@ -23,7 +23,7 @@ _BARS = 25  # at most
 
 def score_chunk(output: TaskOutput, chunk: FilteredChunk, rules: Filter, version: str | None) -> ScoredChunk:
     """Store a chunk's remaining records, each with its document's score, or null if the source has no `score`."""
-    table, remains = remaining_records(output.store, chunk)
+    table, remains = records_to_rewrite(output.store, chunk)
     documents = np.cumsum(table["opens"].to_numpy()) - 1
     numbers, texts = remaining_documents(output.store, chunk)
     scores = np.full(len(table), np.nan)  # by document
