@@ -172,7 +172,7 @@ def model(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", "6"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", "8"))))
 def test_any_history(project, monkeypatch, model, seed):
     monkeypatch.setattr(build, "_freeze_tokenizers", _freeze_tokenizers)
     folders = Path(__file__).parent, Path(__file__).parents[1] / "support"
