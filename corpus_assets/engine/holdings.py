@@ -114,6 +114,8 @@ class Holdings:
         for step in self._corpus.graph.enabled(""):
             for held_out in self._corpus.awaited(Partition(step, source)):
                 name = held_out.source
+                if name not in self._corpus.listing.sources:  # it may be a slip, which must remove nothing
+                    continue
                 leftover = Leftover(f"train data that was not kept apart from {name!r} as it is now", name)
                 rules[digest("held out", name)] = leftover
                 if self._is_read(held_out):  # until then, validation has its earlier texts

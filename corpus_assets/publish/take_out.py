@@ -59,7 +59,8 @@ def _mix_what_is_left(corpus: Corpus, outdated: list[Partition], runner: Runner)
         inputs = [above for partition in partitions for above in corpus.upstream(partition) if not above.mix]
         unusable = {above.source for above in inputs if not _is_usable(corpus, above)}
         sources = {source: files for source, files in corpus.listing.sources.items() if source not in unusable}
-        runner.build_aside(corpus.with_listing(replace(corpus.listing, sources=sources)), partitions)
+        if sources:
+            runner.build_aside(corpus.with_listing(replace(corpus.listing, sources=sources)), partitions)
 
 
 def _is_usable(corpus: Corpus, partition: Partition) -> bool:

@@ -119,6 +119,16 @@ def test_a_member_of_an_archive_and_an_emptied_file_count_as_deleted(built):
 
 @pytest.mark.slow
 @pytest.mark.no_runs
+def test_a_mix_goes_if_no_source_is_left_for_it(built):
+    for source in "abc":
+        built.write(f"raw/{source}/3.jsonl", "{bad")
+    built.write("corpus.toml", f"{BLOCKS}{MIX}[redact]")
+    assert "datasets/all is removed" in built.run("build", code=1).out
+    assert not built.published()
+
+
+@pytest.mark.slow
+@pytest.mark.no_runs
 def test_a_mix_that_names_a_deleted_source_goes_with_it(built):
     built.write("corpus.toml", BLOCKS + "mix.all.weights = { a = 1, b = 1 }")
     built.run("build")
@@ -162,6 +172,15 @@ def test_a_build_of_one_source_leaves_the_others_and_a_mistake_removes_nothing(b
     write(built, "b/1", "Banana")
     built.write("corpus.toml", BLOCKS + MIX + "filter.drop_matching = '.'")
     assert "No record is left" in built.run("build", code=1).err
+    assert built.published() == before
+
+
+@pytest.mark.slow
+@pytest.mark.no_runs
+def test_a_misspelt_valid_source_removes_nothing(built):
+    before = built.published()
+    built.write("corpus.toml", f"{BLOCKS}{MIX}split.valid = ['cc']")
+    assert "The valid source 'cc' is not in RAW" in built.run("build", code=1).err
     assert built.published() == before
 
 

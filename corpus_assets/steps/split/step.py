@@ -1,10 +1,11 @@
 """split_corpus: a mask over each chunk, which says of each record whether it is dropped, train or valid."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TypedDict, TypeVar
 
+from corpus_assets.config import Settings
 from corpus_assets.engine import SPLITS, Check, CheckResult, Corpus, Manifest, SplitName, Step, StepContext
 from corpus_assets.engine.context import Task, TaskResult, bind
 from corpus_assets.errors import NoRecordsError
@@ -132,6 +133,9 @@ class SplitCorpus(Step[SplitManifest]):
         Check("sides_are_apart", "No document is in both train and valid, even in another form.", _splits_are_apart),
     )
     refuse_empty_corpus = staticmethod(require_records)
+
+    def takes_out(self, settings: Settings) -> Mapping[str, Iterable[object]]:
+        return {"`valid`": settings[Split].valid}  # a source that is named there leaves train
 
     def run(self, context: StepContext) -> SplitManifest:
         from corpus_assets.steps.split.tasks import split_chunk

@@ -183,6 +183,19 @@ def test_a_valid_source_that_is_renamed_does_not_go_to_train(project, runs):
 
 @pytest.mark.slow
 @pytest.mark.no_runs
+def test_a_source_that_becomes_valid_leaves_train_though_it_fails(project):
+    project.write("raw/val/a.jsonl", jsonl(TEXTS[:5]))
+    project.write("raw/web/a.jsonl", jsonl(TEXTS[5:9]))
+    project.write("corpus.toml", NO_TOKENIZERS)
+    project.run("build")
+    project.write("raw/val/b.jsonl", "{bad\n")
+    project.write("corpus.toml", f"split.valid = ['val']\n{NO_TOKENIZERS}")
+    project.run("build", code=1)
+    assert not project.texts()
+
+
+@pytest.mark.slow
+@pytest.mark.no_runs
 def test_a_source_that_fails_does_not_keep_what_is_now_held_out(project):
     project.write("raw/val/a.jsonl", jsonl(TEXTS[:1]))
     project.write("raw/web/a.jsonl", jsonl(TEXTS[1:5]))
