@@ -76,3 +76,12 @@ def test_dates_come_back_from_datasets_as_they_were_written(project):
     assert [*project.load("text")["train"]] == project.rows("text")
     assert [*project.load("text", "a")["train"]["text"]] == ["2020-01-02", "2020-01-03"]
     assert project.load("text", "b")["train"].features["text"].dtype == "string"
+
+
+@pytest.mark.no_runs
+def test_datasets_reads_a_long_record(project):
+    texts = ["A short one.", "long " * 300_000 + "one."]
+    project.write("raw/a.jsonl", jsonl(texts))
+    project.write("corpus.toml", f"split.valid_fraction = 0\n{NO_TOKENIZERS}")
+    project.run("build")
+    assert [*project.load("text")["train"]["text"]] == texts
