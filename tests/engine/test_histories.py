@@ -134,12 +134,11 @@ class Watch:
             patch.setattr(build, "_freeze_tokenizers", freeze_here)
             afresh = self.project.run("build", "-o", "fresh", *flags, code=None)
         assert bool(outcome.code) == bool(afresh.code), afresh
-        status = self.project.status()
-        self.assert_no_leak(status, flags)
+        self.assert_no_leak(flags)
         if outcome.code:
             assert not self.says_up_to_date()
             return
-        fresh = self.project.published("fresh")
+        fresh, status = self.project.published("fresh"), self.project.status()
         tops = {*map(top_of, fresh)}
         ours = {name: data for name, data in self.published().items() if "--prune" in flags or top_of(name) in tops}
         assert ours == fresh
@@ -147,14 +146,20 @@ class Watch:
         assert status["sources"] == self.project.status("fresh")["sources"] or "--prune" not in flags
         assert "--prune" not in flags or self.says_up_to_date()
 
-    def assert_no_leak(self, status, flags):
-        unnamed = {row["folder"] for row in status["leftovers"] if not row["in_settings"]} | {*status["orphans"]}
-        assert self.holders_of_what_was_taken_out() <= (set() if "--prune" in flags else {*map(top_of, unnamed)})
+    def unnamed(self):
+        """What `status` names as left until a prune. It names nothing if a refused build found no store."""
+        status = json.loads(self.project.run("status", "--json", code=None).out or '{"leftovers": [], "orphans": []}')
+        folders = [row["folder"] for row in status["leftovers"] if not row["in_settings"]]
+        return {*map(top_of, [*folders, *status["orphans"]])}
+
+    def assert_no_leak(self, flags):
+        unnamed = self.unnamed()
+        assert self.holders_of_what_was_taken_out() <= (set() if "--prune" in flags else unnamed)
         if "--prune" in flags:
             assert not self.project.files_with(*self.history.deleted_marks)
         held_out = self.held_out()
         leaking = {top for top, text in self.texts("train").items() if held_out & {*re.findall(PAGE_MARK, text)}}
-        assert leaking <= {*map(top_of, unnamed)}
+        assert leaking <= unnamed
 
     def held_out(self):
         if not self.history.settings.get("split.valid"):
