@@ -24,7 +24,7 @@ from corpus_assets.pipeline import open_corpus
 from corpus_assets.publish.clean_up import prune_store
 from corpus_assets.publish.datasets import begin_record
 from corpus_assets.publish.losses import actual_losses, describe_losses, planned_losses
-from corpus_assets.publish.take_out import take_out
+from corpus_assets.publish.take_out import of_unknown_origin, take_out
 from corpus_assets.steps import import_tasks
 from corpus_assets.steps.mix.step import planned_shares
 from corpus_assets.steps.split.settings import Split
@@ -165,7 +165,8 @@ def _plan(
 def _has_text_to_take_out(corpus: Corpus, plan: BuildPlan) -> bool:
     holdings = Holdings(corpus)
     manifests = filter(None, map(corpus.manifests.get, [*plan.stale, *plan.unwanted]))
-    return bool(plan.orphans) or any(map(holdings.leftovers, manifests))
+    unknown = [*plan.orphans, *of_unknown_origin(corpus, plan, plan.stale)]
+    return bool(unknown) or any(map(holdings.leftovers, manifests))
 
 
 def _prepare_branches(corpus: Corpus) -> None:

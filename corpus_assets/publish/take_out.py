@@ -33,7 +33,7 @@ def take_out(
         _mix_what_is_left(corpus, _with_leftovers(corpus, plan, mixes), runner)
     _remove(corpus, _with_leftovers(corpus, plan, mixes))
     if errors and not any(map(is_passing, errors)):
-        _remove(corpus, folders=_of_unknown_origin(corpus, plan, stale))
+        _remove(corpus, folders=of_unknown_origin(corpus, plan, stale))
     return {}
 
 
@@ -46,7 +46,7 @@ def _with_leftovers(corpus: Corpus, plan: BuildPlan, partitions: Iterable[Partit
     return found
 
 
-def _of_unknown_origin(corpus: Corpus, plan: BuildPlan, stale: Iterable[Partition]) -> list[str]:
+def of_unknown_origin(corpus: Corpus, plan: BuildPlan, stale: Iterable[Partition]) -> list[str]:
     """Return the folders that have files but no manifest, as after the store was deleted. They may hold anything."""
     unbuilt = (one for one in stale if one.folder and one.source not in plan.left_out and not corpus.manifests.get(one))
     return [partition.folder for partition in unbuilt if corpus.store.written.names(partition.folder)]

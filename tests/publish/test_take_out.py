@@ -194,6 +194,16 @@ def test_without_the_store_a_source_that_fails_may_hold_anything(built):
     assert not holders(built, "Apricot") and holders(built, "Banana") == PLAIN
 
 
+@pytest.mark.slow
+@pytest.mark.no_runs
+def test_without_the_store_a_mistake_in_a_mix_keeps_no_deleted_text(built):
+    shutil.rmtree("out/store")
+    Path("raw/a/2.jsonl").unlink()
+    built.write("corpus.toml", BLOCKS + "mix.all.weights = { aa = 1 }")
+    assert "there is no source 'aa'" in built.run("build", code=2).err
+    assert not holders(built, "Apricot") and holders(built, "Apple") == PLAIN
+
+
 def test_after_a_prune_nothing_under_out_has_a_deleted_text(project):
     write(project, "a/1", "Apple")
     write(project, "b/1", "Banana")
