@@ -133,7 +133,7 @@ class Step(Generic[M]):
 
     def contents(self, manifest: M) -> dict[str, Content]:
         """Return, by name, the files and members that a step with no `deps` has read."""
-        raise NotImplementedError
+        return {}
 
     def takes_out(self, settings: Settings) -> Mapping[str, Iterable[object]]:
         """Return the rules by which the user takes text out for good, as JSON, under the names of their settings.

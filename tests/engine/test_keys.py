@@ -1,11 +1,13 @@
 """A task cannot read a setting that is not in its key."""
 
 import json
+from pathlib import Path
 
 import pytest
 from project import NO_TOKENIZERS
 
 from corpus_assets import pipeline
+from corpus_assets.engine import Step
 from corpus_assets.steps.base import FilterStep
 from corpus_assets.steps.split.settings import Split
 
@@ -50,3 +52,19 @@ def test_a_step_that_reads_a_setting_outside_its_key_fails(project, monkeypatch)
     project.write("corpus.toml", NO_TOKENIZERS)
     with pytest.raises(LookupError, match="'seed' is not in this step's cache key"):
         project.run("build")
+
+
+class Standalone(Step):
+    name = "standalone"
+    description = "A step that reads no other, and lists no files."
+
+    def run(self, context):
+        return context.manifest([], {}, {})
+
+
+def test_a_step_with_no_inputs_need_not_list_files(project, monkeypatch):
+    monkeypatch.setattr(pipeline, "STEPS", [*pipeline.STEPS, Standalone()])
+    project.write("raw/a.txt", "red fox")
+    project.write("corpus.toml", NO_TOKENIZERS)
+    project.run("build")
+    assert project.status()["stale"] == [] and Path("out/store/manifests/standalone").is_dir()
