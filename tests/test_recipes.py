@@ -8,8 +8,12 @@ import pytest
 from project import SAMPLE
 from reference import BERT_CHINESE, SENTENCES, ids_of, jsonl
 
-PAGE = (Path(__file__).parents[1] / "docs/recipes.md").read_text("utf-8")
-BOOKS, ROMANIAN, CHINESE, CLASSIFIER, SCORING, NOTEBOOK = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
+DOCS = Path(__file__).parents[1] / "docs"
+PAGE = (DOCS / "recipes.md").read_text("utf-8")
+BOOKS, ROMANIAN, CHINESE, SCORING = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
+CLASSIFIER = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[-1]
+PYTHON_API = (DOCS / "reference.md").read_text("utf-8").split("## The Python API")[1]
+(NOTEBOOK,) = re.findall(r"```python\n(.*?)```", PYTHON_API, re.DOTALL)
 
 
 @pytest.mark.slow

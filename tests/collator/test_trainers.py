@@ -56,7 +56,7 @@ def test_the_documented_lines_train_on_end_tokens_and_keep_documents_apart(proje
     import torch
 
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", project.root / "cache")
-    page = (Path(__file__).parents[2] / "docs/training.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference.md").read_text("utf-8").split("### CausalCollator")[1]
     trainer, trl = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[:2]
     project.write("raw/a.jsonl", jsonl(book(seed, 300, "sentences") for seed in range(60)))
     project.run("build", "raw")

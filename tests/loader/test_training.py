@@ -1,4 +1,4 @@
-"""docs/loader.md as it is printed, with real torch processes."""
+"""The loader's examples as the docs print them, with real torch processes."""
 
 import json
 import os
@@ -21,9 +21,11 @@ import corpus_assets
 pytestmark = [pytest.mark.slow, pytest.mark.no_runs, pytest.mark.filterwarnings("ignore")]
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/loader.md").read_text("utf-8")
-(SETTINGS,) = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
-_, TRAIN, VALIDATION, WORKERS, ACCELERATE, TRAINER = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+GUIDE = (ROOT / "docs/crawl-to-training.md").read_text("utf-8").split("## Mix the sources")[1]
+(SETTINGS,) = re.findall(r"```toml\n(.*?)```", GUIDE, re.DOTALL)
+(TRAIN,) = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
+REFERENCE = (ROOT / "docs/reference.md").read_text("utf-8").split("## The loader")[1].split("## Collators")[0]
+VALIDATION, WORKERS, ACCELERATE, TRAINER = re.findall(r"```python\n(.*?)```", REFERENCE, re.DOTALL)
 # Notes each batch that reaches the model.
 WATCH = """
 import os, torch
