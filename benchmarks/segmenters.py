@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from measure import PRODUCT
 from transformers import AutoTokenizer
 
-from corpus_assets.steps.wwm.segment import load_segmenter
+from corpus_assets.steps.words.segment import load_segmenter
 
 TOKENIZER = "google-bert/bert-base-chinese"
 SETTINGS = f"""

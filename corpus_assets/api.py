@@ -8,13 +8,13 @@ from typing import Any
 import pyarrow as pa
 
 from corpus_assets.arrays import Ragged
+from corpus_assets.arrays.documents import hashes_of, is_valid
 from corpus_assets.config import Branch
+from corpus_assets.config.split import Split
 from corpus_assets.errors import SettingsError
 from corpus_assets.steps.clean import repair as cleaning
 from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.pack.compact import pack_records
-from corpus_assets.steps.split.records import hashes_of, is_valid
-from corpus_assets.steps.split.settings import Split
 from corpus_assets.steps.tokenize.engines import engines_of
 from corpus_assets.steps.tokenize.freezing.freeze import freeze
 

@@ -1,13 +1,19 @@
 """The list of steps. It is the only registry: the settings, the asset graph and every command follow from it."""
 
-from typing import Any
+import re
+from collections.abc import Hashable, Sequence
+from functools import cache
+from typing import Any, cast
 
 from corpus_assets.config import Section, Settings
 from corpus_assets.config.mix import require_free_names
-from corpus_assets.config.overrides import Override, apply_overrides, load_overrides
-from corpus_assets.engine import AnyStep, Corpus, Listing, Scope
+from corpus_assets.config.overrides import apply_overrides
+from corpus_assets.config.plug_ins import load_class
+from corpus_assets.config.record import Override, read_record
+from corpus_assets.engine import BY_SOURCE, AnyStep, Corpus, Listing, Partition, Step
 from corpus_assets.errors import SettingsError
-from corpus_assets.steps.base import FilterStep, RewriteStep
+from corpus_assets.migrations import open_out
+from corpus_assets.steps.base import DropStep, FilterStep, RewriteStep, TextStep
 from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.decontaminate.step import Contaminated
 from corpus_assets.steps.dedup.step import Duplicates, Signatures
@@ -24,11 +30,10 @@ from corpus_assets.steps.read.files.listing import list_raw
 from corpus_assets.steps.read.step import RawText
 from corpus_assets.steps.redact.step import Redacted
 from corpus_assets.steps.split.step import SplitCorpus
-from corpus_assets.steps.tokenize.step import Tokenized
+from corpus_assets.steps.tokenize.step import Tokenized, require_end_token
+from corpus_assets.steps.words.step import WordStarts, require_wordpiece
 from corpus_assets.steps.write.step import BlockShards, TextShards
-from corpus_assets.steps.wwm.word_starts import WordStarts
-from corpus_assets.steps.wwm.wwm_blocks import WwmBlocks
-from corpus_assets.storage import open_store
+from corpus_assets.steps.wwm.step import WwmBlocks
 
 STEPS: list[AnyStep] = [
     RawText(),
@@ -39,7 +44,7 @@ STEPS: list[AnyStep] = [
     C4Lines(),
     Scored(),
     ScoredOut(),
-    # New steps that drop or rewrite documents go here.
+    # The user's own filters and rewriters go here.
     UniqueLines(),
     Redacted(),
     Signatures(),
@@ -59,25 +64,53 @@ STEPS: list[AnyStep] = [
 ]
 
 
+def steps_with(plug_ins: Sequence[str]) -> list[AnyStep]:
+    """Return the steps with the user's own. Filters and rewriters go before `unique_lines`, and any others last."""
+    own = [_instance(cast(Hashable, load_class(name, Step))) for name in plug_ins]
+    on_text = [step for step in own if isinstance(step, DropStep | TextStep)]
+    place = [step.name for step in STEPS].index(UniqueLines.name)
+    steps = [*STEPS[:place], *on_text, *STEPS[place:], *(step for step in own if step not in on_text)]
+    _check_steps(steps)
+    return steps
+
+
 def check_settings(table: dict[str, Any]) -> Settings:
     """Validate the content of a corpus.toml, with the table of every step."""
-    _check_steps()
-    settings = Settings.with_sections(*(step.section for step in STEPS if step.section.table)).check(table)
-    require_free_names(settings.mix, settings.tokenizers, [step.name for step in STEPS if step.scope == Scope.SOURCE])
+    steps = steps_with(Settings.check({"steps": table.get("steps", [])}).steps)
+    settings = Settings.with_sections(*(step.section for step in steps if step.section.table)).check(table)
+    require_free_names(settings.mix, settings.tokenizers, [step.name for step in steps if step.scope is BY_SOURCE])
     return settings
+
+
+def check_branch(corpus: Corpus, branch: str) -> None:
+    """Raise a `SettingsError` if the steps cannot serve a branch's tokenizer, which has been loaded."""
+    settings, traits = corpus.settings_of(Partition(corpus.graph.step(Tokenized), branch=branch)), corpus.traits(branch)
+    assert traits
+    require_wordpiece(settings, traits)
+    require_end_token(settings, traits)
 
 
 def open_corpus(settings: Settings, listing: Listing | None = None, overrides: list[Override] | None = None) -> Corpus:
     """Return the corpus of these settings. By default it lists RAW when it has to, and has the overrides of OUT."""
-    applied = apply_overrides(settings, load_overrides(open_store(settings.out)) if overrides is None else overrides)
-    return Corpus(applied, STEPS, lambda: listing or list_raw(applied))
+    store = open_out(settings.out)
+    applied = apply_overrides(settings, read_record(store)["overrides"] if overrides is None else overrides)
+    return Corpus(applied, steps_with(settings.steps), store, lambda: listing or list_raw(applied))
 
 
-def _check_steps() -> None:
+@cache
+def _instance(kind: Any) -> AnyStep:
+    """Return the one instance of a step, by which its partitions are compared."""
+    name = getattr(kind, "name", "")
+    if not (re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) and hasattr(kind, "description")):
+        raise SettingsError(f"The step {kind.__name__} needs a `description`, and a `name` of letters, digits and '_'.")
+    return cast(AnyStep, kind())
+
+
+def _check_steps(steps: list[AnyStep]) -> None:
     """Refuse a list of steps that would give wrong data with no error."""
-    names, tables = [step.name for step in STEPS], [*Settings.model_fields, *(step.section.table for step in STEPS)]
-    after_contaminated, signatures = names.index(Contaminated.name) + 1, names.index(Signatures.name)
-    for at, step in enumerate(STEPS):
+    names = [step.name for step in steps]
+    tables = [*Settings.model_fields, *(step.section.table for step in steps)]
+    for position, step in enumerate(steps):
         section, problem = step.section, None
         if names.count(step.name) > 1:
             problem = "has the name of another step"
@@ -85,9 +118,9 @@ def _check_steps() -> None:
             problem = "needs a `table` of its own in its section"
         elif any(field.is_required() for field in section.model_fields.values()):
             problem = "needs a default for each setting"
-        elif isinstance(step, FilterStep | RewriteStep) and at > signatures:
+        elif isinstance(step, FilterStep | RewriteStep) and position > names.index(Signatures.name):
             problem = "must stand above Signatures(), so that dedup sees the text that is split"
-        elif isinstance(step, RewriteStep) and at < after_contaminated:
+        elif isinstance(step, RewriteStep) and position < names.index(Contaminated.name):
             problem = "must stand below Contaminated(), since evaluation files are cleaned but not rewritten"
         if problem:
-            raise SettingsError(f"The step {step.name} in corpus_assets/pipeline.py {problem}.")
+            raise SettingsError(f"The step {step.name} {problem}.")

@@ -1,14 +1,14 @@
-"""A new step or format is one file and one line in a registry. The files are those of examples/extensions."""
+"""A user's own steps, and a new format. The files are those of examples/extensions."""
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 import dagster as dg
-import pyarrow as pa
 import pytest
 from project import NO_TOKENIZERS, Threads
 from pydantic import create_model
@@ -17,20 +17,23 @@ from shouting import Shouting
 from stage_directions import WithoutDirections
 from subtitles import SUBTITLES
 
+import corpus_assets
 from corpus_assets import engine, pipeline
 from corpus_assets.config import Section
 from corpus_assets.engine import Dep, Step
 from corpus_assets.errors import CorpusError
-from corpus_assets.steps.base import FilterStep, RewriteStep, TextStep
-from corpus_assets.steps.base.tasks import _one_string_each
+from corpus_assets.steps.base import DropStep, FilterStep, RewriteStep, TextStep
 from corpus_assets.steps.clean import tasks
 from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.read.formats import FORMATS
+from corpus_assets.steps.read.step import RawText
 from corpus_resources.compute import ComputeResource
 
+EXAMPLES = Path(__file__).parents[1] / "examples/extensions"
 CUES = ["The ferry is late.", "[music]", "GET OFF THE PIER", "It leaves [horn] at six.", "The ferry is late."]
 SETTINGS = (
+    "steps = ['shouting.py:Shouting', 'stage_directions:WithoutDirections']\n"
     "split.valid_fraction = 0\ndedup.method = 'exact'\ncapitals.max_share = {}\ntokenizers.gpt2.block_sizes = [64]"
 )
 
@@ -58,7 +61,7 @@ def inputs_of(project, asset):
 
 @pytest.mark.slow
 def test_a_format_a_filter_and_a_rewrite_get_lineage_counts_dropped_trace_and_caching(project, register):
-    register(Shouting(), WithoutDirections())
+    shutil.copytree(EXAMPLES, project.root, dirs_exist_ok=True)
     FORMATS.append(SUBTITLES)
     project.write("raw/film/a.srt", subtitles(CUES))
     project.write("corpus.toml", SETTINGS.format(0.5))
@@ -189,17 +192,130 @@ def test_a_step_can_be_removed_and_a_new_revision_of_a_format_reads_evaluation_f
     assert ("contaminated", "main") in project.would_run()
 
 
+MINE = """
+from corpus_assets.steps.base import Answer, FilterStep, RewriteStep
+
+
+class Mine(FilterStep):
+    name, description = "mine", "Mine."
+
+    def {}
+"""
+
+
+def with_step(project, method, name="mine.py:Mine"):
+    project.write("mine.py", MINE.format(method))
+    project.write("raw/a.jsonl", jsonl(["red", "blue"]))
+    project.write("corpus.toml", f"steps = ['{name}']\nsplit.valid_fraction = 0\n{NO_TOKENIZERS}")
+
+
+@pytest.mark.no_runs
 @pytest.mark.parametrize(
-    ("reasons", "message"),
+    ("answer", "message"),
     [
-        (lambda texts: [""], "The step faulty must give one string for each of 2 texts"),
-        (lambda texts: [True, False], "not [True, False]"),
-        (lambda texts: 1 / 0, "The step faulty failed: ZeroDivisionError"),
+        ("['']", "The step mine must give one string for each of 2 texts"),
+        ("[True, False]", "not [True, False]"),
+        ("1 / 0", 'The step mine failed: ZeroDivisionError.*\n  File ".*mine.py", line 8'),
     ],
 )
-def test_a_fault_in_a_step_is_one_message(reasons, message):
-    with pytest.raises(CorpusError, match=re.escape(message)):
-        _one_string_each(reasons, pa.array(["red", "blue"]), "faulty")
+def test_a_fault_in_a_step_is_one_message(project, answer, message):
+    with_step(project, f"reasons(self, texts, settings): return {answer}")
+    said = project.run("build", code=1).err
+    assert message in said or re.search(message, said)
+
+
+@pytest.mark.no_runs
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("gone.py:Mine", "gone.py was not found. Check `steps`"),
+        ("mine.py:Other", "no attribute 'Other'"),
+        ("mine.py:Answer", "is no step"),
+        ("mine.py:FilterStep", "needs a `description`, and a `name`"),
+        ("mine.py", "should be 'file.py:Class'"),
+    ],
+)
+def test_a_step_that_cannot_be_loaded_builds_nothing(project, name, message):
+    with_step(project, "reasons(self, texts, settings): return ['', '']", name)
+    assert message in project.run("build", code=2).err
+    assert not Path("out").exists()
+
+
+@pytest.mark.no_runs
+def test_an_edit_of_a_steps_file_runs_it_again_and_a_table_gives_columns_and_counts(project):
+    with_step(project, "reasons(self, texts, settings): return ['', 'cold']")
+    project.run("build")
+    assert project.texts() == ["red"]
+    answer = "Answer({'reason': ['warm', ''], 'line_number': records['line'].to_pylist()}, {'seen': len(records)})"
+    with_step(project, f"judge(self, records, settings): return {answer}")
+    project.run("build")
+    assert project.texts() == ["blue"]
+    assert [(row["reason"], row["measured"]) for row in project.dropped()] == [("warm", {"line_number": 0})]
+    assert "| steps | &#91;'Mine'&#93; |" in Path("out/datasets/text/README.md").read_text()
+    project.assert_as_fresh()
+
+
+@pytest.mark.no_runs
+def test_a_module_beside_the_settings_is_found_from_another_folder(project):
+    project.write("there/ours/__init__.py", "")
+    project.write("there/ours/words.py", "COLD = 'blue'")
+    project.write("there/ours/rules.py", "from .words import COLD\ndef keep(text): return text != COLD")
+    project.write("there/raw/a.jsonl", jsonl(["red", "blue"]))
+    project.write(
+        "there/corpus.toml", f"filter.function = 'ours.rules:keep'\nsplit.valid_fraction = 0\n{NO_TOKENIZERS}"
+    )
+    project.run("build", "-c", "there/corpus.toml")
+    assert project.texts(out="there/out") == ["red"]
+
+
+@pytest.mark.slow
+def test_a_step_given_to_definitions_holds_for_every_command_until_it_is_taken_out(project):
+    def update(*steps):
+        definitions = corpus_assets.definitions("corpus.toml", steps=steps)
+        with project.instance() as instance:
+            definitions.resolve_job_def("corpus_update").execute_in_process(instance=instance)
+        return definitions
+
+    project.write("raw/a.jsonl", jsonl(["LOUD", "quiet"]))
+    project.write("corpus.toml", f"split.valid_fraction = 0\n{NO_TOKENIZERS}")
+    project.run("build")
+    project.write("corpus.toml", f"capitals.max_share = 0.5\nsplit.valid_fraction = 0\n{NO_TOKENIZERS}")
+    spec = (
+        update(Shouting).resolve_assets_def(["corpus", "shouting"]).get_asset_spec(dg.AssetKey(["corpus", "shouting"]))
+    )
+    assert spec.metadata["dagster/code_references"].code_references[0].file_path == str(EXAMPLES / "shouting.py")
+    assert project.texts() == ["quiet"] and project.status()["stale"] == []
+    project.write("raw/b.jsonl", jsonl(["LOUDER"]))
+    project.spawn("build")
+    assert project.texts() == ["quiet"] and [row["reason"] for row in project.dropped()] == ["shouting"] * 2
+    project.write("corpus.toml", f"split.valid_fraction = 0\n{NO_TOKENIZERS}")
+    update()
+    assert project.texts() == ["LOUD", "quiet", "LOUDER"] and project.status()["stale"] == []
+    with pytest.raises(CorpusError, match="takes classes"):
+        corpus_assets.definitions("corpus.toml", steps=[Shouting()])
+
+
+class Nosy(Step):
+    name, description = "nosy", "It reads a step that it has not declared."
+    deps = (Dep(RawText),)
+
+    def run(self, context):
+        return context.input(CleanCorpus)
+
+
+@pytest.mark.no_runs
+def test_reading_an_input_that_was_not_declared_is_an_error(project, register):
+    register(Nosy())
+    project.write("raw/a.txt", "red fox")
+    project.write("corpus.toml", NO_TOKENIZERS)
+    with pytest.raises(LookupError, match=r"nosy reads CleanCorpus\. Name that in its `deps`"):
+        project.run("build")
+
+
+def test_each_built_in_filter_and_rewriter_stands_on_the_base_that_users_get():
+    on_text = [step for step in pipeline.STEPS if isinstance(step, DropStep | TextStep)]
+    others = [step.name for step in on_text if not isinstance(step, FilterStep | RewriteStep)]
+    assert others == ["clean_corpus", "duplicates"]
 
 
 @pytest.mark.parametrize(
@@ -273,6 +389,7 @@ def test_a_new_setting_at_its_default_and_a_renamed_function_keep_the_cache(proj
 def test_the_engine_names_no_step():
     source = "".join(path.read_text() for path in Path(engine.__file__).parent.glob("*.py"))
     assert not re.findall("|".join(f'"{step.name}"' for step in pipeline.STEPS), source)
+    assert not re.findall("(?i)mix", source)
 
 
 def test_listing_the_steps_imports_no_heavy_library():

@@ -6,32 +6,32 @@ from typing import Any
 
 from corpus_assets.cli.summary import console, errors, print_notes, print_plan, print_shares, print_summary
 from corpus_assets.config import Branch
-from corpus_assets.config.overrides import Override, load_overrides, save_overrides, still_in_force
-from corpus_assets.config.request import Request, load_request
+from corpus_assets.config.overrides import still_in_force
+from corpus_assets.config.record import Override, read_record, update_record
+from corpus_assets.config.split import Split
 from corpus_assets.engine import Corpus
-from corpus_assets.engine.attempts import Attempts, PartitionsError
+from corpus_assets.engine.attempts import PartitionsError
 from corpus_assets.engine.history import note_build, note_cleared
 from corpus_assets.engine.holdings import Holdings
-from corpus_assets.engine.plan import BuildPlan, plan_build, with_dependent_sources, with_mixes
+from corpus_assets.engine.plan import Plan, plan_build, with_followers
 from corpus_assets.engine.workers import end_extra_process, extra_process
 from corpus_assets.errors import SettingsError
-from corpus_assets.inspection.new_defaults import changed_defaults
 from corpus_assets.inspection.report import finish_build
 from corpus_assets.inspection.same_corpus import require_same_corpus
 from corpus_assets.inspection.status import built_sources, is_up_to_date, status
-from corpus_assets.migrations import migrate
-from corpus_assets.pipeline import open_corpus
+from corpus_assets.migrations import migrate, open_out
+from corpus_assets.pipeline import check_branch, open_corpus
 from corpus_assets.publish.clean_up import prune_store
 from corpus_assets.publish.datasets import begin_record
 from corpus_assets.publish.losses import actual_losses, describe_losses, planned_losses
 from corpus_assets.publish.take_out import of_unknown_origin, take_out
+from corpus_assets.request import Request, load_request
 from corpus_assets.steps import import_tasks
+from corpus_assets.steps.mix.scope import check_mix
 from corpus_assets.steps.mix.step import planned_shares
-from corpus_assets.steps.split.settings import Split
 from corpus_assets.steps.split.step import require_records
 from corpus_assets.steps.tokenize.loading import default_loader, freeze_tokenizer
 from corpus_assets.steps.tokenize.reference import import_transformers
-from corpus_assets.storage import open_store
 
 _SMALL_CORPUS_WORKERS = 100  # about its MB
 
@@ -41,11 +41,11 @@ def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, pr
         request = request.over_saved()
     if shuffle and sources:
         raise SettingsError("--shuffle mixes all sources, so it cannot go with --source.")
+    if not dry_run:
+        migrate(request.settings().out)
     overrides = _overrides_to_keep(request, prune)
     asked = open_corpus(request.settings(), overrides=overrides)
     _check_sources(asked, sources)
-    for note in changed_defaults(asked):
-        errors.print(f"New default: {note}")
     if dry_run:
         begin_record(asked, save=False)
         if not may_replace:
@@ -67,7 +67,6 @@ def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, pr
         begin_record(asked)
         if not may_replace:
             require_same_corpus(asked)
-        migrate(asked)
         try:
             _prepare_branches(asked)
         except SettingsError as error:
@@ -76,7 +75,7 @@ def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, pr
             raise SettingsError(f"{error}\nIf this was set in the Launchpad, `build --prune` ends that.") from None
         request, asked = _with_shuffles(request, asked, overrides, shuffle)
         to_save, plan, keep = _plan(request, asked, sources, prune)
-        save_overrides(asked.store, overrides)
+        update_record(asked.store, overrides=overrides)
         corpus, losses = open_corpus(to_save.settings(), asked.listing), planned_losses(asked, plan)
         if keep is not None:
             corpus.sizes.keep_only(keep)
@@ -93,7 +92,7 @@ def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, pr
                 print_notes(lost)
                 return
             report = status(corpus, thorough=False) | changes
-            if not plan.sources and is_up_to_date(report):
+            if not plan.subjects and is_up_to_date(report):
                 console.print("Everything is up to date.")
             print_summary(report, [*_named_blocks(asked), *asked.settings.mix], lost)
 
@@ -117,7 +116,7 @@ def _clear_history(request: Request, corpus: Corpus) -> None:
 def _overrides_to_keep(request: Request, prune: bool) -> list[Override]:
     """Return OUT's overrides. `--prune` ends those of runs, and `--tokenizer` ends a tokenizer swapped in code."""
     settings = request.settings()
-    saved = still_in_force(settings, load_overrides(open_store(settings.out)))
+    saved = still_in_force(settings, read_record(open_out(settings.out))["overrides"])
     return [one for one in saved if not (one["name"] and request.tokenizers if one["from_code"] else prune)]
 
 
@@ -143,7 +142,7 @@ def _check_sources(corpus: Corpus, sources: list[str]) -> None:
 
 def _plan(
     request: Request, asked: Corpus, sources: list[str], prune: bool
-) -> tuple[Request, BuildPlan, dict[str, list[int]] | None]:
+) -> tuple[Request, Plan, dict[str, list[int]] | None]:
     """Return the request to save, the plan, and with `prune` the block sizes to keep."""
     if sources and request.block_sizes:  # these sizes are for these sources only, so the earlier ones stand
         earlier = load_request(asked.store.out)
@@ -156,13 +155,13 @@ def _plan(
     # A mix that is wrong must not keep deleted text in the other datasets, so it then fails only in its turn.
     if not (sources or _has_text_to_take_out(asked, plan)):
         for name in asked.settings.mix:
-            asked.check_mix(name)
+            check_mix(asked, name)
     # A source cannot be kept apart from those that [split] names, unless they have been read.
     chosen = {*sources, *asked.settings[Split].named_sources()} & asked.listing.sources.keys()
-    return request, plan.only(chosen) if sources else with_mixes(asked, with_dependent_sources(asked, plan)), keep
+    return request, plan.only(chosen) if sources else with_followers(asked, plan), keep
 
 
-def _has_text_to_take_out(corpus: Corpus, plan: BuildPlan) -> bool:
+def _has_text_to_take_out(corpus: Corpus, plan: Plan) -> bool:
     holdings = Holdings(corpus)
     manifests = filter(None, map(corpus.manifests.get, [*plan.stale, *plan.unwanted]))
     unknown = [*plan.orphans, *of_unknown_origin(corpus, plan, plan.stale)]
@@ -175,7 +174,7 @@ def _prepare_branches(corpus: Corpus) -> None:
         with console.status("Loading the tokenizer"):
             _freeze_tokenizers(corpus, new)
     for name in corpus.settings.tokenizers:
-        corpus.check_branch(name)
+        check_branch(corpus, name)
         for size in corpus.sizes.named(name):
             corpus.sizes.check(name, size)
 
@@ -213,25 +212,17 @@ def _warm_up(corpus: Corpus) -> None:
         Pool(corpus.settings.compute.workers, corpus.useful_workers).warm_up(import_tasks)
 
 
-def _update(request: Request, corpus: Corpus, plan: BuildPlan) -> None:
-    if not plan.sources:
+def _update(request: Request, corpus: Corpus, plan: Plan) -> None:
+    if not plan.subjects:
         require_records(corpus)
         take_out(corpus, plan)
         finish_build(corpus)
         return
     if plan.stale:
         _warm_up(corpus)
-    import dagster as dg
-
     from corpus_assets.cli.progress import progress_bars
-    from corpus_assets.orchestration.context import GraphContext, default_resources
-    from corpus_assets.orchestration.instance import explaining_faults, open_instance
-    from corpus_assets.orchestration.update import update
+    from corpus_assets.orchestration.context import GraphContext
+    from corpus_assets.orchestration.update import run_build
 
-    try:
-        with progress_bars() as progress, explaining_faults(corpus), open_instance(corpus) as instance:
-            shared, tell = GraphContext(request, corpus.settings), errors.print
-            update(shared, corpus, plan, instance, default_resources(corpus.settings), tell, progress)
-    except (dg.DagsterExecutionInterruptedError, KeyboardInterrupt):
-        Attempts(corpus).stop()
-        raise KeyboardInterrupt from None
+    with progress_bars() as progress:
+        run_build(GraphContext(request, corpus.settings).names, corpus, plan, errors.print, progress)

@@ -8,12 +8,12 @@ from itertools import groupby
 from posixpath import normpath
 from typing import Any
 
-from corpus_assets.config.request import saved_settings
 from corpus_assets.engine import Corpus, Listing, Partition
 from corpus_assets.errors import CorpusError, SettingsError
 from corpus_assets.inspection.status import built_sources, status
 from corpus_assets.pipeline import open_corpus
-from corpus_assets.publish.verify import changed_files, unhashed_folders
+from corpus_assets.publish.verify import changed_files
+from corpus_assets.request import saved_settings
 from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.read.settings import Read, shard_name
 from corpus_assets.steps.split.step import SplitCorpus
@@ -22,7 +22,7 @@ from corpus_assets.steps.split.step import SplitCorpus
 def show_status(out: str | None, as_json: bool, verify: bool) -> None:
     corpus = open_corpus(saved_settings(out))
     changed = changed_files(corpus) if verify else []
-    report = _status(corpus) | ({"changed_files": changed, "unverified": unhashed_folders(corpus)} if verify else {})
+    report = _status(corpus) | ({"changed_files": changed} if verify else {})
     if as_json:
         print(json.dumps(report, indent=2))
     else:

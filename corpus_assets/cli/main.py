@@ -55,7 +55,7 @@ def build(
 ) -> None:
     """Build the datasets, computing only what changed."""
     from corpus_assets.cli.build import build
-    from corpus_assets.config.request import Request
+    from corpus_assets.request import Request
 
     request = Request.from_flags(
         config,
@@ -81,7 +81,7 @@ def ui(
 ) -> None:
     """Serve the Dagster UI, with its daemon, until Ctrl-C."""
     from corpus_assets.cli.ui import serve
-    from corpus_assets.config.request import Request, load_request
+    from corpus_assets.request import Request, load_request
 
     named = Request.from_flags(look_here=False, out=out).out
     look_here = not (named and load_request(named, as_built=True))

@@ -3,8 +3,8 @@
 import sys
 
 from corpus_assets.config import Publish
-from corpus_assets.config.request import saved_settings
 from corpus_assets.pipeline import open_corpus
+from corpus_assets.request import saved_settings
 from corpus_resources.repos import hub_api
 
 

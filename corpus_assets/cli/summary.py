@@ -11,11 +11,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from corpus_assets.engine.plan import BuildPlan
+from corpus_assets.engine.plan import Plan
 from corpus_assets.inspection.rewrites import totals
 from corpus_assets.inspection.status import is_up_to_date, lagging, stale_rows
 from corpus_assets.publish.cards import SPLIT_NAMES
-from corpus_assets.publish.manifests import SourceShare, shares_table, top_and_source
+from corpus_assets.publish.steps import SourceShare, shares_table, top_and_source
 from corpus_assets.steps.read.files.listing import CODE
 from corpus_assets.steps.read.files.repositories import include_line
 
@@ -80,9 +80,7 @@ def print_notes(notes: Sequence[str]) -> None:
 def print_status(report: dict[str, Any]) -> None:
     print_summary(report)
     _print_partitions("stale asset", report["stale"])
-    if unverified := ", ".join(report.get("unverified", ())):
-        console.print(f"Not verified, since no hash is known until the next build: {unverified}.")
-    elif report.get("changed_files") == []:
+    if report.get("changed_files") == []:
         console.print("Every shard and export is as it was written.")
     if "raw_problem" in report:
         console.print(f"Cannot tell what is stale. {report['raw_problem']}")
@@ -96,13 +94,13 @@ def print_shares(mixes: dict[str, list[SourceShare]]) -> None:
         _print_table(*shares_table(shares))
 
 
-def print_plan(plan: BuildPlan, unsized: list[str], losses: list[str]) -> None:
+def print_plan(plan: Plan, unsized: list[str], losses: list[str]) -> None:
     _print_partitions("would run", stale_rows(plan.stale))
     _print_partitions("would go", stale_rows(plan.unwanted))
     for branch in unsized:
         console.print(f"Blocks of {branch} would follow, at a size that depends on its tokenizer.")
     print_notes(losses)
-    if not (plan.sources or losses):
+    if not (plan.subjects or losses):
         console.print("Nothing would run.")
 
 
@@ -168,7 +166,6 @@ def _notes(report: dict[str, Any]) -> list[str]:
     notes += [f"{top} has files that are not kept up to date; --prune removes them." for top in tops]
     notes += totals(report)
     notes += lagging(report)
-    notes += [f"New default: {note}" for note in report["new_defaults"]]
     if unfinished := ", ".join(report["unfinished"]):
         notes.append(f"Being built, or stopped: {unfinished}. A stopped source waits for `build` or the job `update`.")
     notes += [f"{source} is gone from RAW; a build removes its output." for source in report["deleted_sources"]]

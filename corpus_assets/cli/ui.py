@@ -14,19 +14,22 @@ from pathlib import Path
 from filelock import FileLock
 
 from corpus_assets.config import Location, Settings
-from corpus_assets.config.request import Request, load_request
 from corpus_assets.engine.attempts import Attempts
 from corpus_assets.errors import CorpusError, EmptyRawError, SettingsError
+from corpus_assets.migrations import migrate
 from corpus_assets.orchestration.context import GraphContext
 from corpus_assets.orchestration.definitions import served_definitions
 from corpus_assets.orchestration.instance import close_orphans, dagster_home, explaining_faults, open_instance
+from corpus_assets.orchestration.queue import forget_terminated
 from corpus_assets.pipeline import open_corpus
+from corpus_assets.request import Request, load_request
 
 _HOST = "127.0.0.1"
 _WORKSPACE = Path(__file__).parents[1] / "orchestration" / "workspace.yaml"
 
 
 def serve(request: Request, port: int) -> None:
+    migrate(request.settings().out)
     corpus = open_corpus(request.settings())
     with suppress(EmptyRawError):  # files may be about to arrive
         corpus.listing  # noqa: B018
@@ -48,8 +51,9 @@ def serve(request: Request, port: int) -> None:
     _adopt(request)
     with explaining_faults(corpus), open_instance(corpus) as instance:
         if is_idle:  # so the work that an earlier `ui` was stopped in is taken up again
-            is_shared = corpus.settings.dagster.home
-            close_orphans(instance, GraphContext(request, corpus.settings).names.part_of_update if is_shared else None)
+            names = GraphContext(request, corpus.settings).names
+            forget_terminated(names, instance)
+            close_orphans(instance, names.of_build if corpus.settings.dagster.home else None)
             Attempts(corpus).forget_stopped()
     home = dagster_home(corpus)
     dagster = [sys.executable, "-W", "ignore:Function `dev_command`", "-m", "dagster"]
@@ -94,7 +98,8 @@ def _follow_settings(server: subprocess.Popen[bytes], settings: Settings, port: 
     raw_problem = ""
     while server.poll() is None:
         time.sleep(1 if isinstance(settings.out, Path) else 5)
-        if raw_problem != (raw_problem := _raw_problem(settings)) and raw_problem:
+        last_problem, raw_problem = raw_problem, _raw_problem(settings)
+        if raw_problem and raw_problem != last_problem:
             print(f"Warning: {raw_problem} The output stays as it is.", file=sys.stderr, flush=True)
         try:
             found = _settings_or_mistake(settings.out, loaded)

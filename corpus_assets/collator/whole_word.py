@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from corpus_assets.collator.batches import IGNORED, Array, ReturnTensors, as_int64, as_tensors, padded, token_mask
-from corpus_assets.steps.wwm.vocabulary import PIECE, Vocabulary
+from corpus_assets.steps.words.vocabulary import PIECE, Vocabulary
 
 Form = Literal["sidecar", "vocab", "chinese_ref"]
 

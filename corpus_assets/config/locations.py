@@ -49,9 +49,15 @@ def absolute_location(folder: Path, location: Location) -> Location:
 
 
 def absolute_plug_in(folder: Path, name: str) -> str:
-    """Return `file.py:function` with an absolute path. `module:function` stays as it is."""
-    file, _, function = name.rpartition(":")
-    return f"{absolute_path(folder, file)}:{function}" if file.endswith(".py") else name
+    """Return `file.py:function` with an absolute path. So too for a module in the folder; any other stays as it is."""
+    location, _, function = name.rpartition(":")
+    if location.endswith(".py"):
+        return f"{absolute_path(folder, location)}:{function}"
+    module = location.replace(".", "/")
+    for file in (f"{module}/__init__.py", f"{module}.py") if module else ():
+        if (folder / file).is_file():
+            return f"{absolute_path(folder, file)}:{function}"
+    return name
 
 
 def absolute_tokenizer(folder: Path, name: str) -> str:

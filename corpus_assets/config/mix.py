@@ -10,9 +10,6 @@ from corpus_assets.config.branch import Branch, identifier
 from corpus_assets.config.section import Section
 from corpus_assets.errors import SettingsError, some_of
 
-# Wherever work is listed by source, a mix is listed under this prefix and its name. No source has a slash.
-MIX_PREFIX = "mix/"
-
 
 class Mix(Section):
     table = "mix.NAME"

@@ -1,26 +1,51 @@
-"""Loads users' own functions, which settings name as `module:function` or `file.py:function`."""
+"""Loads users' own functions and steps, which settings name as `module:name` or `file.py:name`."""
 
-import pkgutil
-import runpy
+import pickle
 import socket
 import sys
 from collections.abc import Callable
-from functools import cache
-from importlib import util
-from importlib.machinery import PathFinder
+from functools import cache, partial
+from importlib import import_module, util
+from importlib.machinery import PathFinder, SourceFileLoader
+from itertools import takewhile
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, cast
+from types import ModuleType
+from typing import Any, TypeVar, cast
 
 import xxhash
 
 from corpus_assets.errors import CorpusError, SettingsError
+from corpus_assets.storage import digest
 
+T = TypeVar("T")
 FILTER, SCORER, SEGMENTER = "`function` under [filter]", "`score` under [filter]", "`name` under [segmenter]"
+STEPS = "`steps`"
 _imported: dict[str, str | None] = {}  # the version in which each module was imported
+_classes: dict[type, tuple[str, str | None]] = {}  # the name and the version under which each was loaded
 
 
 def load_function(name: str, setting: str) -> Callable[[Any], Any]:
-    return _load(name, setting, function_version(name, setting))
+    return cast(Callable[[Any], Any], _load(name, setting, function_version(name, setting)))
+
+
+def load_class(name: str, base: type[T]) -> type[T]:
+    version = function_version(name, STEPS)
+    found = _load(name, STEPS, version)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise SettingsError(f"{name!r} is no step. Subclass FilterStep or RewriteStep, and check {STEPS}.")
+    _classes[found] = name, version
+    return found
+
+
+def class_version(kind: type) -> str | None:
+    """Return a hash of the file of a class that `load_class` gave, and None for any other."""
+    return _classes[kind][1] if kind in _classes else None
+
+
+def with_code_of(kind: type, call: Callable[[], T]) -> Callable[[], T]:
+    """Return a call for a worker, which first has to load the file of a user's class to unpickle anything from it."""
+    return partial(_load_and_call, *_classes[kind], pickle.dumps(call)) if kind in _classes else call
 
 
 def function_version(name: str, setting: str) -> str | None:
@@ -41,6 +66,12 @@ def require_version(name: str, setting: str, version: str | None) -> None:
         )
 
 
+def _load_and_call(name: str, version: str | None, pickled: bytes) -> Any:
+    require_version(name, STEPS, version)
+    _load(name, STEPS, version)
+    return pickle.loads(pickled)()
+
+
 def _module_file(module: str) -> Path | None:
     top, *inner = module.split(".")
     spec = util.find_spec(top)
@@ -50,15 +81,37 @@ def _module_file(module: str) -> Path | None:
 
 
 @cache
-def _load(name: str, setting: str, version: str | None) -> Callable[[Any], Any]:
-    location, _, function = name.rpartition(":")
-    if location.endswith(".py"):
-        sys.path.append(str(Path(location).parent))  # last, so that no file of the user's hides a library
-    elif _imported.setdefault(location, version) != version:  # a worker outlives edits, so it imports again
-        _imported[location] = version
-        sys.modules.pop(location, None)
+def _load(name: str, setting: str, version: str | None) -> Any:
+    location, _, attribute = name.rpartition(":")
     try:
-        found = runpy.run_path(location)[function] if location.endswith(".py") else pkgutil.resolve_name(name)
+        module = _run_file(Path(location), version) if location.endswith(".py") else _import(location, version)
+        return attrgetter(attribute)(module)
     except Exception as error:  # the user's own code runs here
         raise SettingsError(f"Cannot load {name!r}: {error!r}. Check {setting}.") from None
-    return cast(Callable[[Any], Any], found)
+
+
+def _import(module: str, version: str | None) -> ModuleType:
+    if _imported.setdefault(module, version) != version:  # a worker outlives edits, so it imports again
+        _imported[module] = version
+        sys.modules.pop(module, None)
+    return import_module(module)
+
+
+def _run_file(file: Path, version: str | None) -> ModuleType:
+    """Run a file as a module. Its name holds a hash, so it hides no library, and an edit makes it another module."""
+    packages = [*takewhile(lambda folder: (folder / "__init__.py").is_file(), file.parents)]
+    name = ".".join([*(folder.name for folder in reversed(packages)), f"plug_in_{digest(str(file), version)}"])
+    if name in sys.modules:
+        return sys.modules[name]
+    # Last, so that the file finds its neighbours, and none of them hides a library.
+    sys.path += {str(file.parent), str(file.parents[len(packages)])} - {*sys.path}
+    loader = SourceFileLoader(name, str(file))
+    spec = util.spec_from_file_location(name, file, loader=loader, submodule_search_locations=None)
+    assert spec
+    module = sys.modules[name] = util.module_from_spec(spec)
+    try:
+        exec(loader.source_to_code(file.read_bytes(), str(file)), vars(module))  # cached bytecode may miss an edit
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module

@@ -9,8 +9,8 @@ from typing import Any, Self, TypeVar
 from pydantic import Field, create_model, field_validator
 
 from corpus_assets.config.branch import Branch, identifier
-from corpus_assets.config.locations import Location, absolute_path, refuse_password
-from corpus_assets.config.mix import MIX_PREFIX, Mix
+from corpus_assets.config.locations import PLUG_IN, Location, absolute_path, refuse_password
+from corpus_assets.config.mix import Mix
 from corpus_assets.config.section import Section
 from corpus_resources.repos import REPO_ID
 
@@ -107,6 +107,7 @@ class Settings(Section):
 
     raw: Location = Path("raw")
     out: Location = Path("out")
+    steps: list[str] = []  # the user's own, as `file.py:Class` or `module:Class`
     hub: Hub = Hub()
     compute: Compute = Compute()
     schedule: Schedule = Schedule()
@@ -137,15 +138,16 @@ class Settings(Section):
 
     @property
     def own_mix(self) -> Mix:
-        """The mix that `of` chose."""
+        """The mix that `with_mix` chose."""
         (mix,) = self.mix.values()
         return mix
 
     def of(self, source: str) -> Self:
-        """Return the settings as they hold for one source, or for one mix."""
-        sections = {section.table: section.for_source(source, self) for section in self.sections}
-        mixes = {name: mix for name, mix in self.mix.items() if MIX_PREFIX + name == source}
-        return self.model_copy(update={**sections, "mix": mixes})
+        """Return the settings as they hold for one source."""
+        return self.model_copy(update={section.table: section.for_source(source, self) for section in self.sections})
+
+    def with_mix(self, name: str) -> Self:
+        return self.model_copy(update={"mix": {name: self.mix[name]}})
 
     def with_branch(self, name: str, branch: Branch | None = None) -> Self:
         """Return the settings with only this branch, or with all if the name is empty."""
@@ -165,6 +167,14 @@ class Settings(Section):
         if str(out).startswith("hf://"):
             raise ValueError("should be a folder or s3://bucket/folder; `corpus-assets publish` uploads to the Hub")
         return out
+
+    @field_validator("steps")
+    @classmethod
+    def _plugged_in(cls, names: list[str]) -> list[str]:
+        for name in names:
+            if not re.fullmatch(PLUG_IN, name):
+                raise ValueError(f"should be 'file.py:Class' or 'module:Class', not {name!r}")
+        return names
 
     @field_validator("publish")
     @classmethod

@@ -1,4 +1,4 @@
-"""The sources whose last build did not finish, and when a trigger may try each again.
+"""The subjects whose last build did not finish, and when a trigger may try each again. Most subjects are sources.
 
 A passing fault, such as a killed worker or a full disk, is tried again after a pause that doubles each time. Bad data
 waits until the source's files or the settings change. A build that a user stopped waits for the user.
@@ -19,9 +19,9 @@ FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 30, 3600
 
 
 @dataclass(frozen=True)
-class PartitionFailure:
+class Failure:
     error: CorpusError | OSError
-    keys: list[str]  # the tasks to resume from
+    keys: list[str] | None  # the tasks to resume from; with None, any task may be one
 
     def __str__(self) -> str:
         return explain(self.error) or ""
@@ -30,16 +30,20 @@ class PartitionFailure:
 class PartitionsError(CorpusError):
     """These partitions failed. The others that were asked for are done."""
 
-    def __init__(self, failures: dict[Partition, PartitionFailure]) -> None:
-        # A full disk fails every partition at a file of its own, and is told only once.
-        causes = {getattr(f.error, "errno", None) in OUT_OF_ROOM or str(f): str(f) for f in failures.values()}
+    def __init__(self, failures: dict[Partition, Failure]) -> None:
+        causes = {}
+        for failure in failures.values():
+            # A full disk fails every partition at a file of its own, and is told only once.
+            is_out_of_room = getattr(failure.error, "errno", None) in OUT_OF_ROOM
+            causes["no room" if is_out_of_room else str(failure)] = str(failure)
         super().__init__("\n".join(causes.values()))
         self.failures = failures
         self.exit_code = max(getattr(failure.error, "exit_code", 1) for failure in failures.values())
 
 
 class Attempt(TypedDict):
-    state: str  # of the source when the attempt began
+    state: str  # of the subject when the attempt began
+    is_latest: bool  # whether it is part of the build that began last, which may still be running
     problem: str | None  # None while it runs, or if it was stopped
     keys: list[str] | None  # the tasks to resume from, if they are known
     tries: int  # in a row
@@ -48,78 +52,84 @@ class Attempt(TypedDict):
 
 class Attempts:
     def __init__(self, corpus: Corpus) -> None:
-        self._corpus, irrelevant = corpus, {"schedule", "out", "publish", "dagster", "mix"}
-        self._settings = digest(corpus.settings.model_dump(mode="json", exclude=irrelevant))
+        self._corpus = corpus
+        tables = {section.table for section in corpus.settings.sections} - {"schedule", "dagster"}
+        self._settings = digest(corpus.settings.model_dump(mode="json", include={"raw", "tokenizers", *tables}))
 
-    def state(self, source: str) -> str:
-        """Hash a source's files and the settings. The cache keys add the files that settings name, such as plug-ins."""
-        corpus = self._corpus
-        if mix := corpus.settings.of(source).mix:
-            return digest(
-                source, [one.model_dump() for one in mix.values()], [*map(self.state, corpus.listing.sources)]
-            )
-        if source not in corpus.listing.sources:  # its output may go once another source has records
-            return digest(self._settings, source, corpus.has_records())
-        keys = [corpus.cache_key(replace(asset, source=source)) for asset in corpus.graph.assets() if not asset.branch]
-        files = [corpus.listing.signatures[name] for name in [source, *sorted(corpus.awaited_sources(source))]]
-        return digest(self._settings, keys, source, files)
+    def state(self, subject: str) -> str:
+        """Hash a subject's files and the settings. The cache keys add files that settings name, such as plug-ins."""
+        corpus, assets = self._corpus, self._corpus.graph.assets()
+        if subject in corpus.listing.sources:
+            keys = [corpus.cache_key(replace(asset, source=subject)) for asset in assets if not asset.branch]
+            sources = [subject, *sorted({above.source for above in corpus.awaited(subject)})]
+            return digest(self._settings, keys, subject, [corpus.listing.signatures[name] for name in sources])
+        keys = [corpus.cache_key(asset) for asset in assets if asset.subject == subject]
+        if keys:  # it draws on the sources
+            return digest(subject, keys, [*map(self.state, corpus.listing.sources)])
+        return digest(self._settings, subject, corpus.has_records())  # its output may go once a source has records
 
     def unfinished(self) -> dict[str, Attempt]:
-        """Return the attempts that did not succeed, for the sources that have not changed since."""
-        return {source: attempt for source, attempt in self._read().items() if attempt["state"] == self.state(source)}
+        """Return the attempts that did not succeed, for the subjects that have not changed since."""
+        attempts = self._read().items()
+        return {subject: attempt for subject, attempt in attempts if attempt["state"] == self.state(subject)}
 
     def failures(self) -> dict[str, str]:
-        return {source: attempt["problem"] for source, attempt in self.unfinished().items() if attempt["problem"]}
+        return {subject: attempt["problem"] for subject, attempt in self.unfinished().items() if attempt["problem"]}
 
     def stop(self) -> None:
         """Note that a user stopped the build that is ending, so that no trigger starts it again."""
-        self._write(
-            {source: one if one["problem"] else one | {"retry_at": None} for source, one in self._read().items()}
-        )
+        attempts = self._read()
+        for attempt in attempts.values():
+            if attempt["is_latest"] and not attempt["problem"]:
+                attempt.update({"is_latest": False, "retry_at": None})
+        self._write(attempts)
 
     def forget_outdated(self) -> None:
-        """Forget the attempts at sources that have changed since. Their problems may quote a file that is gone."""
+        """Forget the attempts at subjects that have changed since. Their problems may quote a file that is gone."""
         self._write(self.unfinished())
 
     def forget_stopped(self) -> None:
-        self._write({source: attempt for source, attempt in self._read().items() if attempt["problem"]})
+        self._write({subject: attempt for subject, attempt in self._read().items() if attempt["problem"]})
 
     @contextmanager
-    def building(self, sources: Iterable[str]) -> Iterator[None]:
-        """Record an attempt at these sources, before it begins so that even a kill leaves a trace. Hold the lock."""
-        others, mine = self.unfinished(), {}
-        for source in sources:
-            tries = others.pop(source)["tries"] + 1 if source in others else 1
-            mine[source] = Attempt(
-                state=self.state(source), problem=None, keys=None, tries=tries, retry_at=_after(tries)
-            )
-        self._write(others | mine)
-
-        def failed(source: str, error: Exception, keys: list[str] | None) -> None:
-            attempt = others.setdefault(source, mine[source])
-            attempt["problem"] = explain(error) or repr(error)
-            attempt["retry_at"] = _after(attempt["tries"]) if is_passing(error) else None
-            attempt["keys"] = None if keys is None else [*{*(attempt["keys"] or ()), *keys}]
-
+    def building(self, subjects: Iterable[str]) -> Iterator[None]:
+        """Record an attempt at these subjects, before it begins so that even a kill leaves a trace. Hold the lock."""
+        earlier = self.unfinished()
+        for attempt in earlier.values():
+            attempt["is_latest"] = False
+        begun = {subject: self._begin(subject, earlier.pop(subject, None)) for subject in subjects}
+        self._write(earlier | begun)
         try:
             yield
         except Exception as error:
-            if isinstance(error, PartitionsError):
-                for partition, failure in error.failures.items():
-                    failed(partition.source, failure.error, failure.keys)
-            else:
-                for source in mine:
-                    failed(source, error, None)
-            self._write(others)
+            self._write(earlier | _failed(begun, error))
             raise
-        self._write(others)
+        self._write(earlier)
+
+    def _begin(self, subject: str, last: Attempt | None) -> Attempt:
+        tries = last["tries"] + 1 if last else 1
+        state = self.state(subject)
+        return Attempt(state=state, is_latest=True, problem=None, keys=None, tries=tries, retry_at=_after(tries))
 
     def _read(self) -> dict[str, Attempt]:
-        saved = self._corpus.store.read_json(_FILE) or {}
-        return {source: {"tries": 1, "retry_at": None} | one for source, one in saved.items()}  # 0.2 stored neither
+        return self._corpus.store.read_json(_FILE) or {}
 
     def _write(self, attempts: dict[str, Attempt]) -> None:
         self._corpus.store.write_json(_FILE, attempts)
+
+
+def _failed(begun: dict[str, Attempt], error: Exception) -> dict[str, Attempt]:
+    """Return those of the attempts that an error has ended, each with its problem."""
+    causes: list[tuple[str, Exception, list[str] | None]] = [(subject, error, None) for subject in begun]
+    if isinstance(error, PartitionsError):
+        causes = [(partition.subject, failure.error, failure.keys) for partition, failure in error.failures.items()]
+    failed: dict[str, Attempt] = {}
+    for subject, cause, keys in causes:
+        attempt = failed.setdefault(subject, begun[subject] | {"keys": []})
+        attempt["problem"] = explain(cause) or repr(cause)
+        attempt["retry_at"] = _after(attempt["tries"]) if is_passing(cause) else None
+        attempt["keys"] = None if keys is None or attempt["keys"] is None else [*{*attempt["keys"], *keys}]
+    return failed
 
 
 def _after(tries: int) -> float:

@@ -6,7 +6,7 @@ A partition's number of failures is part of the key of each of its tasks, so not
 
 from typing import Any
 
-from corpus_assets.engine.step import Partition
+from corpus_assets.engine.partitions import Partition
 from corpus_assets.errors import CheckError
 from corpus_assets.storage import Store
 
@@ -27,9 +27,6 @@ class FailedChecks:
         """Return the check that a suspect partition failed, and what that found."""
         _, is_suspect, *found = self._read().get(str(partition), [0, False])
         return (found[0], found[1]) if is_suspect and found else None
-
-    def has_ever_failed(self, asset: Partition) -> bool:
-        return any(name.startswith(f"{asset.asset} for ") for name in self._read())
 
     def note(self, partition: Partition, error: CheckError | None) -> None:
         """Record that a partition failed a check, or that it passed all."""

@@ -1,62 +1,55 @@
-"""The graph that a list of steps gives under some settings: which steps are on, and what each one reads."""
+"""The graph of assets that a list of steps gives under some settings: which are on, and what each one reads."""
 
 from collections.abc import Sequence
 from functools import cache
 
-from corpus_assets.config import MIX_PREFIX, Settings
-from corpus_assets.engine.step import AnyStep, Dep, Partition, Scope
+from corpus_assets.config import Settings
+from corpus_assets.engine.partitions import Dep, Partition
+from corpus_assets.engine.step import AnyStep, Concealing
 
 
 class Graph:
     def __init__(self, steps: Sequence[AnyStep], settings: Settings) -> None:
         self.steps, self._settings = [*steps], settings
-        self.enabled, self.resolve = cache(self._enabled), cache(self._resolve)
+        self.enabled = cache(self._enabled)
+        self.edges = cache(self._edges)
+        self.concealing = [step for step in self.enabled("") if isinstance(step, Concealing)]
 
     def step(self, kind: type[AnyStep]) -> AnyStep:
         return next(step for step in self.steps if isinstance(step, kind))
 
     def assets(self) -> list[Partition]:
-        """Return each asset, as a partition with no source and no size, or as that of a mix. Inputs come first."""
-        by_source = [
-            Partition(step, branch=branch)
-            for branch in ["", *self._settings.tokenizers]
-            for step in self.enabled(branch)
-            if step.scope != Scope.CORPUS and (step.scope > Scope.SOURCE) == bool(branch)
+        """Return each asset after its inputs: the text, then each branch, then the datasets with names of their own."""
+        branches = ["", *self._settings.tokenizers]
+        assets = [
+            asset
+            for step in self.steps
+            for asset in step.scope.assets(step, self._settings)
+            if step in self.enabled(asset.branch)
         ]
-        return by_source + [
-            Partition(step, MIX_PREFIX + name, mix.branch, mix.size)
-            for name, mix in self._settings.mix.items()
-            for step in self.enabled(mix.branch)
-            if step.scope == Scope.CORPUS
-        ]
+        return sorted(assets, key=lambda asset: (asset.name, branches.index(asset.branch)))
 
-    def upstream(self, partition: Partition, all_sources: bool = False) -> list[Partition]:
-        """Return the inputs of a partition in its own source, or only those that it reads of `all_sources`."""
-        deps = [dep for dep in partition.step.deps if dep.all_sources or not all_sources]
-        return [partition.at(step) for dep in deps for step in self.resolve(dep, partition.step, partition.branch)]
-
-    def phase(self, partition: Partition) -> int:
-        """Return in which phase of a build a partition runs.
-
-        A step that reads all sources has a phase to itself. It waits for every source, and only after it is it known
-        which later partitions are stale.
-        """
-        steps = self.enabled(partition.branch)
-        barriers = [step for step in steps if step.scope == Scope.CORPUS or any(dep.all_sources for dep in step.deps)]
-        position = self.steps.index(partition.step)
-        return sum((position >= barrier) + (position > barrier) for barrier in map(self.steps.index, barriers))
+    def upstream(self, asset: Partition) -> list[Partition]:
+        """Return the assets that an asset reads."""
+        return [asset.at(step) for _, step in self.edges(asset.step, asset.branch)]
 
     def _enabled(self, branch: str) -> list[AnyStep]:
-        """Return the steps that are on for one branch or, if its name is empty, for any."""
+        """Return the steps that are on for one branch or, if its name is empty, those that need no tokenizer."""
         settings = self._settings.with_branch(branch)
-        return [step for step in self.steps if (branch or step.scope == Scope.SOURCE) and step.enabled(settings)]
+        steps = [step for step in self.steps if branch or "branch" not in step.scope.dimensions]
+        return [step for step in steps if step.enabled(settings)]
 
-    def _resolve(self, dep: Dep, reader: AnyStep, branch: str) -> list[AnyStep]:
-        """Return the steps that a dependency of `reader` stands for."""
-        found: list[AnyStep] = []
-        for step in self.steps[: self.steps.index(reader)]:
-            if step in self.enabled(branch) and isinstance(step, dep.kind):
-                found = [*found, step] if dep.since else [step]
-            elif step in self.enabled(branch) and dep.since and isinstance(step, dep.since):
-                found = []
-        return found
+    def _edges(self, reader: AnyStep, branch: str) -> list[tuple[Dep, AnyStep]]:
+        """Return each dependency of a step, with the earlier step that it stands for."""
+        earlier = [step for step in self.steps[: self.steps.index(reader)] if step in self.enabled(branch)]
+        return [(dep, step) for dep in reader.deps for step in _resolve(dep, earlier)]
+
+
+def _resolve(dep: Dep, earlier: list[AnyStep]) -> list[AnyStep]:
+    found: list[AnyStep] = []
+    for step in earlier:
+        if isinstance(step, dep.kind):
+            found = [*found, step] if dep.since else [step]
+        elif dep.since and isinstance(step, dep.since):
+            found = []
+    return found

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from corpus_assets.engine.corpus import Corpus
 from corpus_assets.engine.manifests import AnyManifest, Holding
-from corpus_assets.engine.step import Content, Partition
+from corpus_assets.engine.partitions import Partition
+from corpus_assets.engine.step import Content, ReadingStep
 from corpus_assets.errors import some_of
 from corpus_assets.storage import Store, digest
 
@@ -37,6 +38,7 @@ class Holdings:
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
+        self._reader = next(step for step in corpus.graph.steps if isinstance(step, ReadingStep))
         self._contents = cache(self._find_contents)
         self._lost = cache(self._find_lost)
         self._rules = cache(self._find_rules)
@@ -45,14 +47,14 @@ class Holdings:
     def of(self, manifest: AnyManifest) -> dict[str, Holding]:
         """Return, by source, what a partition holds if it is made from its inputs as they are now."""
         corpus, partition = self._corpus, manifest.partition
-        if partition.mix:
+        if not partition.source:
             inputs = map(corpus.manifest, corpus.upstream(partition))
             return {name: holding for above in inputs for name, holding in above.holdings.items()}
-        source = partition.source
-        if partition.step.deps:
-            files = corpus.manifest(self._reading(source)).holdings[source]["files"]
+        source, step = partition.source, partition.step
+        if step.deps:
+            files = corpus.manifest(Partition(self._reader, source)).holdings[source]["files"]
         else:
-            files = store_file_list(corpus.store, partition.step.contents(manifest))
+            files = store_file_list(corpus.store, step.contents(manifest) if isinstance(step, ReadingStep) else {})
         return {source: Holding(files=files, rules=sorted(self._rules(source)))}
 
     def refresh(self, current: Iterable[Partition]) -> None:
@@ -80,18 +82,14 @@ class Holdings:
 
     def edited_files(self, manifest: AnyManifest) -> list[str]:
         """Return the files that have changed since a partition was made from them. They may have lost text."""
-        there = manifest.holdings.keys() & self._corpus.listing.sources.keys()
-        losses = (self._lost(source, manifest.holdings[source]["files"]) for source in sorted(there))
+        sources = manifest.holdings.keys() & self._corpus.listing.sources.keys()
+        losses = (self._lost(source, manifest.holdings[source]["files"]) for source in sorted(sources))
         return [name for lost in losses if lost for name in lost.edited]
-
-    def _reading(self, source: str) -> Partition:
-        """Return the partition that reads a source's files."""
-        return Partition(next(step for step in self._corpus.graph.steps if not step.deps), source)
 
     def _find_contents(self, source: str) -> Mapping[str, Content] | None:
         """Return what a source's files hold, unless they have yet to be read."""
-        reading = self._reading(source)
-        return reading.step.contents(self._corpus.manifest(reading)) if self._is_read(reading) else None
+        reading = Partition(self._reader, source)
+        return self._reader.contents(self._corpus.manifest(reading)) if self._is_read(reading) else None
 
     def _find_lost(self, source: str, key: str) -> _Lost | None:
         held: dict[str, Content] | None = self._corpus.store.read_json(f"{_LISTS}/{key}.json")
@@ -99,8 +97,8 @@ class Holdings:
             return None
         contents = self._contents(source)
         if contents is None:  # only the names can tell
-            there = {file.name for file in self._corpus.listing.sources[source]}
-            return _Lost(deleted=sorted({one["raw_file"] for one in held.values()} - there), edited=[])
+            names = {file.name for file in self._corpus.listing.sources[source]}
+            return _Lost(deleted=sorted({content["raw_file"] for content in held.values()} - names), edited=[])
         digests = _digests(contents)
         lost = {name for name, content in held.items() if content["digest"] not in digests}
         return _Lost(deleted=sorted(lost - contents.keys()), edited=sorted(lost & contents.keys()))
@@ -111,15 +109,12 @@ class Holdings:
             rule: Leftover(f"files from before {setting} was as it is now", source)
             for setting, rule in removal_rules(self._corpus, source)
         }
-        for step in self._corpus.graph.enabled(""):
-            for held_out in self._corpus.awaited(Partition(step, source)):
-                name = held_out.source
-                if name not in self._corpus.listing.sources:  # it may be a slip, which must remove nothing
-                    continue
-                leftover = Leftover(f"train data that was not kept apart from {name!r} as it is now", name)
-                rules[digest("held out", name)] = leftover
-                if self._is_read(held_out):  # until then, validation has its earlier texts
-                    rules[digest("held out", name, sorted(_digests(self._contents(name) or {})))] = leftover
+        for held_out in self._corpus.awaited(source):
+            name = held_out.source
+            leftover = Leftover(f"train data that was not kept apart from {name!r} as it is now", name)
+            rules[digest("held out", name)] = leftover
+            if self._is_read(held_out):  # until then, validation has its earlier texts
+                rules[digest("held out", name, sorted(_digests(self._contents(name) or {})))] = leftover
         return rules
 
 

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Generic, Literal, TypedDict, TypeVar, cast
 
 import xxhash
 
-from corpus_assets.engine.step import AnyStep, M, Partition, Step
+from corpus_assets.engine.partitions import Partition
+from corpus_assets.engine.step import AnyStep, M, Step
 from corpus_assets.storage import Store, digest
 
 SplitName = Literal["train", "valid"]
@@ -40,9 +41,10 @@ class Manifest(Generic[Part, Counts, About]):
     parts: Sequence[Part]  # what later steps read, such as one entry for each chunk
     counts: Counts  # for `status` and for Dagster's metadata
     about: About  # for cards, the report and `trace`; a change in it makes nothing stale
+    rows: int = 0  # in its tables
     fingerprint: str = ""  # a hash of the cache key and the inputs
     cache_key: str = ""
-    inputs: dict[str, str] = field(default_factory=dict)  # the version of each input, by the name of its step
+    inputs: dict[str, str] = field(default_factory=dict)  # the version of each input, by its `input_name`
     keys: list[str] = field(default_factory=list)  # the tasks whose files it needs
     made_ns: int = 0
     compared: dict[str, int] = field(default_factory=dict)  # how much each check that it passed has compared
@@ -61,6 +63,9 @@ class Manifest(Generic[Part, Counts, About]):
         """The stored file behind each name in the folder of a published partition."""
         return {part["name"]: part["file"] for part in self.parts}
 
+    def was_made_from(self, above: "AnyManifest") -> bool:
+        return self.inputs.get(input_name(self.partition, above.partition)) == above.version
+
     def is_intact(self, store: Store) -> bool:
         return all(store.each(lambda key: store.task_result(key) is not None, self.keys))
 
@@ -69,6 +74,11 @@ class Manifest(Generic[Part, Counts, About]):
 
 
 AnyManifest = Manifest[Any, Any, Any]
+
+
+def input_name(reader: Partition, above: Partition) -> str:
+    """Return the name of an input: that of its step, and its source if that is not the reader's own."""
+    return above.step.name if above.source == reader.source else f"{above.step.name}/{above.source}"
 
 
 def narrow(values: Mapping[str, Any], shape: type[T]) -> T:
@@ -93,17 +103,10 @@ class Manifests:
         return filter(None, found)
 
     def put(self, manifest: AnyManifest) -> None:
-        one = manifest.partition
-        stored = {
-            "partition": {"box": one.step.name, "source": one.source, "branch": one.branch, "size": one.size},
-            **{name: getattr(manifest, name) for name in ("fingerprint", "keys", "parts", "counts", "inputs")},
-            "recipe": manifest.cache_key,
-            "made_ns": manifest.made_ns,
-            "folder": manifest.folder,
-            "holdings": manifest.holdings,
-            "about": manifest.about | {"compared": manifest.compared},
-        }
-        self._store.write_json(manifest_path(one), stored)
+        partition = manifest.partition
+        stored = {member.name: getattr(manifest, member.name) for member in fields(manifest)}
+        stored["partition"] = vars(partition) | {"step": partition.step.name}
+        self._store.write_json(manifest_path(partition), stored)
 
     def remove(self, partition: Partition) -> None:
         self._store.delete(manifest_path(partition))
@@ -116,25 +119,22 @@ class Manifests:
 
     def _read(self, path: str) -> AnyManifest | None:
         data = self._store.read(path) or b""
-        if (found := self._parsed.get(path)) is None or found[0] != xxhash.xxh3_128_intdigest(data):
-            found = self._parsed[path] = xxhash.xxh3_128_intdigest(data), self._parse(data)
-        return found[1]
+        content, known = xxhash.xxh3_128_intdigest(data), self._parsed.get(path)
+        if known is None or known[0] != content:
+            known = self._parsed[path] = content, self._parse(data)
+        return known[1]
 
     def _parse(self, data: bytes) -> AnyManifest | None:
         try:
             stored = json.loads(data)
         except ValueError:
             return None
-        one = stored["partition"]
-        return Manifest(
-            Partition(self._steps[one["box"]], one["source"], one["branch"], one["size"]),
-            cache_key=stored["recipe"],
-            holdings=stored.get("holdings", {}),
-            compared=stored["about"].pop("compared", {}),
-            **{name: stored[name] for name in ("fingerprint", "keys", "parts", "counts", "inputs", "made_ns", "about")},
-        )
+        partition = stored.pop("partition")
+        partition["step"] = self._steps[partition["step"]]
+        return Manifest(Partition(**partition), **stored)
 
 
 def manifest_path(partition: Partition) -> str:
-    blocks = () if partition.mix else (partition.branch, partition.size)  # a mix of other blocks replaces the old one
-    return f"{_FOLDER}/{partition.step.name}/{digest(partition.source, *blocks)}.json"
+    # A dataset with a name keeps its place when it is made from other blocks, and so replaces its earlier self.
+    blocks = () if partition.name else (partition.branch, partition.size)
+    return f"{_FOLDER}/{partition.step.name}/{digest(partition.subject, *blocks)}.json"

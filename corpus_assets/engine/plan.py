@@ -1,110 +1,143 @@
-"""The plan of a build: what it has to run, and what it has to remove."""
+"""The plan of a run: what it has to build, and what it has to remove."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from posixpath import basename, dirname
 
 from corpus_assets.engine import Corpus, Partition, Step
 from corpus_assets.engine.manifests import manifest_path
-from corpus_assets.errors import CorpusError
 from corpus_assets.storage.names import config_name
 
-_GONE, _NOT_NAMED = "its source is gone", "the settings do not name it"
+GONE, _NOT_NAMED = "its source is gone", "the settings do not name it"
+ASKED_FOR = "it was asked for"
 
 
 @dataclass(frozen=True)
-class BuildPlan:
+class Plan:
     """What is stale, unwanted or orphaned comes with its reason."""
 
     wanted: list[Partition]  # each after its inputs
-    stale: dict[Partition, str]  # likewise
-    unwanted: dict[Partition, str]
-    orphans: dict[str, str]  # folders that earlier builds wrote and that go, though no manifest knows them
-    left_out: frozenset[str] = frozenset()  # the sources that have work too, but not in this build
+    stale: dict[Partition, str]
+    unwanted: dict[Partition, str] = field(default_factory=dict)
+    orphans: dict[str, str] = field(default_factory=dict)  # folders that builds wrote, and that no manifest knows
+    left_out: frozenset[str] = frozenset()  # the subjects that have work too, but not in this run
 
     @property
-    def sources(self) -> list[str]:
-        return sorted({partition.source for partition in [*self.stale, *self.unwanted]})
+    def subjects(self) -> list[str]:
+        return sorted({partition.subject for partition in [*self.stale, *self.unwanted]})
 
-    def only(self, sources: Collection[str]) -> "BuildPlan":
-        folders = {*map(config_name, sources)}
-        return BuildPlan(
-            [partition for partition in self.wanted if partition.source in sources],
-            {partition: why for partition, why in self.stale.items() if partition.source in sources},
-            {partition: why for partition, why in self.unwanted.items() if partition.source in sources},
+    def only(self, subjects: Collection[str]) -> "Plan":
+        folders = {*map(config_name, subjects)}
+        return Plan(
+            [partition for partition in self.wanted if partition.subject in subjects],
+            {partition: why for partition, why in self.stale.items() if partition.subject in subjects},
+            {partition: why for partition, why in self.unwanted.items() if partition.subject in subjects},
             {folder: why for folder, why in self.orphans.items() if basename(folder) in folders},
-            self.left_out.union(self.sources).difference(sources),
+            self.left_out.union(self.subjects).difference(subjects),
         )
 
 
-def plan_build(corpus: Corpus, keep: Mapping[str, Collection[int]] | None = None, thorough: bool = True) -> BuildPlan:
-    """Plan a build. Deleted sources go. Given the block sizes to `keep`, so does all that the settings do not name."""
-    wanted = [p for p in corpus.partitions() if keep is None or not p.size or p.size in keep[p.branch]]
-    named, unwanted = {*map(manifest_path, wanted if keep is not None else ())}, {}
+def plan_build(corpus: Corpus, keep: Mapping[str, Collection[int]] | None = None, thorough: bool = True) -> Plan:
+    """Plan all work. Deleted sources go. Given the block sizes to `keep`, so does all that the settings do not name."""
+    wanted = corpus.partitions()
+    if keep is not None:
+        wanted = [partition for partition in wanted if not partition.size or partition.size in keep[partition.branch]]
+    is_pruning = keep is not None
+    stale = corpus.stale(wanted, thorough)
+    return Plan(wanted, stale, _unwanted(corpus, wanted, is_pruning), _unwanted_orphans(corpus, wanted, is_pruning))
+
+
+def plan_partitions(corpus: Corpus, partitions: Collection[Partition]) -> Plan:
+    """Plan these partitions, with the stale inputs that they require. Nothing is removed."""
+    wanted, asked = _with_inputs(corpus, partitions), {*partitions}
+    reasons = dict.fromkeys(asked, ASKED_FOR) | corpus.stale(wanted)
+    stale = {partition: reasons[partition] for partition in wanted if partition in reasons}
+    left_out = {*corpus.listing.sources} - {partition.source for partition in wanted}
+    return Plan(wanted, stale, left_out=frozenset(left_out))
+
+
+def plan_update(corpus: Corpus, subjects: Collection[str] | None) -> Plan:
+    """Plan the work of these subjects, or of all, with their stale inputs and all that may turn stale through them."""
+    whole = plan_build(corpus)
+    if subjects is None:
+        return with_followers(corpus, whole)
+    asked = [partition for partition in whole.stale if partition.subject in subjects]
+    required = {partition.subject for partition in _with_inputs(corpus, asked) if partition in whole.stale}
+    plan = replace(whole.only({*subjects, *required}), wanted=whole.wanted, orphans=whole.orphans)
+    return with_followers(corpus, plan, behind=whole.stale.keys() - plan.stale.keys())
+
+
+def with_followers(corpus: Corpus, plan: Plan, behind: Collection[Partition] = ()) -> Plan:
+    """Add what may turn stale when the plan's partitions change, unless it requires one that stays `behind`."""
+    stale, behind = dict(plan.stale), {*behind}
+    for partition in plan.wanted if stale else ():
+        if partition in stale:
+            continue
+        inputs = corpus.inputs(partition)
+        causes = [edge.partition for edge in inputs if edge.decides and edge.partition in stale]
+        if any(edge.is_required and edge.partition in behind for edge in inputs):
+            behind.add(partition)
+        elif causes:
+            behind.discard(partition)
+            stale[partition] = _because_of(causes[0], partition, stale)
+    return replace(plan, stale=stale)
+
+
+def _because_of(cause: Partition, partition: Partition, stale: dict[Partition, str]) -> str:
+    if partition.name:
+        return f"{cause.asset} is stale"
+    if cause.source != partition.source:
+        return f"if {cause.source!r} changes its {partition.asset}"
+    return stale[cause]
+
+
+def _with_inputs(corpus: Corpus, partitions: Iterable[Partition]) -> list[Partition]:
+    """Return these partitions and all that they require, each after its inputs."""
+    found: dict[Partition, None] = {}
+
+    def visit(partition: Partition) -> None:
+        is_in_raw = not partition.source or partition.source in corpus.listing.sources
+        if is_in_raw and partition not in found:
+            for above in corpus.upstream(partition):
+                visit(above)
+            found[partition] = None
+
+    for partition in partitions:
+        visit(partition)
+    return [*found]
+
+
+def _unwanted(corpus: Corpus, wanted: list[Partition], is_pruning: bool) -> dict[Partition, str]:
+    named = {*map(manifest_path, wanted if is_pruning else ())}
     assets = {asset.asset for asset in corpus.graph.assets()}
-    for partition in (manifest.partition for manifest in corpus.manifests.of(Step)):
-        is_gone = not partition.mix and partition.source not in corpus.listing.sources
+    unwanted = {}
+    for manifest in corpus.manifests.of(Step):
+        partition = manifest.partition
+        is_gone = partition.source and partition.source not in corpus.listing.sources
         may_be_the_only_copy = partition.folder and partition.asset not in assets
         if is_gone and not may_be_the_only_copy:
-            unwanted[partition] = _GONE
-        elif keep is not None and manifest_path(partition) not in named:
+            unwanted[partition] = GONE
+        elif is_pruning and manifest_path(partition) not in named:
             unwanted[partition] = _NOT_NAMED
-    parents, sources = {dirname(p.folder) for p in wanted if not p.mix}, {*map(config_name, corpus.listing.sources)}
-    going = {}
+    return unwanted
+
+
+def _unwanted_orphans(corpus: Corpus, wanted: list[Partition], is_pruning: bool) -> dict[str, str]:
+    parents = {dirname(partition.folder) for partition in wanted if partition.source}
+    sources = {*map(config_name, corpus.listing.sources)}
+    unwanted = {}
     for folder in orphans(corpus, wanted):
         if dirname(folder) in parents and basename(folder) not in sources:
-            going[folder] = _GONE
-        elif keep is not None:
-            going[folder] = _NOT_NAMED
-    return BuildPlan(wanted, corpus.stale(wanted, thorough), unwanted, going)
-
-
-def with_mixes(corpus: Corpus, plan: BuildPlan) -> BuildPlan:
-    """Add the mixes of the sources that a plan builds. Leave out any that has a stale source outside the plan."""
-    if not corpus.settings.mix:
-        return plan
-    stale = {partition: why for partition, why in plan.stale.items() if not partition.mix}
-    for mix in (partition for partition in plan.wanted if partition.mix):
-        inputs = corpus.upstream(mix)
-        why = plan.stale.get(mix) or next((f"{above.asset} is stale" for above in inputs if above in stale), None)
-        if why and not corpus.stale([above for above in inputs if above not in stale], thorough=False):
-            stale[mix] = why
-    return replace(plan, stale=stale)
-
-
-def with_dependent_sources(corpus: Corpus, plan: BuildPlan) -> BuildPlan:
-    """Add what may turn stale because a step reads all sources. That is known for sure only once the step has run."""
-    graph, stale = corpus.graph, dict(plan.stale)
-    if not (readers := [asset for asset in graph.assets() if graph.upstream(asset, all_sources=True)]):
-        return plan
-    before_readers = [partition for partition in plan.wanted if not graph.phase(partition)]
-    left_alone = {partition.source for partition in corpus.stale(before_readers, thorough=False)} & plan.left_out
-    for reader in readers:
-        read = {above.asset for above in graph.upstream(reader, all_sources=True)}
-        changing = {partition.source for partition in stale if partition.asset in read}
-        causes = {s: [*reader.step.other_sources(corpus.settings, s, sorted(changing))] for s in corpus.listing.sources}
-        for partition in plan.wanted:
-            source = partition.source
-            if causes.get(source) and source not in left_alone and graph.phase(partition) >= graph.phase(reader):
-                stale.setdefault(partition, f"if {causes[source][0]!r} changes its {reader.asset}")
-    return replace(plan, stale=stale)
+            unwanted[folder] = GONE
+        elif is_pruning:
+            unwanted[folder] = _NOT_NAMED
+    return unwanted
 
 
 def orphans(corpus: Corpus, wanted: Collection[Partition]) -> list[str]:
     """Return the folders that builds wrote and that nothing knows any more, as after the store was deleted."""
-    known = {partition.folder for partition in wanted}
-    unwanted = [folder for folder in corpus.store.written.by_folder() or () if dirname(folder) != "datasets"]
-    if unwanted := [folder for folder in unwanted if folder not in known]:
-        known = {manifest.folder for manifest in corpus.manifests.of(Step)}
-    return [folder for folder in unwanted if folder not in known]
-
-
-def require_current(corpus: Corpus, needed: list[Partition]) -> None:
-    """Raise an error that names the earliest stale partition behind these, if there is one."""
-    while stale := corpus.stale(needed):
-        partition, reason = next(iter(stale.items()))
-        if not corpus.stale(needed := corpus.upstream(partition)):
-            raise CorpusError(
-                f"{partition} is not up to date: {reason}. Materialize it first, and what follows it, "
-                "or launch the job `update`."
-            )
+    written = [folder for folder in corpus.store.written.by_folder() or () if dirname(folder) != "datasets"]
+    unwanted = {*written} - {partition.folder for partition in wanted}
+    if unwanted:
+        unwanted -= {manifest.folder for manifest in corpus.manifests.of(Step)}
+    return sorted(unwanted)

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 from corpus_assets.config import Settings
 from corpus_assets.config.branch import DEFAULT_BLOCK_SIZE, MAX_BLOCK_SIZE
-from corpus_assets.engine.step import Partition
+from corpus_assets.config.record import read_record, update_record
+from corpus_assets.engine.partitions import Partition
 from corpus_assets.engine.tokenizers import Tokenizers
 from corpus_assets.engine.traits import TokenizerTraits
 from corpus_assets.errors import SettingsError
 from corpus_assets.storage import Store
 
 Coverage = dict[int, list[str] | None]  # the sources of each size; None for all
-_FILE = "store/sizes.json"
 
 
 def default_size(traits: TokenizerTraits) -> int:
@@ -43,17 +43,25 @@ class Sizes:
                 f"a size must be from {least} to {MAX_BLOCK_SIZE}."
             )
 
+    def fits(self, branch: str, size: int) -> bool:
+        """Return whether a block of this size is within the positions of a branch's model, as far as they are known."""
+        settings = self._branches[branch]
+        traits = self._tokenizers.traits(settings)
+        return not (traits and traits.max_length) or size - settings.reserve_tokens <= (traits.max_length or 0)
+
     def record(self, built: Iterable[Partition]) -> None:
         """Save the sizes of these partitions. A size that the settings do not name covers only their sources."""
         sources = defaultdict(set)
         for partition in built:
-            if partition.size and not partition.mix and partition.branch in self._branches:
+            if partition.size and partition.source and partition.branch in self._branches:
                 sources[partition.branch, partition.size].add(partition.source)
+        if not sources:
+            return
         asked = self._read()
         for (branch, size), names in sources.items():
             before = self.coverage(branch).get(size, [])
             asked.setdefault(branch, {})[size] = None if before is None else sorted({*before, *names})
-        self._store.write_json(_FILE, asked)
+        self._write(asked)
 
     def keep_only(self, sizes: dict[str, list[int]]) -> None:
         kept = {
@@ -61,8 +69,12 @@ class Sizes:
             for branch, asked in self._read().items()
             if branch in sizes
         }
-        self._store.write_json(_FILE, kept)
+        self._write(kept)
+
+    def _write(self, sizes: dict[str, Coverage]) -> None:
+        saved = {branch: {str(size): sources for size, sources in asked.items()} for branch, asked in sizes.items()}
+        update_record(self._store, sizes=saved)
 
     def _read(self) -> dict[str, Coverage]:
-        saved = self._store.read_json(_FILE) or {}
+        saved = read_record(self._store)["sizes"]
         return {branch: {int(size): sources for size, sources in asked.items()} for branch, asked in saved.items()}

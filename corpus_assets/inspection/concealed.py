@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from corpus_assets.engine import Corpus, Row
 from corpus_assets.engine.holdings import Holdings
-from corpus_assets.publish.manifests import DatasetManifest
+from corpus_assets.publish.steps import DatasetManifest
 from corpus_assets.steps.base import ConcealStep
 from corpus_assets.steps.base.drop import Evidence
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.arrays import Array, read_table
+from corpus_assets.arrays.documents import document_edges, document_texts
 from corpus_assets.engine import AnyManifest, Corpus, Row
 from corpus_assets.engine.lineage import Lineage
 from corpus_assets.inspection.concealed import conceal_records, concealed, without_quoted_values
@@ -19,7 +20,6 @@ from corpus_assets.steps.base import DropManifest, DropStep, TextManifest, TextS
 from corpus_assets.steps.base.drop import Evidence, Tell
 from corpus_assets.steps.base.text import KEPT, TextChunk, dropped_key, origins_of
 from corpus_assets.steps.clean.step import CleanCorpus, CleanManifest
-from corpus_assets.steps.read.records.documents import document_edges, document_texts
 from corpus_assets.storage import Store
 
 Drops = Iterator[tuple[int, Row]]  # the line of each record in its chunk, ascending, and what is known of it
@@ -176,8 +176,6 @@ def _dropped_lines(store: Store, chunk: TextChunk, choice: _Choice) -> Drops:
     if not choice.may_be_in(chunk["dropped"]):
         return
     table = read_table(store, dropped_key(chunk["key"]))
-    if "reason" not in table.column_names:  # version 0.1 stored none
-        table = table.append_column("reason", pc.if_else(pc.equal(table["problem"], ""), "empty", "bad_record"))
     rows = np.arange(len(table))
     for row in _rows(table.take(choice.of(table, rows, rows + 1, table["reason"]))):
         problem = {"problem": row["problem"]} if row["problem"] else {}

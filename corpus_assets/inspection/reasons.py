@@ -74,9 +74,7 @@ def rules_by_reason(corpus: Corpus, saved: SavedExamples) -> dict[str, list[Rule
     return rules
 
 
-def _explained(
-    corpus: Corpus, step: TextStep[Any] | DropStep[Any], built: AnyManifest
-) -> Iterator[tuple[str, int, str]]:
+def _explained(corpus: Corpus, step: TextStep[Any] | DropStep, built: AnyManifest) -> Iterator[tuple[str, int, str]]:
     """Yield each reason for which a step dropped records of a source, with their number and the step's words."""
     if dropped := add_counts(part["dropped"] for part in built.parts):
         settings, is_current = corpus.settings_of(built.partition), built.cache_key == corpus.cache_key(built.partition)

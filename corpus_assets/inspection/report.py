@@ -17,11 +17,11 @@ from corpus_assets.inspection.rewrites import rewrites
 from corpus_assets.inspection.status import REPORT, has_our_report, lagging, status
 from corpus_assets.publish.clean_up import clean_up
 from corpus_assets.publish.datasets import datasets
-from corpus_assets.publish.manifests import shares_table
+from corpus_assets.publish.steps import shares_table
 from corpus_assets.steps.base.histograms import number
 from corpus_assets.steps.base.text import add_counts
 from corpus_assets.steps.clean.settings import Clean
-from corpus_assets.steps.clean.step import ChangesOfOption, CleanCorpus, CleanManifest, add_histograms, refiled_changes
+from corpus_assets.steps.clean.step import ChangesOfOption, CleanCorpus, CleanManifest, add_histograms
 from corpus_assets.steps.read.files.listing import raw_digest
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def _render(corpus: Corpus, saved: SavedExamples) -> str:
         thresholds=thresholds.charts(corpus),
         number=number,
         rules=rules_by_reason(corpus, saved),
-        changes=[*_changes(corpus, cleaned, saved)],
+        changes=[*_changes(corpus, cleaned)],
         rewrites=rewrites(corpus),
         samples=[(name, shown_blocks(corpus, manifests)) for name, manifests in reversed(smallest.values())],
     )
@@ -87,17 +87,12 @@ def _readable(corpus: Corpus, value: object) -> object:
     return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], corpus.shown(value)) if type(value) is str else value
 
 
-def _changes(
-    corpus: Corpus, cleaned: list[CleanManifest], saved: SavedExamples
-) -> Iterator[tuple[list[str], str, int, list[Difference]]]:
+def _changes(corpus: Corpus, cleaned: list[CleanManifest]) -> Iterator[tuple[list[str], str, int, list[Difference]]]:
     """Yield each kind of change: its options, the TOML that turns it off, its records, and some examples."""
     kinds, settings = defaultdict[str, dict[str, ChangesOfOption]](dict), corpus.settings[Clean]
     for manifest in cleaned:
-        source, changes = manifest.partition.source, manifest.about["changes"]
-        if changes and not manifest.about.get("has_options"):
-            changes = saved.get([source, manifest.fingerprint], partial(refiled_changes, manifest, settings.of(source)))
-        for kind, found in changes.items():
-            kinds[kind][source] = found
+        for kind, found in manifest.about["changes"].items():
+            kinds[kind][manifest.partition.source] = found
     records = Counter({kind: round(sum(one["records"] for one in kinds[kind].values())) for kind in kinds if kind})
     for kind, count in records.most_common():
         in_turns = filter(None, chain(*zip_longest(*(found["examples"] for found in kinds[kind].values()))))

@@ -6,10 +6,10 @@ from contextlib import suppress
 import xxhash
 
 from corpus_assets.config import Settings
-from corpus_assets.config.request import load_request
 from corpus_assets.engine import Corpus, RawFile
 from corpus_assets.errors import CorpusError, SettingsError
 from corpus_assets.inspection.status import REPORT
+from corpus_assets.request import load_request
 from corpus_assets.steps.read.files.listing import raw_digest
 from corpus_assets.steps.read.formats import formats_by_name
 from corpus_assets.steps.read.settings import Read

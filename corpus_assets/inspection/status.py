@@ -9,11 +9,10 @@ from corpus_assets.engine.attempts import Attempts
 from corpus_assets.engine.holdings import Holdings
 from corpus_assets.engine.plan import orphans
 from corpus_assets.errors import some_of
-from corpus_assets.inspection.new_defaults import changed_defaults
 from corpus_assets.inspection.rewrites import tallied
 from corpus_assets.publish.cards import missing_sources
 from corpus_assets.publish.datasets import datasets
-from corpus_assets.publish.manifests import DatasetManifest, ExportStep, published_manifests, top_and_source
+from corpus_assets.publish.steps import DatasetManifest, ExportStep, published_manifests, top_and_source
 from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.mix.exports import MixBin
 from corpus_assets.steps.read.step import RawText, passed_over_members
@@ -31,7 +30,7 @@ _REPORT_HEAD = (
 def status(corpus: Corpus, thorough: bool = True, has_raw: bool = True) -> dict[str, Any]:
     wanted, attempts = corpus.partitions(), Attempts(corpus)
     names, stale = {partition.dataset for partition in wanted}, corpus.stale(wanted, thorough)
-    behind, failed = {partition.source for partition in stale}, attempts.failures()
+    behind, failed = {partition.subject for partition in stale}, attempts.failures()
     leftovers = _leftovers(corpus, wanted, stale) if has_raw else []
     return {
         "format_version": FORMAT_VERSION,
@@ -52,7 +51,6 @@ def status(corpus: Corpus, thorough: bool = True, has_raw: bool = True) -> dict[
         "failed": {source: problem for source, problem in failed.items() if source in behind},
         "unfinished": sorted(behind & attempts.unfinished().keys() - failed.keys()),
         "passed_over": corpus.listing.passed_over | passed_over_members(corpus),
-        "new_defaults": changed_defaults(corpus),
         "warnings": [*map(_leftover_warning, leftovers), *_warnings(corpus)],
     }
 
@@ -73,7 +71,7 @@ def built_sources(corpus: Corpus) -> set[str]:
 
 def stale_rows(stale: dict[Partition, str]) -> list[dict[str, Any]]:
     return [
-        {"asset": partition.asset, "source": partition.source, "block_size": partition.size or None, "reason": why}
+        {"asset": partition.asset, "source": partition.subject, "block_size": partition.size or None, "reason": why}
         for partition, why in stale.items()
     ]
 
@@ -165,7 +163,7 @@ def _dataset(corpus: Corpus, manifests: list[DatasetManifest]) -> dict[str, Any]
         blocks, tokens = dataset["train"] + dataset["valid"], sum(shard["tokens"] for shard in shards)
         dataset |= {key: manifests[0].about["settings"].get(key) for key in ("packing", "end_token")}
         dataset |= {"blocks": blocks, "tokens": tokens, "fill": tokens / (blocks * partition.size or 1)}
-    if partition.mix:
+    if partition.name:
         dataset |= {"mix_of": f"{partition.branch}-{partition.size}", "shares": manifests[0].about["shares"]}
     return dataset
 

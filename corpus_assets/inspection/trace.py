@@ -12,7 +12,7 @@ from corpus_assets.errors import CorpusError, SettingsError
 from corpus_assets.inspection.aligning import lines_before_rewriting
 from corpus_assets.publish.cards import SPLIT_NAMES
 from corpus_assets.publish.datasets import dataset_named
-from corpus_assets.publish.manifests import DatasetManifest
+from corpus_assets.publish.steps import DatasetManifest
 from corpus_assets.steps.base.text import Origin, TextStep, origins_of
 from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.pack.step import PackedBlocks
@@ -37,7 +37,7 @@ def trace(corpus: Corpus, dataset: str, split_name: str, row: int) -> list[Origi
         raise SettingsError(f"{SPLIT_NAMES[split]} of {dataset} has {sum(sizes):,} rows, counted from 0; not {row}.")
     index, row = _locate(sizes, row)
     manifest = manifests[index]
-    if manifest.partition.mix:
+    if manifest.partition.name:
         manifest, row = _block_of_mix(corpus, manifest, split, row)
     lineage, find = Lineage(corpus, manifest), _block_lines if manifest.partition.size else _record_lines
     return list(_origins(corpus.store, lineage, split, find(corpus.store, lineage, split, row)))
@@ -48,9 +48,9 @@ def _block_of_mix(corpus: Corpus, mix: DatasetManifest, split: SplitName, row: i
     if mix.is_intact(corpus.store):
         block = row_at(corpus.store, [shard for shard in mix.parts if shard["split"] == split], row)
         blocks = corpus.stored(BlockShards, block["source"], mix.partition.branch, mix.partition.size)
-        if blocks and blocks.version == mix.inputs[block["source"]]:
+        if blocks and mix.was_made_from(blocks):
             return blocks, block["id"]
-    raise CorpusError(f"{mix.partition.mix} is out of step with what it was made from. Run `build` first.")
+    raise CorpusError(f"{mix.partition.name} is out of step with what it was made from. Run `build` first.")
 
 
 def _locate(sizes: Iterable[int], position: int) -> tuple[int, int]:

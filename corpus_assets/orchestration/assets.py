@@ -10,20 +10,18 @@ from dataclasses import replace
 
 import dagster as dg
 
-from corpus_assets.config import MIX_PREFIX
 from corpus_assets.engine import Corpus, Partition
-from corpus_assets.engine.attempts import PartitionsError
-from corpus_assets.engine.plan import require_current
-from corpus_assets.engine.runner import PartitionResult, Runner
-from corpus_assets.errors import CorpusError
+from corpus_assets.engine.plan import plan_partitions
+from corpus_assets.errors import SettingsError
 from corpus_assets.orchestration import metadata
-from corpus_assets.orchestration.checks import check_specs, evaluate_checks
-from corpus_assets.orchestration.context import GraphContext, Resources, load_tokenizer
-from corpus_assets.orchestration.names import from_key, to_key
-from corpus_assets.orchestration.running import inside_update, log_progress, own_run, running
+from corpus_assets.orchestration.checks import check_specs
+from corpus_assets.orchestration.context import GraphContext
+from corpus_assets.orchestration.events import Event, Events
+from corpus_assets.orchestration.names import from_key
+from corpus_assets.orchestration.resources import load_tokenizer
+from corpus_assets.orchestration.runs import locked_corpus, log_of, run_plan
 from corpus_assets.orchestration.shards import ShardsIOManager
-
-Event = dg.MaterializeResult[None] | dg.AssetMaterialization | dg.AssetCheckResult | dg.AssetCheckEvaluation
+from corpus_assets.orchestration.versions import code_version
 
 
 def asset_definitions(shared: GraphContext) -> dg.Definitions:
@@ -46,17 +44,22 @@ def asset_definitions(shared: GraphContext) -> dg.Definitions:
 
 
 def _spec(shared: GraphContext, asset: Partition) -> dg.AssetSpec:
-    names, upstream = shared.names, shared.graph.upstream
-    mappings = dict.fromkeys(upstream(asset, all_sources=True), dg.AllPartitionMapping())
+    names = shared.names
+    deps = [
+        dg.AssetDep(
+            names.asset(asset.at(step).asset), partition_mapping=dg.AllPartitionMapping() if dep.all_sources else None
+        )
+        for dep, step in shared.graph.edges(asset.step, asset.branch)
+    ]
     above = asset.asset.rpartition("/")[0]  # the graph shows only the last part of a key
     return dg.AssetSpec(
         names.asset(asset.asset),
-        deps=[dg.AssetDep(names.asset(one.asset), partition_mapping=mappings.get(one)) for one in upstream(asset)],
+        deps=deps,
         description=asset.step.description,
-        group_name=names.group,
+        group_name=names.group(asset.branch if len(shared.settings.tokenizers) > 1 else ""),
         kinds={above[:40] or "mix"} if asset.branch else None,
         partitions_def=names.partitions(asset),
-        code_version=metadata.code_version(shared.settings, asset),
+        code_version=code_version(shared.settings, asset),
         metadata=metadata.of_definition(names, shared.graph, shared.settings, asset),
         skippable=True,
     ).with_io_manager_key(names.of("shards"))
@@ -76,136 +79,74 @@ def _multi_asset(shared: GraphContext, job: str, assets: list[Partition]) -> dg.
         pool=shared.pool,
     )
     def steps(context: dg.AssetExecutionContext) -> Iterator[Event]:
-        selected = [asset for asset in assets if keys[asset] in context.selected_asset_keys]
-        if shared.locked and shared.runner:
-            with inside_update(context):
-                yield from _materialize(context, shared, shared.locked, shared.runner, selected, {})
-            return
-        resources = shared.resources(context)
-        with own_run(context, shared, resources) as corpus:
-            for asset in [asset for asset in assets if asset not in selected]:
-                yield from _checks(context, shared, corpus, asset, fail_run=True)
-            if selected:
-                yield from _materialize_alone(context, shared, corpus, resources, selected)
+        selected = {asset.asset for asset, key in keys.items() if key in context.selected_asset_keys}
+        yield from _materialize(context, shared, selected)
 
     return steps
 
 
-def _materialize_alone(
-    context: dg.AssetExecutionContext,
-    shared: GraphContext,
-    corpus: Corpus,
-    resources: Resources,
-    assets: list[Partition],
-) -> Iterator[Event]:
-    """Build the partitions of a run that is no part of an update."""
-    sources = sorted(
-        {asset.source for asset in assets if asset.mix}
-        or {one.source for one in _partitions(context, corpus, assets[0]).values()}
-    )
-    if tried := shared.tried_tokenizers(resources):
-        from corpus_assets.orchestration.update import update_from_run  # which imports this module
-
-        for branch, added in tried.items():
-            context.log.warning(f"{branch} stays as it is. This run's tokenizer gets datasets named {added['name']}.")
-            own = [p for one in assets if one.branch == branch for p in _partitions(context, corpus, one).values()]
-            for size in {partition.size for partition in own} - {0}:
-                corpus.sizes.check(added["name"], size)
-            corpus.sizes.record(replace(partition, branch=added["name"]) for partition in own)
-        update_from_run(context, shared, corpus, resources, sources)
-        assets = [asset for asset in assets if asset.branch not in tried]
-    for branch in {asset.branch for asset in assets if asset.branch}:
-        load_tokenizer(corpus, branch, resources)
-    wanted = [partition for asset in assets for partition in _partitions(context, corpus, asset).values()]
-    refused = {source: why for source in sources if (why := _why_not(corpus, source, wanted))}
-    is_published = any(asset.folder for asset in assets)
-    with running(corpus, [*{*sources} - refused.keys()], resources, log_progress(context), is_published) as runner:
-        yield from _materialize(context, shared, corpus, runner, assets, refused)
-    if refused:
-        raise CorpusError("\n".join(refused.values()))
+def _materialize(context: dg.AssetExecutionContext, shared: GraphContext, selected: set[str]) -> Iterator[Event]:
+    """Build the selected assets for the run's partitions, with the stale inputs that they need."""
+    resources = shared.resources(context)
+    with locked_corpus(context, shared, resources) as corpus:
+        tried = {branch: added["name"] for branch, added in shared.tried_tokenizers(resources).items()}
+        assets = [asset for asset in corpus.graph.assets() if asset.asset in selected]
+        for branch in {asset.branch for asset in assets if asset.branch}:
+            load_tokenizer(corpus, branch, resources)
+        asked, refusals = _asked_for(context, corpus, assets)
+        wanted = [partition for partition in asked if partition.branch not in tried]
+        outputs = {} if refusals else _by_asset(wanted)
+        for branch, name in tried.items():
+            context.log.warning(f"{branch} stays as it is. This run's tokenizer gets datasets named {name}.")
+            wanted += _of_tried_tokenizer(corpus, asked, branch, name)
+        events = Events(context, shared.names, corpus, outputs)
+        if wanted:
+            yield from run_plan(events, plan_partitions(corpus, wanted), resources["compute"], log_of(context))
+        else:
+            yield from events.last_checks()
+        if refusals:
+            raise SettingsError("\n".join(refusals))
 
 
-def _partitions(context: dg.AssetExecutionContext, corpus: Corpus, asset: Partition) -> dict[str | None, Partition]:
-    """Return the partitions of an asset that a run is for, by their keys. The one of a mix has no key."""
-    if asset.mix:
-        return {to_key(one): one for one in corpus.partitions() if one.asset == asset.asset}
-    return {key: from_key(asset, key) for key in context.partition_keys}
+def _asked_for(
+    context: dg.AssetExecutionContext, corpus: Corpus, assets: list[Partition]
+) -> tuple[list[Partition], list[str]]:
+    """Return the partitions that a run is for, and a message for each of its keys that cannot be built."""
+    partitions: list[Partition] = []
+    refusals = []
+    for asset in assets:
+        if asset.name:
+            partitions += asset.step.scope.partitions(corpus, asset)
+            continue
+        for key in context.partition_keys:
+            try:
+                partitions.append(_checked(corpus, from_key(asset, key)))
+            except SettingsError as error:
+                refusals.append(str(error))
+    return partitions, [*dict.fromkeys(refusals)]
 
 
-def _why_not(corpus: Corpus, source: str, wanted: list[Partition]) -> str | None:
-    """Return why a source cannot be built in this run: it is gone, or an input that the run leaves out is stale."""
-    if source not in corpus.listing.sources and not source.startswith(MIX_PREFIX):
-        return f"There is no source {source!r} in {corpus.settings.raw}."
-    own = [partition for partition in wanted if partition.source == source]
-    try:
-        require_current(corpus, [above for one in own for above in corpus.upstream(one) if above not in own])
-    except CorpusError as error:
-        return str(error)
-    return None
+def _checked(corpus: Corpus, partition: Partition) -> Partition:
+    if partition.source not in corpus.listing.sources:
+        raise SettingsError(f"There is no source {partition.source!r} in {corpus.settings.raw}.")
+    if partition.size:
+        corpus.sizes.check(partition.branch, partition.size)
+    return partition
 
 
-def _materialize(
-    context: dg.AssetExecutionContext,
-    shared: GraphContext,
-    corpus: Corpus,
-    runner: Runner,
-    assets: list[Partition],
-    refused: dict[str, str],
-) -> Iterator[Event]:
-    """Wait for each asset in turn, and report its good partitions and its checks."""
-    phase = corpus.graph.phase
-    wanted = {
-        asset: {key: one for key, one in _partitions(context, corpus, asset).items() if one.source not in refused}
-        for asset in assets
-    }
-    for asset in sorted(assets, key=phase):
-        runner.start(one for other in assets if phase(other) == phase(asset) for one in wanted[other].values())
-        done = runner.collect([*wanted[asset].values()])
-        results = {key: done[one] for key, one in wanted[asset].items() if one in done}
-        tasks = f"{sum(one.computed for one in done.values())} run, {sum(one.reused for one in done.values())} reused"
-        context.log.info(f"{asset.asset}: {len(done)} of {len(wanted[asset])} partitions built. Tasks: {tasks}.")
-        yield from _materializations(context, shared, corpus, asset, results)
-        yield from _checks(context, shared, corpus, asset, fail_run=False)
-    partitions = (partition for own in wanted.values() for partition in own.values())
-    if failures := {partition: runner.failures[partition] for partition in partitions if partition in runner.failures}:
-        raise PartitionsError(failures)
+def _by_asset(partitions: list[Partition]) -> dict[str, set[Partition]]:
+    by_asset = defaultdict(set)
+    for partition in partitions:
+        by_asset[partition.asset].add(partition)
+    return by_asset
 
 
-def _materializations(
-    context: dg.AssetExecutionContext,
-    shared: GraphContext,
-    corpus: Corpus,
-    asset: Partition,
-    results: dict[str | None, PartitionResult],
-) -> Iterator[Event]:
-    key, totals = shared.names.asset(asset.asset), metadata.of_asset(shared.names, corpus, asset)
-    described = {partition: totals | metadata.of_partition(corpus, one) for partition, one in results.items()}
-    if len(results) == len(_partitions(context, corpus, asset)):
-        for partition, entries in described.items():
-            context.add_asset_metadata(entries, asset_key=key, partition_key=partition)
-        yield dg.MaterializeResult(asset_key=key, data_version=metadata.data_version(context.instance, key, results))
-        return
-    for partition, entries in described.items():  # a result would stand for all the partitions of the run
-        version = metadata.data_version(context.instance, key, {partition: results[partition]})
-        yield dg.AssetMaterialization(
-            key, metadata=entries, partition=partition, tags={metadata.DATA_VERSION: version.value}
-        )
-
-
-def _checks(
-    context: dg.AssetExecutionContext, shared: GraphContext, corpus: Corpus, asset: Partition, fail_run: bool
-) -> Iterator[Event]:
-    """Report the selected checks of an asset. A red one may be about another source, so it need not fail this run."""
-    key = shared.names.asset(asset.asset)
-    selected = {check.name for check in context.selected_asset_check_keys if check.asset_key == key}
-    for one in evaluate_checks(shared.names, corpus, asset) if selected else ():
-        if one.check_name in selected and (one.passed or fail_run):
-            yield dg.AssetCheckResult(
-                asset_key=key,
-                check_name=one.check_name,
-                passed=one.passed,
-                metadata=one.metadata,
-                severity=one.severity,
-            )
-        elif one.check_name in selected:
-            yield one
+def _of_tried_tokenizer(corpus: Corpus, asked: list[Partition], branch: str, name: str) -> list[Partition]:
+    """Return the partitions of a new branch for the run's sources: its own sizes, and those of the run that fit it."""
+    sources = {partition.source for partition in asked if partition.source} or {*corpus.listing.sources}
+    of_branch = [partition for partition in corpus.partitions() if partition.branch == name]
+    sized = [partition for partition in asked if partition.branch == branch and partition.size and partition.source]
+    return [
+        *(partition for partition in of_branch if partition.source in sources),
+        *(replace(partition, branch=name) for partition in sized if corpus.sizes.fits(name, partition.size)),
+    ]

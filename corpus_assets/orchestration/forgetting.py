@@ -16,7 +16,7 @@ def clear_history(corpus: Corpus, names: Names) -> None:
     """Delete our finished runs, the events of our assets, and our ticks. A team's own stay. Hold the lock."""
     is_shared = bool(corpus.settings.dagster.home)
     with explaining_faults(corpus), open_instance(corpus) as instance:
-        close_orphans(instance, names.part_of_update)
+        close_orphans(instance, names.of_build)
         assets = _our_assets(corpus, names, instance)
         private_api.delete_asset_events(instance, assets)
         instance.wipe_assets([*assets])

@@ -4,7 +4,7 @@ import re
 import sqlite3
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, redirect_stderr, suppress
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -35,8 +35,6 @@ retention:  # the sensors look every few seconds
     purge_after_days:
       skipped: 1
       failure: 7
-"""
-_QUEUE = """\
 concurrency:  # one build at a time has the lock, so the others wait in the queue
   pools:
     granularity: run
@@ -67,9 +65,7 @@ def open_instance(corpus: Corpus) -> dg.DagsterInstance:
         with explaining_faults(corpus):
             _set_up(home, _local_disk(corpus).scratch())
     try:
-        if (file := home / "dagster.yaml").read_bytes() == _SETTINGS.encode():  # as version 0.2 wrote it
-            file.write_text(_SETTINGS + _QUEUE)
-        settings = yaml.safe_load(file.read_bytes()) or {}
+        settings = yaml.safe_load((home / "dagster.yaml").read_bytes()) or {}
         if "postgres" in settings.get("storage", {}):
             require_extra("postgres", "dagster_postgres", "dagster-postgres 'sqlalchemy<2.1'")
         return private_api.open_instance(home)
@@ -125,21 +121,10 @@ def _database_fault(corpus: Corpus, error: BaseException | None) -> CorpusError 
 def _set_up(home: Path, staged: Path) -> None:
     """Make an instance aside and move it in, since Dagster cannot open databases that it was killed while making."""
     staged.mkdir()
-    (staged / "dagster.yaml").write_text(_SETTINGS + _QUEUE)
+    (staged / "dagster.yaml").write_text(_SETTINGS)
     with private_api.open_instance(staged) as instance:
         private_api.create_tables(instance)
     staged.rename(home)
-
-
-@contextmanager
-def event_log_held_open(instance: dg.DagsterInstance) -> Iterator[None]:
-    """Keep one idle connection. Without it, SQLite syncs and deletes its journal after each of Dagster's queries."""
-    with ExitStack() as stack:
-        with suppress(sqlite3.Error):  # the log may be elsewhere, and the run itself will tell of one that fails
-            index = (private_api.home_of(instance) / "history/runs/index.db").absolute()
-            connection = stack.enter_context(closing(sqlite3.connect(f"{index.as_uri()}?mode=rw", uri=True)))
-            connection.execute("PRAGMA schema_version").fetchall()
-        yield
 
 
 def close_orphans(instance: dg.DagsterInstance, tags: dict[str, str] | None = None) -> None:

@@ -7,8 +7,8 @@ import os
 from contextlib import chdir
 
 from corpus_assets.config.locations import as_location
-from corpus_assets.config.request import load_request
 from corpus_assets.orchestration.definitions import served_definitions
+from corpus_assets.request import load_request
 
 with chdir(os.environ["CORPUS_ASSETS_FOLDER"]):
     request = load_request(as_location(os.environ["CORPUS_ASSETS_OUT"]), look_here=True)

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import dagster as dg
 
 from corpus_assets.config.branch import identifier
-from corpus_assets.engine import Corpus, Partition, Scope
+from corpus_assets.engine import Corpus, Partition
 from corpus_assets.errors import SettingsError
 from corpus_assets.storage.names import partition_key
 
@@ -24,20 +24,20 @@ class Names:
     def asset(self, path: str) -> dg.AssetKey:
         return dg.AssetKey([*filter(None, [self.prefix]), *path.split("/")])
 
-    @property
-    def group(self) -> str:
-        """The one group of all assets. The UI folds the graph up when there are more."""
-        return self.prefix or "corpus"
+    def group(self, branch: str = "") -> str:
+        """Return the group of the text's assets, or of a branch's."""
+        return self.of(branch) if branch else self.prefix or "corpus"
 
-    def job(self, partition: Partition) -> str:
+    def job(self, asset: Partition) -> str:
         """Return the job of an asset. One run cannot mix assets of one and of two dimensions."""
-        if partition.mix:
+        if asset.name:
             return self.of("mixes")
-        return self.of(f"{partition.branch}_by_size" if partition.step.scope == Scope.BLOCK_SIZE else "by_source")
+        return self.of(f"{asset.branch}_by_size" if _has_sizes(asset) else "by_source")
 
     @property
-    def part_of_update(self) -> dict[str, str]:
-        return {"corpus-assets/part_of": self.of("update")}
+    def of_build(self) -> dict[str, str]:
+        """The tag of the runs of `corpus-assets build`, which hold the lock from start to end."""
+        return {"corpus-assets/command": self.of("build")}
 
     @property
     def sources(self) -> str:
@@ -47,10 +47,10 @@ class Names:
         return self.of(f"block_size_{branch}")
 
     def partitions(self, asset: Partition) -> dg.PartitionsDefinition | None:
-        if asset.mix:
+        if asset.name:
             return None
         sources = dg.DynamicPartitionsDefinition(name=self.sources)
-        if asset.step.scope != Scope.BLOCK_SIZE:
+        if not _has_sizes(asset):
             return sources
         sizes = dg.DynamicPartitionsDefinition(name=self.sizes(asset.branch))
         return dg.MultiPartitionsDefinition({"source": sources, "block_size": sizes})
@@ -59,26 +59,30 @@ class Names:
         """Return the keys that each dynamic partitions definition should have, with the sizes of `more` partitions."""
         keys = {self.sources: [*map(partition_key, corpus.listing.sources)]}
         for branch in corpus.settings.tokenizers:
-            sizes = {*corpus.sizes.coverage(branch), *(p.size for p in more if p.branch == branch and p.size)}
+            sizes = {*corpus.sizes.coverage(branch), *(other.size for other in more if other.branch == branch)} - {0}
             keys[self.sizes(branch)] = [*map(str, sorted(sizes))]
         return keys
 
 
 def from_key(asset: Partition, key: str) -> Partition:
-    if asset.step.scope != Scope.BLOCK_SIZE:
+    if not _has_sizes(asset):
         return replace(asset, source=unquote(key))
     size, source = key.split("|")  # dimensions stand in the order of their names
     if not is_size(size):
-        raise SettingsError(f"A block size is a whole number such as 512, not {size!r}.")
+        raise SettingsError(f"A block size is a whole number above zero, such as 512, not {size!r}.")
     return replace(asset, source=unquote(source), size=int(size))
 
 
 def to_key(partition: Partition) -> str | None:
-    if partition.mix:
+    if partition.name:
         return None
     source = partition_key(partition.source)
     return dg.MultiPartitionKey({"block_size": str(partition.size), "source": source}) if partition.size else source
 
 
+def _has_sizes(asset: Partition) -> bool:
+    return "size" in asset.step.scope.dimensions
+
+
 def is_size(key: str) -> bool:
-    return bool(re.fullmatch("[1-9][0-9]{0,9}", key))
+    return bool(re.fullmatch("[1-9][0-9]{0,17}", key))

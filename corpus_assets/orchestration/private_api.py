@@ -1,9 +1,11 @@
 """Every call to Dagster that it does not mark as public. They are the reason for the upper bound on its version."""
 
+import logging
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 
@@ -15,14 +17,6 @@ def open_instance(home: Path) -> dg.DagsterInstance:
 def create_tables(instance: dg.DagsterInstance) -> None:
     """Touch each of the instance's databases, which creates it."""
     instance.get_asset_keys(), instance.get_run_records(limit=1), instance.all_instigator_state()
-
-
-def home_of(instance: dg.DagsterInstance) -> Path:
-    return Path(instance.root_directory)
-
-
-def resolve_job(definitions: dg.Definitions, name: str) -> dg.JobDefinition:
-    return definitions.resolve_job_def(name)
 
 
 def resources_of(context: Any) -> dict[str, Any]:
@@ -46,6 +40,77 @@ def mark_canceling(instance: dg.DagsterInstance, run_id: str) -> None:
     """Have Dagster end an interrupted run as canceled, and not as crashed."""
     if (run := instance.get_run_by_id(run_id)) and run.status == dg.DagsterRunStatus.STARTED:
         instance.report_run_canceling(run)
+
+
+def mark_partition_failed(context: Any, asset: dg.AssetKey, partition: str | None) -> None:
+    """Note that a run meant to build a partition. Dagster shows it as failed if the run fails without it."""
+    from dagster._core.events import AssetMaterializationPlannedData
+
+    step = getattr(context, "op_execution_context", context).op_handle.name
+    planned = AssetMaterializationPlannedData(asset, partition)
+    event = dg.DagsterEvent.build_asset_materialization_planned_event(context.run.job_name, step, planned)
+    context.instance.report_dagster_event(event, context.run.run_id, logging.DEBUG)
+
+
+def has_backfill_under_way(instance: dg.DagsterInstance) -> bool:
+    from dagster._core.execution.backfill import BULK_ACTION_TERMINAL_STATUSES, BulkActionsFilter, BulkActionStatus
+
+    under_way = [status for status in BulkActionStatus if status not in BULK_ACTION_TERMINAL_STATUSES]
+    return bool(instance.get_backfills(BulkActionsFilter(statuses=under_way), limit=1))
+
+
+class LastCheck(NamedTuple):
+    evaluation: dg.AssetCheckEvaluation | None  # None if a run has planned the check, and not got to it
+    run_id: str
+    time: float
+
+
+def last_checks(instance: dg.DagsterInstance, keys: list[dg.AssetCheckKey]) -> dict[dg.AssetCheckKey, LastCheck]:
+    records = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
+    return {
+        key: LastCheck(
+            None if record.status.value == "PLANNED" else record.evaluation, record.run_id, record.create_timestamp
+        )
+        for key, record in records.items()
+    }
+
+
+@contextmanager
+def quick_event_log(instance: dg.DagsterInstance) -> Iterator[None]:
+    """Keep the connections to a SQLite event log open meanwhile.
+
+    Dagster makes a new engine for each statement, compiles the statement again, and syncs the disk as it closes. That
+    is nine tenths of what an event costs.
+    """
+    from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventLogStorage
+    from sqlalchemy import create_engine
+
+    storage: Any = instance.event_log_storage
+    if type(storage) is not SqliteEventLogStorage or "_connect" in vars(storage):
+        yield
+        return
+    plain, connections = storage._connect, {}
+
+    @contextmanager
+    def connect(shard: str) -> Iterator[Any]:
+        if shard not in connections:
+            with plain(shard):  # it creates the tables
+                pass
+            engine = create_engine(storage.conn_string_for_shard(shard), connect_args={"timeout": 30})
+            connections[shard] = engine.connect()
+            with connections[shard].begin():  # the log is in WAL mode, where a power cut then loses only its end
+                connections[shard].exec_driver_sql("PRAGMA synchronous = NORMAL")
+        with storage._db_lock, connections[shard].begin():
+            yield connections[shard]
+
+    storage._connect = connect  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        del storage._connect
+        for connection in connections.values():
+            connection.close()
+            connection.engine.dispose()
 
 
 def delete_asset_events(instance: dg.DagsterInstance, assets: Collection[dg.AssetKey]) -> None:

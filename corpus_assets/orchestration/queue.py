@@ -10,9 +10,12 @@ import dagster as dg
 from corpus_assets.engine import Corpus, Partition
 from corpus_assets.orchestration import private_api
 from corpus_assets.orchestration.context import GraphContext
+from corpus_assets.orchestration.names import Names
 from corpus_assets.orchestration.update import JOB, OP
 
 _Status = dg.DagsterRunStatus
+_TERMINATED, _FORGOTTEN = (_Status.CANCELING, _Status.CANCELED), ".corpus-assets/forgotten"
+_RECENT_RUNS = 50
 # A live run soon takes the lock. One that has not, and has logged nothing for this many seconds, was killed.
 SILENT_SECONDS = {_Status.STARTED: 60, _Status.CANCELING: 60, _Status.STARTING: 600, _Status.NOT_STARTED: 600}
 
@@ -24,12 +27,38 @@ def queued_sources(shared: GraphContext, instance: dg.DagsterInstance, corpus: C
         if run.job_name == shared.names.of(JOB):
             found.update(_update_config(shared, run).get("sources") or corpus.listing.sources)
             continue
-        found.update(mix.source for mix in shared.graph.assets() if mix.mix and _selects(shared, run, mix))
+        found.update(asset.subject for asset in shared.graph.assets() if asset.name and _selects(shared, run, asset))
         tags = (run.tags.get(f"dagster/asset_partition_range_{end}") for end in ("start", "end"))
         first, last = ((tag or run.tags.get("dagster/partition", "")).rpartition("|")[2] for tag in tags)
         if first in keys and last in keys:
             found.update(map(unquote, keys[keys.index(first) : keys.index(last) + 1]))
     return found
+
+
+def terminated_states(shared: GraphContext, instance: dg.DagsterInstance) -> dict[str, str]:
+    """Return the state of each source whose last update a user terminated. That may be before it took the lock."""
+    states: dict[str, str] = {}
+    updates = instance.get_run_records(dg.RunsFilter(job_name=shared.names.of(JOB)), limit=_RECENT_RUNS)
+    for run in (record.dagster_run for record in reversed(updates)):
+        config = _update_config(shared, run)
+        if run.status in _TERMINATED and _FORGOTTEN not in run.tags:
+            states |= config.get("states", {})
+        else:
+            again = config.get("sources") or states
+            states = {source: state for source, state in states.items() if source not in again}
+    return states
+
+
+def forget_terminated(names: Names, instance: dg.DagsterInstance) -> None:
+    """Let the triggers take up again what earlier updates were stopped in."""
+    for record in instance.get_run_records(dg.RunsFilter(job_name=names.of(JOB)), limit=_RECENT_RUNS):
+        if record.dagster_run.status in _TERMINATED:
+            private_api.add_run_tags(instance, record.dagster_run.run_id, {_FORGOTTEN: "true"})
+
+
+def is_idle(shared: GraphContext, instance: dg.DagsterInstance, corpus: Corpus) -> bool:
+    is_under_way = any(_unfinished(shared, instance)) or private_api.has_backfill_under_way(instance)
+    return not (is_under_way or corpus.store.is_busy())
 
 
 def fail_killed_runs(shared: GraphContext, instance: dg.DagsterInstance, corpus: Corpus) -> None:

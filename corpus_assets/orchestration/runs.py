@@ -1,122 +1,155 @@
-"""Running stale partitions in this process, in as few Dagster runs as their keys allow."""
+"""What every run does: it carries out a plan, and tells Dagster of each partition and check as it ends."""
 
-import os
-import signal
 import threading
-import uuid
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from itertools import groupby, takewhile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 
 import dagster as dg
 
-from corpus_assets.engine import Corpus, Partition
-from corpus_assets.engine.runner import Runner
-from corpus_assets.errors import some_of
+from corpus_assets.building import carry_out
+from corpus_assets.engine import Corpus
+from corpus_assets.engine.attempts import Attempts, Failure
+from corpus_assets.engine.context import Progress
+from corpus_assets.engine.corpus import FILES_CHANGED
+from corpus_assets.engine.history import note_build
+from corpus_assets.engine.plan import ASKED_FOR, Plan
+from corpus_assets.errors import explain, some_of
 from corpus_assets.orchestration import private_api
-from corpus_assets.orchestration.instance import event_log_held_open
+from corpus_assets.orchestration.context import GraphContext
+from corpus_assets.orchestration.events import Event, Events, RunContext
 from corpus_assets.orchestration.names import Names
+from corpus_assets.orchestration.resources import Resources
 from corpus_assets.storage.names import partition_key
+from corpus_resources.cluster import Cluster
+from corpus_resources.compute import ComputeResource
+from corpus_resources.pool import Pool
 
-PARENT_TAG = "corpus-assets/update"  # the id of the run of `update` that started this one
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+_LOG_SECONDS = 10
 
 
-def plan_tags(reasons: Mapping[Partition, str]) -> dict[str, str]:
-    """Return the tags that say which sources a run is for, and why. The first reason of a source is its cause."""
+@dataclass(frozen=True)
+class Audience:
+    """Whoever follows a run: the terminal of `build`, or the run's log."""
+
+    tell: Callable[[str], None]
+    progress: Progress
+    look_up: Callable[[], None] = lambda: None  # it is called at least once a second, and may end the run
+
+
+def run_plan(events: Events, plan: Plan, compute: ComputeResource, audience: Audience) -> Iterator[Event]:
+    """Carry out a plan inside a Dagster run, and yield its events. The caller holds the lock."""
+    corpus, instance = events.corpus, events.context.instance
+
+    def open_pool() -> Pool | Cluster:
+        pool = compute.pool(corpus.useful_workers)
+        if not pool.size:
+            audience.tell("The Dask cluster has no workers. The build waits for one.")
+        return pool
+
+    private_api.add_run_tags(instance, events.context.run.run_id, plan_tags(plan))
+    _set_partition_keys(events.names, instance, corpus, plan)
+    events.expect(plan.stale)
+    failed: set[str] = set()
+    try:
+        with (
+            private_api.quick_event_log(instance),
+            closing(carry_out(corpus, plan, open_pool, audience.progress)) as work,
+        ):
+            for outcomes in work:
+                yield from events.of(outcomes)
+                now_failed = {key.subject for key, outcome in outcomes.items() if isinstance(outcome, Failure)} - failed
+                failed |= now_failed
+                if now_failed and events.subjects_under_way - failed:
+                    names = ", ".join(sorted(now_failed))
+                    audience.tell(f"{names} failed, and the cause follows at the end. Going on with the rest.")
+                audience.look_up()
+    except Exception as error:
+        if explain(error):
+            yield from events.last_checks()
+        raise
+    yield from events.last_checks()
+
+
+def plan_tags(plan: Plan) -> dict[str, str]:
+    """Return the tags that say what a run is for, and why. The first reason of a subject is its cause."""
     causes: dict[str, str] = {}
-    for partition, why in reasons.items():
-        causes.setdefault(partition.source, f"{partition.asset}: {why}")
-    tags = {"sources": some_of(sorted(causes)), "reason": some_of([*dict.fromkeys(causes.values())])}
+    for partition, why in (plan.stale | plan.unwanted).items():
+        is_consequence = why.startswith("if ") or (why.endswith(" is stale") and bool(causes))
+        if why != ASKED_FOR and not is_consequence:
+            cause = "files changed" if why == FILES_CHANGED else f"{why} ({partition.asset})"
+            causes.setdefault(partition.subject, f"{partition.subject}: {cause}")
+    tags = {"sources": some_of(sorted(causes) or plan.subjects), "reason": some_of([*causes.values()])}
     return {name: text for name, text in tags.items() if text}
 
 
-def run_partitions(
-    names: Names,
-    definitions: dg.Definitions,
-    instance: dg.DagsterInstance,
-    corpus: Corpus,
-    runner: Runner,
-    stale: Mapping[Partition, str],
-    tags: dict[str, str],
-    tell: Callable[[str], None],
-) -> None:
-    """Build partitions in Dagster runs. Nothing is run that depends on a partition that has failed."""
-    phase, reached = corpus.graph.phase, 0
-    waiting = sorted(stale, key=lambda partition: (phase(partition), bool(partition.size)))
-
-    def is_blocked(partition: Partition) -> bool:
-        return partition in runner.failures or any(map(is_blocked, corpus.upstream(partition)))
-
-    while waiting:
-        if (now := phase(waiting[0])) > reached:
-            waiting, reached = [*corpus.stale(waiting)], now
-            runner.start(partition for partition in waiting if phase(partition) == now)
-            continue
-        batch, own_tags = _next_run(names, instance, [p for p in waiting if phase(p) == now])
-        job = private_api.resolve_job(definitions, names.job(waiting[0]))
-        waiting = [partition for partition in waiting if partition not in batch]
-        sources = {partition.source for partition in batch}
-        own_tags |= plan_tags({partition: why for partition, why in stale.items() if partition.source in sources})
-        try:
-            with event_log_held_open(instance), _terminable(instance, tags.get(PARENT_TAG)) as run_id:
-                assets = [*{names.asset(partition.asset) for partition in batch}]
-                all_tags = names.part_of_update | tags | own_tags
-                job.execute_in_process(_QUIET, instance, asset_selection=assets, tags=all_tags, run_id=run_id)
-        except dg.Failure:
-            if waiting := [partition for partition in waiting if not is_blocked(partition)]:
-                failed = ", ".join(sorted({partition.source for partition in batch & runner.failures.keys()}))
-                tell(f"{failed} failed, and the cause follows at the end. Going on with the rest.")
-
-
-def build_without_runs(corpus: Corpus, runner: Runner, stale: Iterable[Partition]) -> None:
-    phase = corpus.graph.phase
-    for now, group in groupby(sorted(stale, key=phase), phase):
-        partitions = [*group]
-        runner.collect([*corpus.stale(partitions)] if now else partitions)
+@contextmanager
+def locked_corpus(context: RunContext, shared: GraphContext, resources: Resources) -> Iterator[Corpus]:
+    """Yield the corpus of a run that Dagster launched, under its lock. A failure that users can mend is one message."""
+    if context.run.parent_run_id:  # its config has the segmenter of the first run, which corpus.toml may have replaced
+        resources = {**resources, "segmenter": shared.defined_resources["segmenter"]}
+    with as_failure():
+        store = shared.corpus(resources).store
+        if store.is_busy():
+            context.log.info(f"Waiting for another build of {store.out}.")
+        with store.lock():
+            corpus = shared.adopt(resources)
+            note_build(corpus)
+            try:
+                yield corpus
+            except dg.DagsterExecutionInterruptedError:
+                if is_terminated(context):  # by a user, and not by a restart
+                    Attempts(corpus).stop()
+                raise
 
 
 @contextmanager
-def _terminable(instance: dg.DagsterInstance, parent: str | None) -> Iterator[str]:
-    """Yield a new run's id, and interrupt this process if the UI terminates that run. No launcher knows of it."""
-    run_id, ended = str(uuid.uuid4()), threading.Event()
-
-    def watch() -> None:
-        while not ended.wait(1):
-            with suppress(Exception):  # the run itself will tell of a database that fails
-                if (run := instance.get_run_by_id(run_id)) and run.status == dg.DagsterRunStatus.CANCELING:
-                    ended.set()
-                    if parent:
-                        private_api.mark_canceling(instance, parent)
-                    os.kill(os.getpid(), signal.SIGINT)
-
-    threading.Thread(target=watch, daemon=True).start()
+def as_failure() -> Iterator[None]:
     try:
-        yield run_id
-    finally:
-        ended.set()
+        yield
+    except Exception as error:
+        message = explain(error)
+        if not message:
+            raise
+        raise dg.Failure(message, allow_retries=False) from None
 
 
-def _next_run(
-    names: Names, instance: dg.DagsterInstance, waiting: list[Partition]
-) -> tuple[set[Partition], dict[str, str]]:
-    """Return the partitions of the next run, and the tags that name them: a range that waits for the same assets."""
-    if waiting[0].mix:
-        return {*waiting}, {}
-    cells: dict[tuple[str, str], set[Partition]] = defaultdict(set)
-    for partition in waiting:
-        if names.job(partition) == names.job(waiting[0]):
-            cells[str(partition.size), partition_key(partition.source)].add(partition)
-    sources = instance.get_dynamic_partitions(names.sources)
-    sizes = instance.get_dynamic_partitions(names.sizes(waiting[0].branch)) if waiting[0].size else ["0"]
-    corner = next((size, source) for size in sizes for source in sources if (size, source) in cells)
+def is_terminated(context: RunContext) -> bool:
+    run = context.instance.get_run_by_id(context.run.run_id)
+    return run is not None and run.status == dg.DagsterRunStatus.CANCELING
 
-    def is_alike(size: str, source: str) -> bool:
-        return {p.asset for p in cells.get((size, source), ())} == {p.asset for p in cells[corner]}
 
-    row = list(takewhile(lambda source: is_alike(corner[0], source), sources[sources.index(corner[1]) :]))
-    column = list(takewhile(lambda size: all(is_alike(size, s) for s in row), sizes[sizes.index(corner[0]) :]))
-    batch = {partition for size in column for source in row for partition in cells[size, source]}
-    first, last = (f"{column[at]}|{row[at]}" if waiting[0].size else row[at] for at in (0, -1))
-    return batch, {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+def log_of(context: RunContext) -> Audience:
+    """Return the audience of a run that Dagster launched. Every few seconds, it logs how far each asset is."""
+    totals, finished = Counter[str](), Counter[str]()
+    lock, last = threading.Lock(), time.monotonic()
+
+    def progress(asset: str, to_do: int, done: int) -> None:
+        with lock:
+            totals[asset] += to_do
+            finished[asset] += done
+
+    def look_up() -> None:
+        nonlocal last
+        with lock:
+            shares = [
+                f"{name} {finished[name] / 1e6:,.0f} of {totals[name] / 1e6:,.0f} MB" for name in totals - finished
+            ]
+        if shares and time.monotonic() > last + _LOG_SECONDS:
+            last = time.monotonic()
+            context.log.info(f"Progress: {', '.join(shares)}.")
+
+    return Audience(context.log.warning, progress, look_up)
+
+
+def _set_partition_keys(names: Names, instance: dg.DagsterInstance, corpus: Corpus, plan: Plan) -> None:
+    wanted = names.wanted_keys(corpus, plan.stale)
+    for name, keys in wanted.items():
+        instance.add_dynamic_partitions(name, keys)
+    going = {(names.sources, partition_key(partition.source)) for partition in plan.unwanted if partition.source}
+    going |= {(names.sizes(partition.branch), str(partition.size)) for partition in plan.unwanted if partition.size}
+    for name, key in going:
+        if key not in wanted.get(name, ()):
+            instance.delete_dynamic_partition(name, key)

@@ -1,103 +1,102 @@
-"""Keeping what the UI shows in step with the store: the partition keys, and which assets are stale.
+"""The sensor that keeps what the UI shows in step with the store: partition keys, materializations and checks."""
 
-Dagster's own stale marks see no raw files and are not transitive, so each asset also has the check `up_to_date`.
-"""
-
-import json
 import time
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import cache, partial
 from itertools import islice
 
 import dagster as dg
 
-from corpus_assets.engine import Corpus
-from corpus_assets.engine.attempts import Attempts
-from corpus_assets.engine.runner import PartitionResult
-from corpus_assets.errors import CorpusError
-from corpus_assets.orchestration.checks import evaluate_checks
-from corpus_assets.orchestration.context import GraphContext, load_tokenizer
-from corpus_assets.orchestration.metadata import DATA_VERSION, last_materialization, of_asset, of_partition, table
+from corpus_assets.engine import Corpus, Partition
+from corpus_assets.engine.runner import Built
+from corpus_assets.errors import CorpusError, SettingsError
+from corpus_assets.orchestration import private_api
+from corpus_assets.orchestration.checks import UP_TO_DATE, staleness, step_checks
+from corpus_assets.orchestration.context import GraphContext
+from corpus_assets.orchestration.metadata import Described
 from corpus_assets.orchestration.names import Names, is_size, to_key
-from corpus_assets.orchestration.queue import fail_killed_runs
-from corpus_assets.storage import digest
+from corpus_assets.orchestration.queue import fail_killed_runs, is_idle
+from corpus_assets.orchestration.resources import Resources, load_tokenizer
+from corpus_assets.orchestration.versions import DATA_VERSION, Versions
+from corpus_assets.steps.pack.step import PackedBlocks
 
-_CHECK = "up_to_date"
+KeyRequest = dg.AddDynamicPartitionsRequest | dg.DeleteDynamicPartitionsRequest
 _MOST_EVENTS = 300  # in one tick, which has a minute
 
 
-def up_to_date_checks(shared: GraphContext) -> dg.AssetChecksDefinition:
-    about = "No partition is stale, as `corpus-assets status` judges. The sensor `partitions` keeps this current."
-    specs = [
-        dg.AssetCheckSpec(_CHECK, asset=shared.names.asset(one.asset), description=about)
-        for one in shared.graph.assets()
-    ]
-
-    @dg.multi_asset_check(
-        name=shared.names.of(_CHECK), specs=specs, can_subset=True, required_resource_keys=shared.resource_keys
-    )
-    def checks(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
-        for result in _staleness(shared.names, shared.corpus(shared.resources(context))):
-            if dg.AssetCheckKey(result.asset_key, result.check_name) in context.selected_asset_check_keys:
-                yield dg.AssetCheckResult(
-                    asset_key=result.asset_key, passed=result.passed, severity=result.severity, metadata=result.metadata
-                )
-
-    return checks
-
-
 def partitions_sensor(shared: GraphContext) -> dg.SensorDefinition:
-    names = shared.names
-
     @dg.sensor(
-        name=names.of("partitions"),
+        name=shared.names.of("partitions"),
         description="Keeps partition keys, materializations and checks in step with OUT. It starts no runs.",
         default_status=dg.DefaultSensorStatus.RUNNING,
         minimum_interval_seconds=shared.sensor_interval_seconds,
         required_resource_keys=shared.resource_keys,
     )
     def partitions(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        resources, cursor = shared.resources(context), json.loads(context.cursor or "[]")
-        sent, since_ns = (cursor["sent"], cursor["since_ns"]) if isinstance(cursor, dict) else (cursor, 0)
         try:
-            corpus = shared.corpus(resources)
-            fail_killed_runs(shared, context.instance, corpus)
-            for branch in shared.settings.tokenizers:
-                if not corpus.sizes.coverage(branch):  # the default size depends on the tokenizer
-                    corpus.store.create()
-                    load_tokenizer(corpus, branch, resources)
-            requests, found = [*_key_requests(names, context.instance, corpus)], [*_staleness(names, corpus)]
-            found += _checks_with_no_run(names, context.instance, corpus)
-            mended: list[dg.AssetMaterialization] = []
-            if not (requests or corpus.store.is_busy()):
-                mended, since_ns = _unreported(names, context.instance, corpus, since_ns)
+            return _tick(context, shared, shared.resources(context))
         except (CorpusError, OSError) as error:  # as a failed tick, it would print a traceback every few seconds
             problem = {"problem": dg.MetadataValue.text(str(error))}
-            found = [
-                dg.AssetCheckEvaluation(names.asset(one.asset), _CHECK, False, problem) for one in shared.graph.assets()
-            ]
-            requests, mended = [], []
-        results = {_event_id(context.instance, result): result for result in found}
-        events = [result for event_id, result in results.items() if event_id not in sent]
-        cursor = json.dumps({"sent": [*results], "since_ns": since_ns})
-        return dg.SensorResult(dynamic_partitions_requests=requests, asset_events=[*mended, *events], cursor=cursor)
+            keys = [shared.names.asset(asset.asset) for asset in shared.graph.assets()]
+            results = [dg.AssetCheckEvaluation(key, UP_TO_DATE, False, problem) for key in keys]
+            return dg.SensorResult(asset_events=[*_news(context.instance, results)], cursor=context.cursor)
 
     return partitions
 
 
-def _key_requests(
-    names: Names, instance: dg.DagsterInstance, corpus: Corpus
-) -> Iterator[dg.AddDynamicPartitionsRequest | dg.DeleteDynamicPartitionsRequest]:
+def _tick(context: dg.SensorEvaluationContext, shared: GraphContext, resources: Resources) -> dg.SensorResult:
+    """Return what Dagster has yet to learn. The cursor is the time up to which its versions are known to be right."""
+    names, instance, corpus = shared.names, context.instance, shared.corpus(resources)
+    since_ns = int(context.cursor) if context.cursor and context.cursor.isdecimal() else 0
+    fail_killed_runs(shared, instance, corpus)
+    for branch in shared.settings.tokenizers:
+        if not corpus.sizes.coverage(branch):  # the default size depends on the tokenizer
+            corpus.store.create()
+            load_tokenizer(corpus, branch, resources)
+    requests = [*_key_requests(shared, instance, corpus)]
+    results, mended = [*staleness(names, corpus)], list[dg.AssetMaterialization]()
+    if not (requests or corpus.store.is_busy()):  # or else a run is about to report them
+        mended, since_ns = _unreported(names, instance, corpus, since_ns)
+        results += [result for asset in corpus.graph.assets() for result in step_checks(names, corpus, asset)]
+    return dg.SensorResult(
+        dynamic_partitions_requests=requests, asset_events=[*mended, *_news(instance, results)], cursor=str(since_ns)
+    )
+
+
+def _key_requests(shared: GraphContext, instance: dg.DagsterInstance, corpus: Corpus) -> Iterator[KeyRequest]:
+    names, going = shared.names, {}
     for name, keys in names.wanted_keys(corpus).items():
-        known = set(instance.get_dynamic_partitions(name))
+        known = {*instance.get_dynamic_partitions(name)}
+        going[name] = known.difference(keys)
         if new := [key for key in keys if key not in known]:
             yield dg.AddDynamicPartitionsRequest(name, new)
-        # A size that was added in the UI stays, though it has not been built yet.
-        gone = sorted(key for key in known.difference(keys) if name == names.sources or not is_size(key))
-        if gone and not corpus.store.is_busy():
-            yield dg.DeleteDynamicPartitionsRequest(name, gone)
+    for branch in corpus.settings.tokenizers:  # a size that was added in the UI stays, unless a run has refused it
+        added = going[names.sizes(branch)]
+        going[names.sizes(branch)] = {key for key in added if _was_refused(names, instance, corpus, branch, key)}
+    # Dagster cannot end a run or a backfill whose keys are gone.
+    if any(going.values()) and is_idle(shared, instance, corpus):
+        yield from (dg.DeleteDynamicPartitionsRequest(name, sorted(keys)) for name, keys in going.items() if keys)
+
+
+def _was_refused(names: Names, instance: dg.DagsterInstance, corpus: Corpus, branch: str, size: str) -> bool:
+    """Return whether a block size cannot work, and a run has told the user so."""
+    try:
+        corpus.sizes.check(branch, int(size) if is_size(size) else 0)
+    except SettingsError:
+        sources = instance.get_dynamic_partitions(names.sources)
+        keys = [dg.MultiPartitionKey({"block_size": size, "source": source}) for source in sources]
+        assets = [asset for asset in corpus.graph.assets() if names.job(asset) == names.job(_blocks(corpus, branch))]
+        return any("FAILED" in _states(names, instance, asset, [*keys]).values() for asset in assets)
+    return False
+
+
+def _blocks(corpus: Corpus, branch: str) -> Partition:
+    return Partition(corpus.graph.step(PackedBlocks), branch=branch)
+
+
+def _states(names: Names, instance: dg.DagsterInstance, asset: Partition, keys: list[str]) -> dict[str, str | None]:
+    partitions = names.partitions(asset)
+    states = instance.get_status_by_partition(names.asset(asset.asset), keys, partitions) if partitions else None
+    return {key: state.value if state else None for key, state in (states or {}).items()}
 
 
 def _unreported(
@@ -105,63 +104,50 @@ def _unreported(
 ) -> tuple[list[dg.AssetMaterialization], int]:
     """Return events for up-to-date partitions that Dagster has as missing, failed or older, and the next `since_ns`.
 
-    A stopped run leaves such partitions, and so does a `build` of very many. Versions are compared only for the
-    partitions built after `since_ns`, since each comparison is a query.
+    A stopped run leaves such partitions, and so does a cleared history. Versions are compared only for the partitions
+    built after `since_ns`, since each comparison is a query.
     """
     wanted = corpus.partitions()
     stale = corpus.stale(wanted, thorough=False)
     current = {partition: corpus.manifest(partition) for partition in wanted if partition not in stale}
-    newer = sorted((one for one in current.values() if one.made_ns > since_ns), key=lambda one: one.made_ns)
-    due = dict.fromkeys((manifest.partition for manifest in newer[:_MOST_EVENTS]), False)  # whether it is known to be
-    for asset in corpus.graph.assets() if len(newer) < _MOST_EVENTS else ():
-        own = [partition for partition in current if partition.asset == asset.asset]
-        if keys := names.partitions(asset):
-            by_key = {key: partition for partition in own if (key := to_key(partition))}
-            states = instance.get_status_by_partition(names.asset(asset.asset), [*by_key], keys)
-            due |= {by_key[key]: True for key, state in (states or {}).items() if not state or state.value == "FAILED"}
-        else:
-            due |= dict.fromkeys(own, False)
-    events: list[dg.AssetMaterialization] = []
-    totals = cache(partial(of_asset, names, corpus))
-    for partition, is_known in islice(due.items(), _MOST_EVENTS):
-        asset = partition if partition.mix else replace(partition, source="", size=0)
-        key, manifest = to_key(partition), current[partition]
-        last = last_materialization(instance, names.asset(asset.asset), key)
-        is_same = last and last.metadata.get("version") == dg.MetadataValue.text(manifest.version)
-        if is_known or not is_same:
-            metadata = totals(asset) | of_partition(corpus, PartitionResult(manifest))
-            tags = last.tags if last and is_same else {DATA_VERSION: digest([manifest.version])}
-            events.append(dg.AssetMaterialization(names.asset(asset.asset), None, metadata, key, tags))
-    return events, newer[:_MOST_EVENTS][-1].made_ns if newer else since_ns
+    newer = [manifest for manifest in current.values() if manifest.made_ns > since_ns]
+    newer = sorted(newer, key=lambda manifest: manifest.made_ns)[:_MOST_EVENTS]
+    missing = [*_missing_or_failed(names, instance, corpus, [*current])] if len(newer) < _MOST_EVENTS else []
+    without_keys = [partition for partition in current if not to_key(partition)]
+    doubtful = dict.fromkeys([*(manifest.partition for manifest in newer), *missing, *without_keys])
+    versions, described, events = Versions(instance, names, corpus), Described(names, corpus), []
+    for partition in islice(doubtful, _MOST_EVENTS):
+        built, last = Built(current[partition], has_changed=False), versions.last_event(partition)
+        is_same = last and last.metadata.get("version") == dg.MetadataValue.text(built.manifest.version)
+        if partition in missing or not is_same:
+            tags = last.tags if last and is_same else {DATA_VERSION: versions.data_version([built]).value}
+            key = names.asset(partition.asset)
+            events.append(dg.AssetMaterialization(key, None, described.of(built), to_key(partition), tags))
+    return events, newer[-1].made_ns if newer else since_ns
 
 
-def _staleness(names: Names, corpus: Corpus) -> Iterator[dg.AssetCheckEvaluation]:
-    stale, failed = defaultdict(list), Attempts(corpus).failures()
-    for partition, why in corpus.stale(corpus.partitions(), thorough=False).items():
-        row = {"source": partition.source, "block_size": partition.size or None, "why": why}
-        stale[partition.asset].append(row | {"failure": failed.get(partition.source)})
-    for one in corpus.graph.assets():
-        rows = stale[one.asset]
-        listed = {"stale": table(rows)} if rows else {}
-        metadata = {"stale_partitions": dg.MetadataValue.int(len(rows)), **listed}
-        yield dg.AssetCheckEvaluation(
-            names.asset(one.asset), _CHECK, not rows, metadata, severity=dg.AssetCheckSeverity.WARN
-        )
-
-
-def _checks_with_no_run(
-    names: Names, instance: dg.DagsterInstance, corpus: Corpus
-) -> Iterator[dg.AssetCheckEvaluation]:
-    """Yield the steps' checks that may have changed outside a run: a failed source went, or this sensor reported."""
+def _missing_or_failed(
+    names: Names, instance: dg.DagsterInstance, corpus: Corpus, partitions: list[Partition]
+) -> Iterator[Partition]:
     for asset in corpus.graph.assets():
-        last = instance.get_latest_materialization_event(names.asset(asset.asset))
-        if corpus.failed_checks.has_ever_failed(asset) or (last and (asset.step.soft_checks or not last.run_id)):
-            yield from evaluate_checks(names, corpus, asset)
+        by_key = {to_key(partition) or "": partition for partition in partitions if partition.asset == asset.asset}
+        states = _states(names, instance, asset, [*by_key])
+        yield from (by_key[key] for key, state in states.items() if state in (None, "FAILED"))
 
 
-def _event_id(instance: dg.DagsterInstance, result: dg.AssetCheckEvaluation) -> str:
-    """Hash a check's result with its asset's last materialization, which voids the results before it."""
-    event = instance.get_latest_materialization_event(result.asset_key)
-    if event:  # Dagster rounds a result's time down to the second, and it has to be the later of the two
-        time.sleep(min(max(event.timestamp + 1 - time.time(), 0), 1))
-    return digest(result.asset_key.path, result.check_name, repr(result.metadata), event and event.timestamp)
+def _news(instance: dg.DagsterInstance, results: list[dg.AssetCheckEvaluation]) -> Iterator[dg.AssetCheckEvaluation]:
+    """Yield the results that Dagster does not show, as after a change, or after a run that ended before its checks."""
+    shown = private_api.last_checks(instance, [result.asset_check_key for result in results])
+    for result in results:
+        last, event = shown.get(result.asset_check_key), instance.get_latest_materialization_event(result.asset_key)
+        if last and not last.evaluation:
+            run = instance.get_run_by_id(last.run_id)
+            if run and not run.is_finished:
+                continue
+        elif last and last.evaluation:
+            is_void = event and event.run_id != (last.run_id or None) and event.timestamp >= last.time
+            if not is_void and (last.evaluation.passed, last.evaluation.metadata) == (result.passed, result.metadata):
+                continue
+        if event:  # Dagster rounds a result's time down to the second, and it has to be the later of the two
+            time.sleep(min(max(event.timestamp + 1 - time.time(), 0), 1))
+        yield result

@@ -7,7 +7,7 @@ from itertools import starmap
 from typing import Any
 
 from corpus_assets.engine import Corpus, SplitName
-from corpus_assets.publish.manifests import DatasetManifest, shares_table
+from corpus_assets.publish.steps import DatasetManifest, shares_table
 from corpus_assets.storage import chunk_path, digest
 from corpus_assets.storage.names import config_name
 
@@ -72,7 +72,7 @@ def holds_only_notes(card: str) -> bool:
 
 def missing_sources(corpus: Corpus, manifests: list[DatasetManifest]) -> list[str]:
     missing = corpus.listing.sources.keys() - {manifest.partition.source for manifest in manifests}
-    return [] if manifests[0].partition.mix else sorted(missing)
+    return [] if manifests[0].partition.name else sorted(missing)
 
 
 def write_card(corpus: Corpus, dataset: str, manifests: list[DatasetManifest]) -> None:
@@ -122,7 +122,7 @@ def settings_note(manifest: DatasetManifest) -> str:
 
 
 def _front_matter(manifests: list[DatasetManifest]) -> dict[str, Any]:
-    configs = {"default": manifests} | {config_name(m.partition.source): [m] for m in manifests if not m.partition.mix}
+    configs = {"default": manifests} | {config_name(m.partition.source): [m] for m in manifests if not m.partition.name}
     return {
         "configs": [{"config_name": name, "data_files": _data_files(group)} for name, group in configs.items()],
         "dataset_info": [

@@ -12,8 +12,8 @@ def clean_up(corpus: Corpus) -> None:
     corpus.sizes.record(manifest.partition for manifest in corpus.manifests.of(Step))
     # While a source is stale, any task may be one to resume from, unless its failure has listed those.
     attempts = Attempts(corpus).unfinished()
-    stale = {partition.source for partition in corpus.stale(corpus.partitions(), thorough=False)}
-    if all(source in attempts and attempts[source]["keys"] is not None for source in stale):
+    stale = {partition.subject for partition in corpus.stale(corpus.partitions(), thorough=False)}
+    if all(subject in attempts and attempts[subject]["keys"] is not None for subject in stale):
         _collect_garbage(corpus)
 
 

@@ -8,7 +8,7 @@ from corpus_assets.engine import SPLITS, AnyManifest, Corpus, Partition
 from corpus_assets.engine.step import M
 from corpus_assets.errors import SettingsError
 from corpus_assets.publish import cards
-from corpus_assets.publish.manifests import DatasetManifest, DatasetStep, ExportStep, published_manifests
+from corpus_assets.publish.steps import DatasetManifest, DatasetStep, ExportStep, published_manifests
 from corpus_assets.storage import Store, content_digest, digest
 
 
@@ -26,7 +26,7 @@ def datasets(corpus: Corpus, without: Collection[Partition] = ()) -> dict[str, l
 
 def _in_order(manifest: DatasetManifest) -> tuple[str, str, int, str]:
     partition = manifest.partition
-    return partition.mix, partition.branch, partition.size, partition.source
+    return partition.name, partition.branch, partition.size, partition.source
 
 
 def dataset_named(corpus: Corpus, name: str) -> list[DatasetManifest]:

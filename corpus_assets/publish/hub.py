@@ -24,7 +24,7 @@ from corpus_assets.publish.cards import (
     version_note,
 )
 from corpus_assets.publish.datasets import dataset_named
-from corpus_assets.publish.manifests import DatasetStep
+from corpus_assets.publish.steps import DatasetStep
 from corpus_assets.storage import Store, chunk_path, digest
 from corpus_resources.repos import files_in, read_file, with_retries
 
@@ -91,7 +91,7 @@ def _require_up_to_date(corpus: Corpus, dataset: str) -> None:
         raise CorpusError(
             f"{dataset} is not up to date: the settings no longer name it. Name it again, and run `build`."
         )
-    behind = {partition.source for partition in [*corpus.stale(wanted, thorough=False), *built - wanted]}
+    behind = {partition.subject for partition in [*corpus.stale(wanted, thorough=False), *built - wanted]}
     if behind:
         raise CorpusError(f"{dataset} is not up to date for {some_of(sorted(behind))}. Run `build` first.")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from corpus_assets.engine import AnyManifest, Corpus, Partition
-from corpus_assets.engine.plan import BuildPlan
-from corpus_assets.publish.manifests import DatasetStep, top_and_source
+from corpus_assets.engine.plan import Plan
+from corpus_assets.publish.steps import DatasetStep, top_and_source
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Loss:
     manifest: AnyManifest | None = None
 
 
-def planned_losses(corpus: Corpus, plan: BuildPlan) -> list[Loss]:
+def planned_losses(corpus: Corpus, plan: Plan) -> list[Loss]:
     losses = [Loss(folder, "removed", why) for folder, why in plan.orphans.items()]
     for verb, partitions in (("removed", plan.unwanted), ("replaced", plan.stale)):
         for partition, why in partitions.items():

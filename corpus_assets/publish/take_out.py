@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from corpus_assets.engine import Corpus, Partition
-from corpus_assets.engine.attempts import PartitionFailure
+from corpus_assets.engine.attempts import Failure
 from corpus_assets.engine.holdings import Holdings
-from corpus_assets.engine.plan import BuildPlan
+from corpus_assets.engine.plan import Plan
 from corpus_assets.engine.runner import Runner
 from corpus_assets.errors import CorpusError, NoRecordsError, is_passing
 from corpus_assets.publish.cards import write_card
@@ -15,19 +15,19 @@ from corpus_assets.publish.datasets import Publisher, datasets
 
 
 def take_out(
-    corpus: Corpus, plan: BuildPlan, errors: Collection[Exception] = (), runner: Runner | None = None
-) -> dict[Partition, PartitionFailure]:
+    corpus: Corpus, plan: Plan, errors: Collection[Exception] = (), runner: Runner | None = None
+) -> dict[Partition, Failure]:
     """End a build that met these errors, and return the partitions that had to stay. A `runner` can rebuild mixes."""
     is_emptied = any(isinstance(error, NoRecordsError) for error in errors)
     if not corpus.has_records() and (is_emptied or not errors):
         refusal = CorpusError("No record is left of the other sources, so the output of deleted ones stays.")
-        return {partition: PartitionFailure(refusal, []) for partition in plan.unwanted}
+        return {partition: Failure(refusal, []) for partition in plan.unwanted}
     _remove(corpus, plan.unwanted, plan.orphans)
     stale = corpus.stale(plan.wanted, thorough=False)
     Holdings(corpus).refresh(partition for partition in plan.wanted if partition not in stale)
     if is_emptied:  # more likely a mistake in the settings than the user's wish
         return {}
-    mixes = [partition for partition in stale if partition.mix]
+    mixes = [partition for partition in stale if partition.name]
     _remove(corpus, _with_leftovers(corpus, plan, stale.keys() - mixes))
     if runner:
         _mix_what_is_left(corpus, _with_leftovers(corpus, plan, mixes), runner)
@@ -37,7 +37,7 @@ def take_out(
     return {}
 
 
-def _with_leftovers(corpus: Corpus, plan: BuildPlan, partitions: Iterable[Partition]) -> list[Partition]:
+def _with_leftovers(corpus: Corpus, plan: Plan, partitions: Iterable[Partition]) -> list[Partition]:
     """Return those partitions that have leftovers, unless the plan leaves the changed source for later."""
     holdings, found = Holdings(corpus), []
     for manifest in filter(None, map(corpus.manifests.get, partitions)):
@@ -46,17 +46,19 @@ def _with_leftovers(corpus: Corpus, plan: BuildPlan, partitions: Iterable[Partit
     return found
 
 
-def of_unknown_origin(corpus: Corpus, plan: BuildPlan, stale: Iterable[Partition]) -> list[str]:
+def of_unknown_origin(corpus: Corpus, plan: Plan, stale: Iterable[Partition]) -> list[str]:
     """Return the folders that have files but no manifest, as after the store was deleted. They may hold anything."""
-    unbuilt = (one for one in stale if one.folder and one.source not in plan.left_out and not corpus.manifests.get(one))
+    unbuilt = (
+        one for one in stale if one.folder and one.subject not in plan.left_out and not corpus.manifests.get(one)
+    )
     return [partition.folder for partition in unbuilt if corpus.store.written.names(partition.folder)]
 
 
 def _mix_what_is_left(corpus: Corpus, outdated: list[Partition], runner: Runner) -> None:
     """Build mixes from the sources' blocks as they are published, though a source that fails keeps those stale."""
-    for name in dict.fromkeys(partition.mix for partition in outdated):
-        partitions = [partition for partition in corpus.partitions() if partition.mix == name]
-        inputs = [above for partition in partitions for above in corpus.upstream(partition) if not above.mix]
+    for name in dict.fromkeys(partition.name for partition in outdated):
+        partitions = [partition for partition in corpus.partitions() if partition.name == name]
+        inputs = [above for partition in partitions for above in corpus.upstream(partition) if above.source]
         unusable = {above.source for above in inputs if not _is_usable(corpus, above)}
         sources = {source: files for source, files in corpus.listing.sources.items() if source not in unusable}
         if sources:

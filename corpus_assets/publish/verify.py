@@ -1,13 +1,8 @@
 """`status --verify`: reading the published files again, to find changes that left their size and time alone."""
 
 from corpus_assets.engine import Corpus
-from corpus_assets.publish.manifests import PublishedFile, published_manifests
+from corpus_assets.publish.steps import published_manifests
 from corpus_assets.storage import chunk_path, content_digest
-
-
-def unhashed_folders(corpus: Corpus) -> list[str]:
-    """Return the exports of version 0.1, which kept no hashes of them."""
-    return sorted(m.folder for m in published_manifests(corpus) if any("digest" not in part for part in m.parts))
 
 
 def changed_files(corpus: Corpus) -> list[str]:
@@ -22,11 +17,10 @@ def changed_files(corpus: Corpus) -> list[str]:
             return True
 
     with store.lock():
-        files: dict[str, PublishedFile] = {
-            f"{m.folder}/{part['name']}": part
-            for m in published_manifests(corpus)
-            for part in m.parts
-            if "digest" in part
+        files = {
+            f"{manifest.folder}/{part['name']}": part
+            for manifest in published_manifests(corpus)
+            for part in manifest.parts
         }
         changed = [path for path, is_changed in zip(files, store.each(has_changed, files), strict=True) if is_changed]
         for path in changed:  # on a disk the stored file is the same one, so it is damaged too

@@ -13,8 +13,8 @@ from project import BY_LINE, NO_TOKENIZERS, SAMPLE
 from reference import BERT, GPT2, PHRASES, XLMR, awkward_records, check_compact, jsonl, plain_clean, tokenizer
 
 from corpus_assets.engine.manifests import Manifest
-from corpus_assets.engine.step import Partition
-from corpus_assets.orchestration.instance import event_log_held_open
+from corpus_assets.engine.partitions import Partition
+from corpus_assets.orchestration.private_api import quick_event_log
 from corpus_assets.publish.cards import _data_files
 from corpus_assets.steps.write.step import TextShards
 from corpus_resources import pool
@@ -140,12 +140,12 @@ def test_the_journal_of_the_event_log_lasts_while_it_is_held_open(tmp_path):
     home.mkdir()
     with dg.DagsterInstance.from_config(str(home)) as instance:
         instance.add_dynamic_partitions("source", ["a"])
-        with event_log_held_open(instance):
+        with quick_event_log(instance):
             instance.add_dynamic_partitions("source", ["b"])
             assert [path.stat().st_size > 0 for path in home.rglob("*-wal")] == [True]
         assert not [*home.rglob("*-wal")]
         assert instance.get_dynamic_partitions("source") == ["a", "b"]
-    with dg.DagsterInstance.ephemeral(str(tmp_path)) as instance, event_log_held_open(instance):
+    with dg.DagsterInstance.ephemeral(str(tmp_path)) as instance, quick_event_log(instance):
         assert [*tmp_path.iterdir()] == [home]
 
 

@@ -7,8 +7,8 @@ from project import NO_TOKENIZERS
 from reference import jsonl
 from servers import free_port
 
-from corpus_assets.config.request import Request
 from corpus_assets.pipeline import check_settings
+from corpus_assets.request import Request
 
 
 @pytest.mark.parametrize(

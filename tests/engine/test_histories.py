@@ -56,7 +56,7 @@ def dying_build(folder, changes):
 
 def kill_a_build(folder, changes):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "corpus_assets.orchestration.update", "corpus_assets.engine.runner"])
+    context.set_forkserver_preload([__name__, "corpus_assets.orchestration.update", "corpus_assets.building"])
     child = context.Process(target=dying_build, args=(folder, changes))
     child.start()
     child.join(120)

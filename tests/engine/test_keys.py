@@ -7,9 +7,9 @@ import pytest
 from project import NO_TOKENIZERS
 
 from corpus_assets import pipeline
+from corpus_assets.config.split import Split
 from corpus_assets.engine import Step
 from corpus_assets.steps.base import FilterStep
-from corpus_assets.steps.split.settings import Split
 
 pytestmark = pytest.mark.no_runs
 

@@ -9,9 +9,9 @@ import pytest
 from project import NO_TOKENIZERS
 from reference import BERT, GPT2, jsonl, tokenizer
 
-from corpus_assets.config.request import saved_settings
 from corpus_assets.inspection.trace import trace
 from corpus_assets.pipeline import open_corpus
+from corpus_assets.request import saved_settings
 
 pytestmark = pytest.mark.no_runs
 

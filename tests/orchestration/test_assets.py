@@ -180,6 +180,69 @@ def test_a_teams_asset_takes_the_shards_as_an_input(project, built):
     assert result.output_for_node("blocks") == project.rows("gpt2-16")
 
 
+def test_a_teams_asset_takes_the_blocks_of_one_size(project):
+    def taking(size):
+        @dg.asset(ins={"shards": dg.AssetIn(["corpus", "gpt2", "block_shards"], metadata={"block_size": size})})
+        def blocks(shards):
+            assert pq.read_table(shards["train"]).to_pylist() == project.rows(f"gpt2-{size}")
+
+        theirs = dg.Definitions([blocks], jobs=[dg.define_asset_job("train", [blocks])])
+        merged = dg.Definitions.merge(theirs, corpus_assets.definitions("corpus.toml"))
+        with project.instance() as instance:
+            for name, keys in (("corpus_source", ["a"]), ("corpus_block_size_gpt2", ["2", "16"])):
+                instance.add_dynamic_partitions(name, keys)
+            return merged.resolve_job_def("train").execute_in_process(instance=instance).success
+
+    project.write("raw/a/1.txt", "red fox")
+    project.write("corpus.toml", SETTINGS.replace("[16]", "[2, 16]"))
+    project.run("build")
+    assert taking(2) and taking(16)
+    with pytest.raises(dg.Failure, match=r"no blocks of size 8. Its sizes are: \[2, 16\]"):
+        taking(8)
+
+
+def test_a_teams_eager_asset_follows_a_build_and_an_update(project):
+    @dg.asset(deps=[["corpus", "text_shards"]], automation_condition=dg.AutomationCondition.eager())
+    def model(): ...
+
+    def is_requested():
+        nonlocal cursor
+        result = dg.evaluate_automation_conditions(merged, instance, dg.AssetSelection.assets(model), cursor=cursor)
+        cursor = result.cursor
+        if result.total_requested:
+            instance.report_runless_asset_event(dg.AssetMaterialization("model"))
+        return bool(result.total_requested)
+
+    project.write("home/dagster.yaml", "telemetry: {enabled: false}")
+    project.write("corpus.toml", "dagster.home = 'home'\n" + NO_TOKENIZERS)
+    project.write("raw/a/1.txt", "red fox")
+    merged, cursor = dg.Definitions.merge(dg.Definitions([model]), corpus_assets.definitions("corpus.toml")), None
+    with private_api.open_instance(project.root / "home") as instance:
+        is_requested()
+        project.run("build")
+        assert is_requested() and not is_requested()
+        project.write("raw/b/2.txt", "blue")
+        merged.resolve_job_def("corpus_update").execute_in_process(instance=instance)
+        assert is_requested() and not is_requested()
+
+
+def test_a_tried_tokenizer_gets_no_size_above_its_positions_and_the_checks_stay(project):
+    project.write("raw/a/1.txt", "red fox")
+    project.write("corpus.toml", SETTINGS.replace("16", "1024"))
+    project.run("build")
+    project.write("raw/a/1.txt", "red cat")
+    launch(project, "gpt2_by_size", {"tokenizer_gpt2": {"name": BERT}}, partition_key="1024|a")
+    assert [*project.status()["datasets"]] == ["text", "bert-base-uncased-512", "gpt2-1024"]
+    assert project.decoded() == ["red fox"] and project.checks()["gpt2/block_shards matches_transformers"].passed
+    assert "gpt2/block_shards up_to_date" in project.failed_checks()
+    groups = {spec.key.to_user_string(): spec.group_name for spec in project.definitions().resolve_all_asset_specs()}
+    assert [groups[key] for key in ("raw_text", "gpt2/tokenized", "bert-base-uncased/tokenized")] == [
+        "corpus",
+        "gpt2",
+        "bert_base_uncased",
+    ]
+
+
 def test_only_one_module_calls_what_dagster_does_not_mark_as_public():
     names = [
         name for name in dir(dg.DagsterInstance) if not getattr(getattr(dg.DagsterInstance, name), "_is_public", False)

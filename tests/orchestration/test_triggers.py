@@ -4,16 +4,19 @@ import errno
 import json
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from types import SimpleNamespace
 
 import dagster as dg
 import pytest
-from project import NO_TOKENIZERS, Threads
+from project import NO_TOKENIZERS, Threads, without_dagster
 from reference import jsonl
 
 from corpus_assets.engine import attempts
-from corpus_assets.errors import CorpusError
-from corpus_assets.orchestration import queue, sync, triggers, update
+from corpus_assets.orchestration import queue, sync, triggers
+from corpus_assets.pipeline import open_corpus
+from corpus_assets.request import saved_settings
 from corpus_assets.steps.clean import tasks
 from corpus_resources.compute import ComputeResource
 
@@ -41,6 +44,19 @@ class Daemon:
         job = self.project.definitions().resolve_job_def("update")
         job.execute_in_process(request.run_config, self.instance, raise_on_error=False)
         return sorted(request.run_config["ops"]["run_what_is_stale"]["config"]["sources"])
+
+    def sync(self):
+        """Run the sensor `partitions` as the daemon would, and return its events."""
+        result = self.ask("partitions")
+        for request in result.dynamic_partitions_requests:
+            if isinstance(request, dg.AddDynamicPartitionsRequest):
+                self.instance.add_dynamic_partitions(request.partitions_def_name, request.partition_keys)
+            else:
+                for key in request.partition_keys:
+                    self.instance.delete_dynamic_partition(request.partitions_def_name, key)
+        for event in result.asset_events:
+            self.instance.report_runless_asset_event(event)
+        return result.asset_events
 
     def tick(self, name="raw_files"):
         """The sources of the run that it started."""
@@ -80,8 +96,7 @@ def test_work_follows_changes(project, daemon, trigger):
     for problem in ("no file or folder", "holds no data file"):
         assert problem in daemon.ask("raw_files").skip_message
         assert problem in daemon.ask("partitions").asset_events[0].metadata["problem"].value
-        with pytest.raises(CorpusError, match=problem):
-            daemon.tick("cron")
+        assert problem in daemon.ask("cron").skip_message
         (project.root / "raw").mkdir(exist_ok=True)
     assert project.published() == before
 
@@ -117,13 +132,27 @@ def test_a_bad_source_fails_alone_in_a_ranged_run(project, daemon):
 
 
 @pytest.mark.slow
-def test_a_mistyped_size_is_dropped_and_a_later_settings_file_is_seen(project):
+@pytest.mark.parametrize(("size", "message"), [("abc", "not 'abc'"), ("0", "not '0'"), ("99999999", "from 1 to")])
+def test_a_size_that_cannot_work_is_refused_and_then_dropped(project, size, message):
     project.write("raw/a.txt", "red fox")
     project.run("build", "raw")
+    before = project.published(), project.chunks()
     with project.instance() as instance:
-        instance.add_dynamic_partitions("block_size_gpt2", ["1k", "48"])
-        (request,) = Daemon(project, instance).ask("partitions").dynamic_partitions_requests
-    assert request == dg.DeleteDynamicPartitionsRequest("block_size_gpt2", ["1k"])
+        daemon = Daemon(project, instance)
+        instance.add_dynamic_partitions("block_size_gpt2", [size, "48"])
+        daemon.sync()
+        job = project.definitions().resolve_job_def("gpt2_by_size")
+        with pytest.raises(dg.Failure, match=message):
+            job.execute_in_process(instance=instance, partition_key=f"{size}|main")
+        assert all(result.passed for result in daemon.sync())
+        assert instance.get_dynamic_partitions("block_size_gpt2") == ["1024", "48"]
+    assert (project.published(), project.chunks()) == before and not project.failed_checks()
+
+
+@pytest.mark.slow
+def test_a_later_settings_file_is_seen(project):
+    project.write("raw/a.txt", "red fox")
+    project.run("build", "raw")
     project.write("corpus.toml", "split.seed = 1")
     assert "split_corpus" in project.run("status").out
 
@@ -153,22 +182,51 @@ def test_a_copy_has_to_settle(project, daemon, monkeypatch):
 
 def test_the_marks_say_what_status_says(project, daemon):
     def marks():
-        return {event.asset_key.path[-1]: event.passed for event in daemon.ask("partitions").asset_events}
+        return {event.asset_key.path[-1]: event.passed for event in daemon.sync()}
 
-    assert marks() == dict.fromkeys(["raw_text", "clean_corpus", "split_corpus", "text_shards"], True)
-    assert marks() == {}
+    assert marks() == {}, "the build has recorded every check"
     project.write("corpus.toml", "split.seed = 1\n" + NO_TOKENIZERS)
     assert marks() == {row["asset"]: False for row in project.status()["stale"]} != {}
+    assert marks() == {}
 
 
-def test_an_asset_with_a_stale_input_says_what_to_run(project, daemon):
+def test_materializing_an_asset_builds_its_stale_inputs_and_nothing_else(project, daemon):
     project.write("raw/a/1.txt", "red cat")
+    project.write("raw/b/2.txt", "blue")
     job = project.definitions().resolve_job_def("by_source")
-    with pytest.raises(dg.Failure, match=r"raw_text for 'a' is not up to date: its raw files changed\. Materialize"):
-        job.execute_in_process(
-            instance=daemon.instance, partition_key="a", asset_selection=[dg.AssetKey("text_shards")]
-        )
-    assert len(project.materializations("text_shards")) == 1
+    job.execute_in_process(instance=daemon.instance, partition_key="a", asset_selection=[dg.AssetKey("split_corpus")])
+    stale = {(row["asset"], row["source"]) for row in project.status()["stale"]}
+    assert {asset for asset, source in stale if source == "a"} == {"text_shards"} and ("raw_text", "b") in stale
+    assert [len(project.materializations(asset)) for asset in ("raw_text", "split_corpus", "text_shards")] == [2, 2, 1]
+
+
+@pytest.mark.slow
+def test_a_run_that_is_terminated_before_it_begins_waits_for_a_change(project, daemon):
+    project.write("raw/b/2.txt", "blue")
+    (request,) = daemon.ask("cron").run_requests
+    job = project.definitions().resolve_job_def("update")
+    daemon.instance.report_run_canceled(daemon.instance.create_run_for_job(job, run_config=request.run_config))
+    for trigger in ("cron", "raw_files"):
+        assert daemon.ask(trigger).skip_message.startswith("b was stopped.")
+    project.write("raw/b/2.txt", "blue sky")
+    assert daemon.tick("cron") == ["b"]
+
+
+def test_a_tick_says_of_a_stopped_or_deleted_source_what_is_so(project, daemon):
+    for source in "bc":
+        project.write(f"raw/{source}/2.txt", "blue")
+    shutil.rmtree("raw/a")
+    corpus = open_corpus(saved_settings(None))
+    with suppress(KeyboardInterrupt), attempts.Attempts(corpus).building(["b"]):
+        raise KeyboardInterrupt
+    attempts.Attempts(corpus).stop()
+    with ThreadPoolExecutor(1) as other, corpus.store.lock(), attempts.Attempts(corpus).building(["a", "c"]):
+        said = other.submit(daemon.ask, "raw_files").result().skip_message
+    assert said.splitlines() == [
+        "a is gone from RAW, and the removal of its output is under way.",
+        "b was stopped. To go on, launch the job `update`.",
+        "c is being built.",
+    ]
 
 
 @pytest.mark.slow
@@ -202,7 +260,7 @@ def test_a_passing_fault_is_tried_again_after_pauses_that_double(project, daemon
 def test_a_tick_starts_no_run_for_work_that_is_queued(project, daemon, trigger):
     project.write("raw/b/2.txt", "blue")
     (request,) = daemon.ask("cron").run_requests
-    assert (request.tags["sources"], request.tags["reason"]) == ("b", "raw_text: never built")
+    assert (request.tags["sources"], request.tags["reason"]) == ("b", "b: never built (raw_text)")
     job = project.definitions().resolve_job_def("update")
     daemon.instance.create_run_for_job(job, run_config=request.run_config)
     assert daemon.ask(trigger).skip_message == "b has a run in the queue."
@@ -219,32 +277,49 @@ def test_update_takes_the_names_of_sources_and_its_runs_say_what_they_are_for(pr
 
     project.write("raw/a/1.txt", "red cat")
     project.write("raw/b/2.txt", "blue")
-    parent = launch("a")
+    launch("a")
     assert project.texts() == ["red cat"]
-    child, updated = daemon.instance.get_runs(limit=2)
-    for run in (child, updated):
-        assert (run.tags["sources"], run.tags["reason"]) == ("a", "raw_text: its raw files changed")
-    assert (child.tags["dagster/sensor_name"], child.tags["corpus-assets/update"]) == ("raw_files", parent.run_id)
+    updated, built = daemon.instance.get_runs()
+    assert (updated.tags["sources"], updated.tags["reason"], built.job_name) == ("a", "a: files changed", "update")
     with pytest.raises(dg.Failure, match=r"There is no source 'z'\. The sources are: a, b"):
         launch("z")
 
 
 @pytest.mark.slow
-def test_the_sensor_reports_what_a_build_of_many_partitions_left_out(project, daemon, monkeypatch):
+def test_the_sensor_reports_what_no_run_has_recorded(project, daemon, monkeypatch):
     def report():
-        for event in daemon.ask("partitions").asset_events:
-            daemon.instance.report_runless_asset_event(event)
+        daemon.sync()
         return {source: metadata["text_bytes"] for source, metadata in project.materializations("clean_corpus")}
 
-    monkeypatch.setattr(update, "_MOST_REPORTED", 7)
+    without_dagster(monkeypatch.setattr)
     monkeypatch.setattr(sync, "_MOST_EVENTS", 3)
     project.write("raw/a/1.txt", "a red cat")
     project.write("raw/b/2.txt", "blue")
-    assert "these 8 partitions" in project.run("build").err
-    assert len(daemon.instance.get_runs()) == 1
-    assert [report() for _ in range(3)][-1] == {"a": 9, "b": 4}
+    project.run("build")
+    assert [report() for _ in range(4)][-1] == {"a": 9, "b": 4}
     report()
-    assert not [event for event in daemon.ask("partitions").asset_events if isinstance(event, dg.AssetMaterialization)]
+    assert daemon.sync() == []
+
+
+@pytest.mark.slow
+def test_one_small_change_with_dedup_is_one_run_that_records_all_that_it_built(project, daemon):
+    project.write("raw/news/1.txt", "blue")
+    project.write("raw/web/1.txt", "green")
+    project.write("corpus.toml", "schedule.settle_seconds = 0\ndedup.method = 'exact'\nmix.all = {}")
+    project.run("build")
+    before = len(daemon.instance.get_runs())
+    project.write("raw/news/2.txt", "grey")
+    assert daemon.tick() == ["news"]
+    run, *earlier = daemon.instance.get_runs()
+    assert (len(earlier), run.tags["reason"]) == (before, "news: files changed")
+    events = [entry.dagster_event for entry in daemon.instance.all_logs(run.run_id) if entry.dagster_event]
+    built = {(event.asset_key.to_user_string(), event.partition) for event in events if event.is_step_materialization}
+    assert built >= {("raw_text", "news"), ("duplicates", "web"), ("gpt2/block_shards", "1024|news"), ("all", None)}
+    assert ("gpt2/block_shards", "1024|web") not in built
+    checks = [event.event_specific_data for event in events if event.event_type_value == "ASSET_CHECK_EVALUATION"]
+    specs = project.definitions().resolve_asset_graph().asset_check_keys
+    assert {check.asset_check_key for check in checks if check.passed} == specs
+    assert daemon.sync() == []
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from pathlib import Path
 from string import ascii_letters, ascii_uppercase, digits
 from urllib.parse import quote
 
-from corpus_assets.steps.redact.plain import values_in
+from corpus_assets.steps.sensitive.plain import values_in
 
 KINDS = ["email", "ip", "phone", "secret"]
 GITLAB_PREFIXES = "oas dt rt rtr cbt ptt ft imt agent wt soat ffct".split()

@@ -14,15 +14,17 @@ import dagster as dg
 import datasets
 import pyarrow.parquet as pq
 import pytest
+from corpus_assets.building import carry_out
 from reference import GPT2, documents_in, tokenizer
 
 from corpus_assets.cli import build
 from corpus_assets.cli.main import main
-from corpus_assets.config.request import Request
 from corpus_assets.orchestration import instance, update
 from corpus_assets.orchestration.context import GraphContext
 from corpus_assets.orchestration.definitions import make_definitions
+from corpus_assets.request import Request
 from corpus_assets.steps.tokenize.loading import default_loader, freeze_tokenizer
+from corpus_resources.compute import ComputeResource
 
 SAMPLE = Path(__file__).parents[2] / "corpus_assets" / "sample"
 NO_TOKENIZERS = "[tokenizers]\n"
@@ -67,10 +69,13 @@ def freeze_here(corpus, branches):
 
 
 def without_dagster(set_attribute):
-    """Build as for very many partitions, with no runs. They are most of the time of a small build."""
-    set_attribute(update, "_MOST_REPORTED", -1)
-    set_attribute(update, "_set_keys", lambda *_: None)
-    set_attribute(update, "close_orphans", lambda *_: None)
+    """Have builds carry out their plans with no Dagster run around them, which is most of the time of a small one."""
+
+    def run_build(names, corpus, plan, tell, progress):
+        compute = ComputeResource(**corpus.settings.compute.model_dump(include={"workers", "scheduler"}))
+        list(carry_out(corpus, plan, lambda: compute.pool(corpus.useful_workers), progress))
+
+    set_attribute(update, "run_build", run_build)
     set_attribute(build, "_clear_history", lambda *_: None)
     set_attribute(instance, "open_instance", lambda _: nullcontext())
 

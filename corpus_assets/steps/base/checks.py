@@ -1,8 +1,9 @@
 """What the checks of several steps share."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import cast
 
-from corpus_assets.engine import Check, CheckResult, StepContext, Task
+from corpus_assets.engine import Check, CheckResult, Step, StepContext, Task
 from corpus_assets.engine.context import R
 from corpus_assets.engine.step import M
 
@@ -18,6 +19,12 @@ def counts_add_up(totals: Callable[[StepContext, M], Totals]) -> Check[M]:
             yield {"problem": f"{came:,} {what} came in, and {went:,} went out."} if came != went else {"compared": 1}
 
     return Check("counts_add_up", "What came in is what went out, plus what was dropped.", compare)
+
+
+def earlier(context: StepContext, kind: type[Step[M]]) -> M:
+    """Return an earlier step's manifest for a check. A check decides no bytes, so this need not be an input."""
+    corpus = context.corpus
+    return cast(M, corpus.manifest(context.partition.at(corpus.graph.step(kind))))
 
 
 def sampled(context: StepContext, tasks: list[Task[R]]) -> list[Task[R]]:

@@ -3,34 +3,36 @@
 Later tasks are named by the content of the drop lists, so nothing is computed again while those stay the same.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import TYPE_CHECKING, Any, NotRequired, Self, TypedDict, TypeVar, cast
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
-from corpus_assets.config import PerSourceSection, Section, Settings
-from corpus_assets.engine import Corpus, Dep, Manifest, Row, Step, StepContext, Task, TaskResult, bind
-from corpus_assets.steps.base.histograms import Histogram, as_tables, merged
+from corpus_assets.config import Settings
+from corpus_assets.engine import Column, Corpus, Dep, Manifest, Preview, Row, Step, StepContext, TaskResult
+from corpus_assets.engine.step import SAMPLE_ROWS
+from corpus_assets.lazy import lazy
+from corpus_assets.steps.base.histograms import Histogram, as_tables
 from corpus_assets.steps.base.text import TextManifest, TextStep, add_counts, described
-from corpus_assets.steps.split.settings import Split
 from corpus_assets.storage import Store
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from corpus_assets.steps.base import tasks
+else:
+    tasks = lazy("corpus_assets.steps.base.tasks")
+
 
 class DropList(TaskResult):
     content: str  # a hash of the numbers of the dropped documents
     dropped: dict[str, int]  # their records, by reason
-
-
-class MeasuredDropList(DropList):
-    histograms: list[Histogram]  # one for each threshold that any document reached
+    languages: NotRequired[list[str]]  # by whose thresholds a preset judged them
 
 
 class DropCounts(TypedDict):
     records_dropped: int
     dropped: dict[str, int]
+    tally: dict[str, int]  # what else the step counts, by names of its own
 
 
 class DropAbout(TypedDict):
@@ -38,36 +40,32 @@ class DropAbout(TypedDict):
     clean: list[str]  # and that of the text in which the list counts documents
     histograms: NotRequired[list[Histogram]]
     explained: NotRequired[dict[str, str]]  # in place of `explain`, where the words depend on the data
+    ngrams: NotRequired[str]  # the table of the runs of words that it looked for
+    shares: NotRequired[dict[str, float]]  # of the source's text, by language, if the step had to find them
 
 
 DropManifest = Manifest[DropList, DropCounts, DropAbout]
-D = TypeVar("D", bound=DropManifest)
 # Takes the number of a chunk, some rows of its drop list and the texts of those documents. Returns more keys for each.
 Evidence = Callable[[int, list[Row], "pa.Array"], Sequence[Row]]
 Tell = Callable[[str], None]  # takes a note for the user
 
 
-class DropStep(Step[D]):
-    column_types = {"document": "int32", "reason": "string"}
-    derived_columns = {"reason": "text"}
+class DropStep(Step[DropManifest]):
+    """A step whose parts are drop lists."""
 
-    def row_count(self, manifest: D) -> int:
-        return manifest.counts["records_dropped"]
+    def columns(self, settings: Settings) -> list[Column]:
+        return [Column("document", "int32"), Column("reason", "string", origin="text")]
 
-    def sample_rows(self, store: Store, manifest: D, count: int) -> list[Row]:
-        from corpus_assets.steps.base.tasks import first_drops
-
+    def preview(self, store: Store, manifest: DropManifest) -> Preview:
         index = next((index for index, part in enumerate(manifest.parts) if part["dropped"]), 0)
-        return first_drops(store, manifest.about["clean"][index], manifest.about["tables"][index], count)
+        sample = tasks.first_drops(store, manifest.about["clean"][index], manifest.about["tables"][index], SAMPLE_ROWS)
+        return {"sample": sample} | as_tables(manifest.about.get("histograms", []))
 
     def explain(self, reason: str, settings: Settings) -> str:
         """Return, for the report, why this step drops a document for a reason. The settings are those of its source."""
         return described(self, settings)
 
-    def tables(self, manifest: D) -> dict[str, list[Row]]:
-        return as_tables(manifest.about.get("histograms", []))
-
-    def evidence(self, corpus: Corpus, manifest: D, tell: Tell | None) -> Evidence:
+    def evidence(self, corpus: Corpus, manifest: DropManifest, tell: Tell | None) -> Evidence:
         """Return a function that works out what the step found in dropped documents, such as the value it measured.
 
         `dropped` gives a `tell`. The report gives none, and then the function must be quick and read only the store.
@@ -101,14 +99,19 @@ def text_input(context: StepContext) -> TextManifest:
 def remaining_chunks(context: StepContext) -> list[FilteredChunk]:
     """Return the input of a step whose `deps` are `REMAINING_TEXT`."""
     drops: list[DropManifest] = context.inputs(DropStep)
+
+    def lists_of(number: int) -> dict[str, str]:
+        filled = [drop for drop in drops if drop.parts[number]["dropped"]]
+        return {drop.parts[number]["content"]: drop.about["tables"][number] for drop in filled}
+
     return [
         FilteredChunk(
             chunk["key"],
             chunk["bytes"],
-            {drop.parts[at]["content"]: drop.about["tables"][at] for drop in drops if drop.parts[at]["dropped"]},
+            lists_of(number),
             chunk.get("cleaned", ""),
         )
-        for at, chunk in enumerate(text_input(context).parts)
+        for number, chunk in enumerate(text_input(context).parts)
     ]
 
 
@@ -118,76 +121,12 @@ def dropped_so_far(context: StepContext) -> dict[str, int]:
     return add_counts([text_input(context).counts["dropped"], *(drop.counts["dropped"] for drop in drops)])
 
 
-def summarize_drops(context: StepContext, lists: Sequence[DropList]) -> tuple[list[DropList], DropCounts, DropAbout]:
-    """Return the parts, the counts and the `about` of a manifest, given one drop list for each chunk."""
-    dropped = add_counts(one["dropped"] for one in lists)
-    about = DropAbout(tables=[one["key"] for one in lists], clean=[chunk["key"] for chunk in text_input(context).parts])
-    if all("histograms" in one for one in lists):
-        about["histograms"] = merged(_histograms(cast(Sequence[MeasuredDropList], lists)))
-    parts = [DropList(content=one["content"], dropped=one["dropped"]) for one in lists]
-    return parts, {"records_dropped": sum(dropped.values()), "dropped": dropped}, about
-
-
-def _histograms(lists: Sequence[MeasuredDropList]) -> Iterator[Histogram]:
-    for chunk, drop_list in enumerate(lists):
-        for one in drop_list["histograms"]:
-            for document in one["dropped"] + one["kept"]:
-                document["chunk"] = chunk
-            yield one
-
-
-class FilterSection(PerSourceSection):
-    """The settings of a filter. A source that [split] names as valid stays whole, so only its own settings apply."""
-
-    def for_source(self, source: str, settings: Settings) -> Self:
-        return self.check(self.by_source.get(source, {})) if source in settings[Split].valid else self.of(source)
-
-    def rewrites_unevenly(self) -> bool:
-        return False
-
-
-class FilterStep(DropStep[DropManifest]):
-    """A step that judges each document by its text. A subclass has a `name`, a `description` and `reasons`.
-
-    With a `section`, it is on once corpus.toml changes one of those settings. Sources named as valid stay whole.
-    """
-
-    deps = REMAINING_TEXT
-
-    def reasons(self, texts: "pa.Array", settings: Any) -> Sequence[str]:
-        """Return, for each document of a chunk, the reason to drop it, or "" to keep it. It runs in a worker."""
-        raise NotImplementedError
-
-    def measure(self, texts: "pa.Array", reasons: list[str], settings: Any) -> Sequence[Row]:
-        """Return, for each dropped document, the named values that decided it. `dropped` and the report show them."""
-        return [{}] * len(texts)
-
-    def evidence(self, corpus: Corpus, manifest: DropManifest, tell: Tell | None) -> Evidence:
-        settings = corpus.settings_of(manifest.partition)[self.section]
-
-        def find(index: int, drops: list[Row], texts: "pa.Array") -> list[Row]:
-            measured = self.measure(texts, [drop["reason"] for drop in drops], settings)
-            return [{"measured": values} if values else {} for values in measured]
-
-        return find
-
-    def enabled(self, settings: Settings) -> bool:
-        return settings[self.section].is_on
-
-    def private_settings(self) -> Collection[str]:
-        return self.section.free_text()
-
-    def reads(self, settings: Settings) -> list[Section]:
-        return [*super().reads(settings), settings[Split].only("valid")]
-
-    def run(self, context: StepContext) -> DropManifest:
-        from corpus_assets.steps.base.tasks import filter_chunk
-
-        settings = context.settings[self.section]
-        is_spared = context.settings[Split].valid and not (isinstance(settings, FilterSection) and settings.is_on)
-        rule = None if is_spared else partial(self.reasons, settings=settings)
-        lists = context.compute(
-            Task("_filter", bind(filter_chunk, chunk, rule, self.name), chunk.identity, chunk.bytes)
-            for chunk in remaining_chunks(context)
-        )
-        return context.manifest(*summarize_drops(context, lists))
+def drop_manifest(context: StepContext, lists: Sequence[DropList]) -> DropManifest:
+    """Return the manifest of a step, given the drop list of each chunk."""
+    dropped = add_counts(drop_list["dropped"] for drop_list in lists)
+    counts = DropCounts(records_dropped=sum(dropped.values()), dropped=dropped, tally={})
+    about = DropAbout(
+        tables=[drop_list["key"] for drop_list in lists], clean=[chunk["key"] for chunk in text_input(context).parts]
+    )
+    parts = [DropList(content=drop_list["content"], dropped=drop_list["dropped"]) for drop_list in lists]
+    return context.manifest(parts, counts, about, rows=counts["records_dropped"])

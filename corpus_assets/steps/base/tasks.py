@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ import pyarrow.compute as pc
 import xxhash
 
 from corpus_assets.arrays import WHITESPACE, Array, read_table, write_table
+from corpus_assets.arrays.documents import document_edges, documents_in
 from corpus_assets.arrays.ngrams import shared_runs
 from corpus_assets.engine import Row
 from corpus_assets.errors import CorpusError, cut
+from corpus_assets.steps.base.answers import Answer
 from corpus_assets.steps.base.drop import DropList, FilteredChunk
+from corpus_assets.steps.base.filter import Judged
 from corpus_assets.steps.base.text import CLEANED_DOCUMENT, KEPT, TextChunk, dropped_key
-from corpus_assets.steps.read.records.documents import document_edges, document_texts
 from corpus_assets.storage import Store, TaskOutput
 
 SAMPLED_ROWS, SAMPLED_BYTES = 16, 1 << 15  # how much a check compares of one chunk
@@ -53,47 +56,42 @@ def write_text(
     }
 
 
-def rewrite_chunk(output: TaskOutput, chunk: FilteredChunk, rewrite: Callable[[pa.Array], Any], step: str) -> TextChunk:
-    def rewritten(records: pa.Table) -> dict[str, pa.Array]:
-        return {"text": _one_string_each(rewrite, records["text"].combine_chunks(), step)}
-
-    return rewrite_records(output, chunk, rewritten, step)
-
-
-def rewrite_records(
-    output: TaskOutput, chunk: FilteredChunk, rewrite: Callable[[pa.Table], dict[str, pa.Array]], step: str
-) -> TextChunk:
-    """Store a chunk anew. `rewrite` gets the records that are left, and returns their `text` and any other columns."""
-    table, remains = records_to_rewrite(output.store, chunk)
+def rewrite_chunk(output: TaskOutput, chunk: FilteredChunk, edit: Callable[[pa.Table], Answer], step: str) -> TextChunk:
+    """Store a chunk anew, with the columns that `edit` gives for the records that are left."""
+    table, remains = remaining_records(output.store, chunk)
+    if CLEANED_DOCUMENT not in table.column_names:  # it leads from a record back to its document as it was cleaned
+        table = table.append_column(CLEANED_DOCUMENT, [np.cumsum(table["opens"].to_numpy(), dtype=np.int32) - 1])
     records = table.filter(remains) if chunk.drop_lists else table
-    columns = rewrite(records)
-    new = columns["text"]
-    indented = pc.replace_substring_regex(pc.utf8_rtrim(new, WHITESPACE), rf"\A[{WHITESPACE}]*\n", "")
-    new = pc.if_else(records["keeps_lines"].combine_chunks(), indented, pc.utf8_trim(new, WHITESPACE))
-    emptied = records["line"].filter(pc.equal(new, "")).to_pylist()
+    answer = _ask(edit, records, step)
+    texts = _one_string_each(answer.columns.get("text", records["text"].combine_chunks()), len(records), step)
+    texts = _stripped(texts, records["keeps_lines"].combine_chunks())
+    emptied = records["line"].filter(pc.equal(texts, "")).to_pylist()
     # A record that an earlier step dropped is made empty too, so that it goes in the same way. That step lists it.
     rows = pa.array(np.cumsum(remains) - 1, mask=~remains)
-    for name, values in (columns | {"text": new}).items():
-        spread = values.take(rows) if chunk.drop_lists else values
-        table = table.set_column(
-            table.column_names.index(name), name, [spread.fill_null("") if name == "text" else spread]
-        )
-    return write_text(output, table, {f"emptied_by_{step}": emptied})
+    for name, values in {**answer.columns, "text": texts}.items():
+        column = _as_array(values).take(rows) if chunk.drop_lists else _as_array(values)
+        table = _with_column(table, name, column.fill_null("") if name == "text" else column)
+    return write_text(output, table, {f"emptied_by_{step}": emptied}) | {"tally": dict(answer.counts)}
 
 
 def filter_chunk(
-    output: TaskOutput, chunk: FilteredChunk, rule: Callable[[pa.Array], Sequence[str]] | None, step: str
-) -> DropList:
-    numbers, texts = remaining_documents(output.store, chunk)
-    reasons = _one_string_each(rule, texts, step) if rule else pa.repeat("", len(texts))
+    output: TaskOutput, chunk: FilteredChunk, judge: Callable[[pa.Table], Answer] | None, step: str
+) -> Judged:
+    """Store the drop list of the documents for which `judge` gives a reason."""
+    table, remains = remaining_records(output.store, chunk)
+    numbers = np.flatnonzero(remains[table["opens"].to_numpy()])
+    records = table.filter(remains) if chunk.drop_lists else table
+    answer = _ask(judge, records, step) if judge else Answer({"reason": [""] * len(numbers)})
+    reasons = _one_string_each(answer.columns.get("reason"), len(numbers), step)
     goes = pc.not_equal(reasons, "").to_numpy(zero_copy_only=False)
-    return write_drops(output, chunk.text, numbers[goes], reasons.filter(goes).to_pylist())
+    measures = {name: _as_array(values).filter(goes) for name, values in answer.columns.items() if name != "reason"}
+    drop_list = write_drops(output, chunk.text, numbers[goes], reasons.filter(goes).to_pylist(), **measures)
+    return Judged(**drop_list, tally=dict(answer.counts), histograms=[*answer.histograms])
 
 
 def remaining_documents(store: Store, chunk: FilteredChunk) -> tuple[Array, pa.Array]:
     """Return the numbers and the texts of the documents that no drop list names."""
-    records = read_table(store, chunk.text)
-    texts = document_texts(records["text"].combine_chunks(), records["opens"].to_numpy(), "\n")
+    texts = documents_in(read_table(store, chunk.text))
     remains = is_remaining(store, chunk, len(texts))
     return np.flatnonzero(remains), texts.filter(remains) if chunk.drop_lists else texts
 
@@ -113,14 +111,6 @@ def remaining_records(store: Store, chunk: FilteredChunk) -> tuple[pa.Table, Arr
     table = read_table(store, chunk.text)
     opens = table["opens"].to_numpy()
     return table, is_remaining(store, chunk, int(opens.sum()))[np.cumsum(opens) - 1]
-
-
-def records_to_rewrite(store: Store, chunk: FilteredChunk) -> tuple[pa.Table, Array]:
-    """As `remaining_records`, with the column that leads from a record back to its document as it was cleaned."""
-    table, remains = remaining_records(store, chunk)
-    if CLEANED_DOCUMENT not in table.column_names:
-        table = table.append_column(CLEANED_DOCUMENT, [np.cumsum(table["opens"].to_numpy(), dtype=np.int32) - 1])
-    return table, remains
 
 
 def is_remaining(store: Store, chunk: FilteredChunk, documents: int) -> Array:
@@ -164,17 +154,37 @@ def rows_to_check(sizes: Array, count: int, every_row: bool) -> list[int]:
     return rows
 
 
-def _one_string_each(function: Callable[[pa.Array], Any], texts: pa.Array, step: str) -> pa.Array:
+def _ask(function: Callable[[pa.Table], Answer], records: pa.Table, step: str) -> Answer:
     """Call a step's own function, and turn whatever goes wrong in it into one message."""
     try:
-        answers = function(texts) if len(texts) else texts
+        return function(records)
     except (CorpusError, OSError, MemoryError):
         raise
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)[1:]
-        raise CorpusError(f"The step {step} failed: {error!r}\n{''.join(traceback.format_list(frames))}") from None
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [frame for frame in frames if Path(frame.filename).parent != Path(__file__).parent]
+        raise CorpusError(f"The step {step} failed: {error!r}\n{''.join(traceback.format_list(theirs))}") from None
+
+
+def _one_string_each(answers: Any, count: int, step: str) -> pa.Array:
     with suppress(TypeError, ValueError):
-        if len(strings := pa.array(answers, pa.large_string())) == len(texts) and not strings.null_count:
+        strings = pa.array(answers, pa.large_string())
+        if len(strings) == count and not strings.null_count:
             return strings
-    given = cut(repr(answers), 80)
-    raise CorpusError(f"The step {step} must give one string for each of {len(texts):,} texts, not {given}")
+    raise CorpusError(f"The step {step} must give one string for each of {count:,} texts, not {cut(repr(answers), 80)}")
+
+
+def _stripped(texts: pa.Array, keeps_lines: pa.Array) -> pa.Array:
+    """Strip texts as cleaning does. Plain text keeps the indent of its first line."""
+    indented = pc.replace_substring_regex(pc.utf8_rtrim(texts, WHITESPACE), rf"\A[{WHITESPACE}]*\n", "")
+    return pc.if_else(keeps_lines, indented, pc.utf8_trim(texts, WHITESPACE))
+
+
+def _as_array(values: Any) -> pa.Array:
+    return values if isinstance(values, pa.Array) else pa.array(values)
+
+
+def _with_column(table: pa.Table, name: str, column: pa.Array) -> pa.Table:
+    if name in table.column_names:
+        return table.set_column(table.column_names.index(name), name, [column])
+    return table.append_column(name, [column])

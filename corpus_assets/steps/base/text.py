@@ -14,7 +14,7 @@ from itertools import accumulate
 from typing import NotRequired, TypedDict, TypeVar
 
 from corpus_assets.config import Settings
-from corpus_assets.engine import AnyStep, Manifest, Step, TaskResult
+from corpus_assets.engine import AnyStep, Column, Manifest, Step, TaskResult
 from corpus_assets.storage import digest
 
 KEPT = "kept."  # stands before the names of `keep_columns` in a table
@@ -54,11 +54,15 @@ T = TypeVar("T", bound=TextManifest)
 
 
 class TextStep(Step[T]):
-    derived_columns = {"text": "text"}
-
-    def columns(self, settings: Settings) -> dict[str, str]:
-        layout = {"keeps_lines": "bool", "gap": "int32", "is_passage": "bool"}
-        return {"line": "int32", "opens": "bool", "text": "string"} | layout
+    def columns(self, settings: Settings) -> list[Column]:
+        return [
+            Column("line", "int32"),
+            Column("opens", "bool"),
+            Column("text", "string", origin="text"),
+            Column("keeps_lines", "bool"),
+            Column("gap", "int32"),
+            Column("is_passage", "bool"),
+        ]
 
     def explain(self, reason: str, settings: Settings) -> str:
         """Return, for the report, why this step drops a record for a reason. The settings are those of its source."""

@@ -50,15 +50,6 @@ def sample_replacements(before: pl.Series, after: pl.Series) -> Iterator[Change]
         yield Change(options=["replace"], records=records, before=old, after=new)
 
 
-def with_options(change: Change, settings: Clean) -> Change:
-    """Return a change with its `options`. Version 0.2 stored one `option`, which did not always turn it off."""
-    if "options" in change:
-        return change
-    if change.get("option") == "replace":
-        return change | {"options": ["replace"]}
-    return change | {"options": options_that_change(change["before"], ftfy_config(settings))}
-
-
 def options_that_change(text: str, config: ftfy.TextFixerConfig) -> list[str]:
     """Return the options that must all be off for ftfy to leave a text as it is.
 

@@ -3,10 +3,23 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
-from typing import NotRequired, TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.engine import Check, CheckResult, Corpus, Dep, Manifest, Row, StepContext, Task, bind, narrow
+from corpus_assets.engine import (
+    Check,
+    CheckResult,
+    Column,
+    Corpus,
+    Dep,
+    Manifest,
+    Preview,
+    StepContext,
+    Task,
+    bind,
+    narrow,
+)
+from corpus_assets.lazy import lazy
 from corpus_assets.steps.base.checks import Totals, counts_add_up, sampled
 from corpus_assets.steps.base.rewrite import record_totals
 from corpus_assets.steps.base.text import Origin, Slices, TextChunk, TextCounts, TextStep, origins_of, text_counts
@@ -15,6 +28,11 @@ from corpus_assets.steps.read.records import web
 from corpus_assets.steps.read.settings import Read
 from corpus_assets.steps.read.step import RawText, identity_of, located_chunks
 from corpus_assets.storage import Store, version_of
+
+if TYPE_CHECKING:
+    from corpus_assets.steps.clean import tasks
+else:
+    tasks = lazy("corpus_assets.steps.clean.tasks")
 
 LISTED_BAD_RECORDS = 100  # of a source, in its manifest
 _EXAMPLES = 5  # of each kind of change
@@ -31,8 +49,7 @@ _REASONS = {
 class Change(TypedDict):
     """A sampled record that cleaning changed."""
 
-    options: NotRequired[list[str]]  # those that must be off for it to stay as it was
-    option: NotRequired[str]  # what version 0.2 stored in their place
+    options: list[str]  # those that must be off for it to stay as it was
     records: float  # how many it stands for
     before: str
     after: str
@@ -60,7 +77,6 @@ class CleanAbout(TypedDict):
     columns: list[str]
     lengths: list[int]
     changes: dict[str, ChangesOfOption]  # by their options, with spaces between
-    has_options: NotRequired[bool]  # without it, `changes` are by the `option` of version 0.2
 
 
 CleanManifest = Manifest[TextChunk, TextCounts, CleanAbout]
@@ -75,14 +91,16 @@ def _totals(context: StepContext, manifest: CleanManifest) -> Totals:
 
 
 def _matches_ftfy(context: StepContext, manifest: CleanManifest) -> list[CheckResult]:
-    from corpus_assets.steps.clean.tasks import compare_with_ftfy
-
     how = context.settings[Read], context.settings[Clean], context.is_suspect
-    tasks = [
-        Task("against_ftfy", bind(compare_with_ftfy, slices, chunk, *how), [identity_of(slices), context.is_suspect])
+    comparisons = [
+        Task(
+            "against_ftfy",
+            bind(tasks.compare_with_ftfy, slices, chunk, *how),
+            [identity_of(slices), context.is_suspect],
+        )
         for slices, chunk in zip(located_chunks(context), manifest.parts, strict=True)
     ]
-    return context.compute(sampled(context, tasks))
+    return context.compute(sampled(context, comparisons))
 
 
 class CleanCorpus(TextStep[CleanManifest]):
@@ -91,7 +109,6 @@ class CleanCorpus(TextStep[CleanManifest]):
     deps = (Dep(RawText),)
     section = Clean
     revision = 3
-    derived_columns = {"text": "file", "line": "first_line"}
     checks = (
         counts_add_up(_totals),
         Check("matches_ftfy", "Sampled prose equals plain `ftfy.fix_text` of its raw lines.", _matches_ftfy),
@@ -110,11 +127,14 @@ class CleanCorpus(TextStep[CleanManifest]):
         return {"`replace`": settings[Clean].replace}
 
     def run(self, context: StepContext) -> CleanManifest:
-        from corpus_assets.steps.clean.tasks import clean_chunk
-
         raw, how = located_chunks(context), (context.settings[Read], context.settings[Clean])
         chunks = context.compute(
-            Task("_clean", bind(clean_chunk, slices, *how), identity_of(slices), sum(one["bytes"] for one in slices))
+            Task(
+                "_clean",
+                bind(tasks.clean_chunk, slices, *how),
+                identity_of(slices),
+                sum(one["bytes"] for one in slices),
+            )
             for slices in raw
         )
         origins = [[(one["file"], one["first_line"], one["lines"]) for one in slices] for slices in raw]
@@ -128,8 +148,7 @@ class CleanCorpus(TextStep[CleanManifest]):
             "bad_records": bad[:LISTED_BAD_RECORDS],
             "columns": sorted({name for chunk in chunks for name in chunk["columns"]}),
             "lengths": add_histograms(chunk["lengths"] for chunk in chunks),
-            "changes": _by_options((one for chunk in chunks for one in chunk["changes"]), context.settings[Clean]),
-            "has_options": True,
+            "changes": _by_options(change for chunk in chunks for change in chunk["changes"]),
         }
         parts = [narrow(chunk, TextChunk) for chunk in chunks]
         return context.manifest(parts, text_counts(sum(chunk["read"] for chunk in chunks), parts), about)
@@ -137,11 +156,15 @@ class CleanCorpus(TextStep[CleanManifest]):
     def explain(self, reason: str, settings: Settings) -> str:
         return _REASONS[reason]
 
-    def sample_rows(self, store: Store, manifest: CleanManifest, count: int) -> list[Row]:
+    def columns(self, settings: Settings) -> list[Column]:
+        origins = {"text": "file", "line": "first_line"}
+        return [column._replace(origin=origins.get(column.name, "")) for column in super().columns(settings)]
+
+    def preview(self, store: Store, manifest: CleanManifest) -> Preview:
         """Return the first rows, each with its line as its file counts it."""
-        rows = super().sample_rows(store, manifest, count)
+        rows = super().preview(store, manifest)["sample"]
         origins = origins_of((row["line"] for row in rows), manifest.about["origins"][0])
-        return [row | {"line": origin["line"]} for row, origin in zip(rows, origins, strict=True)]
+        return {"sample": [row | {"line": origin["line"]} for row, origin in zip(rows, origins, strict=True)]}
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
         wanted: dict[str, str] = {}
@@ -157,23 +180,11 @@ def add_histograms(histograms: Iterable[list[int]]) -> list[int]:
     return [*map(sum, zip_longest(*histograms, fillvalue=0))]
 
 
-def refiled_changes(manifest: CleanManifest, settings: Clean) -> dict[str, ChangesOfOption]:
-    """Return the changes in a manifest of version 0.2, by the options that turn their examples off."""
-    changes = (
-        Change(option=option, records=found["records"] / len(found["examples"]), before=before, after=after)
-        for option, found in manifest.about["changes"].items()
-        for before, after in found["examples"]
-    )
-    return _by_options(changes, settings)
-
-
-def _by_options(changes: Iterable[Change], settings: Clean) -> dict[str, ChangesOfOption]:
-    from corpus_assets.steps.clean.changes import with_options
-
-    options: dict[str, ChangesOfOption] = {}
+def _by_options(changes: Iterable[Change]) -> dict[str, ChangesOfOption]:
+    by_options: dict[str, ChangesOfOption] = {}
     for change in changes:
-        option = options.setdefault(" ".join(with_options(change, settings)["options"]), {"records": 0, "examples": []})
-        option["records"] += change["records"]
-        if len(option["examples"]) < _EXAMPLES:
-            option["examples"].append((change["before"], change["after"]))
-    return options
+        found = by_options.setdefault(" ".join(change["options"]), {"records": 0, "examples": []})
+        found["records"] += change["records"]
+        if len(found["examples"]) < _EXAMPLES:
+            found["examples"].append((change["before"], change["after"]))
+    return by_options

@@ -3,47 +3,44 @@
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.engine import Corpus, Listing, Manifest, RawFile, Row, StepContext, Task, TaskResult, bind, narrow
+from corpus_assets.config.dedup import Dedup
+from corpus_assets.config.split import Split
+from corpus_assets.engine import Corpus, Listing, RawFile, Row, StepContext, Task, TaskResult, bind
 from corpus_assets.errors import CorpusError, some_of
-from corpus_assets.steps.base import drop
+from corpus_assets.lazy import lazy
+from corpus_assets.steps.base import Answer, FilterStep, Given, drop
+from corpus_assets.steps.base.answers import StoredTable
 from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.clean.step import CleanCorpus
-from corpus_assets.steps.dedup.settings import Dedup
 from corpus_assets.steps.read.files.listing import UNKNOWN_ENDING, list_files
 from corpus_assets.steps.read.formats import formats_by_name
 from corpus_assets.steps.read.settings import Read
-from corpus_assets.steps.split.settings import Split
 from corpus_assets.storage import content_digest, version_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from corpus_assets.steps.base import tasks as base_tasks
+    from corpus_assets.steps.decontaminate import tasks
     from corpus_assets.steps.decontaminate.tasks import EvaluationRecords
+else:
+    tasks = lazy("corpus_assets.steps.decontaminate.tasks")
+    base_tasks = lazy("corpus_assets.steps.base.tasks")
 
 
-class EvaluationCounts(TypedDict):
-    evaluation_records: int
-    evaluation_records_too_short: int
-
-
-class EvaluationIndex(EvaluationCounts, TaskResult):
+class EvaluationIndex(TaskResult):
     """A table of the sorted hashes of all n-grams in the evaluation files."""
 
-
-class ContaminatedCounts(drop.DropCounts, EvaluationCounts):
-    pass
-
-
-ContaminatedManifest = Manifest[drop.DropList, ContaminatedCounts, drop.DropAbout]
+    records: int
+    too_short: int
 
 
-class Contaminated(drop.DropStep[ContaminatedManifest]):
+class Contaminated(FilterStep):
     name = "contaminated"
     description = "The documents that share a run of words with an evaluation file."
-    deps = drop.REMAINING_TEXT
 
     def enabled(self, settings: Settings) -> bool:
         return bool(settings[Dedup].against)
@@ -52,27 +49,28 @@ class Contaminated(drop.DropStep[ContaminatedManifest]):
         return [settings[Dedup].only("against_words"), settings[Clean], settings[Split].only("valid")]
 
     def cache_key(self, settings: Settings) -> object:
-        readers = {name: f"{name} {one.revision}" if one.revision else name for name, one in formats_by_name().items()}
+        readers = {name: [name, reader.revision] for name, reader in formats_by_name().items()}
         files = sorted((readers[file.format], _content_hash(file)) for file in _evaluation_files(settings))
         return [files, CleanCorpus.revision, version_of("ftfy")]
 
     def takes_out(self, settings: Settings) -> Mapping[str, Iterable[object]]:
         return {"`against`": [] if settings[Split].valid else map(_content_hash, _evaluation_files(settings))}
 
-    def run(self, context: StepContext) -> ContaminatedManifest:
-        from corpus_assets.steps.decontaminate.tasks import index_files, search_chunk
-
+    def run(self, context: StepContext) -> drop.DropManifest:
         settings, words = context.settings, context.settings[Dedup].against_words
         files = _evaluation_files(context.corpus.settings)  # the cache key has their content
-        indexing = bind(index_files, files, formats_by_name(), settings[Clean], words)
-        (index,) = context.compute_once([Task("_index", indexing, None)])
-        key = None if settings[Split].valid else index["key"]  # a source that is named as valid stays whole
-        lists = context.compute(
-            Task("_search", bind(search_chunk, chunk, key, words), chunk.identity, chunk.bytes)
-            for chunk in drop.remaining_chunks(context)
+        indexing = bind(tasks.index_files, files, formats_by_name(), settings[Clean], words)
+        (index,) = context.compute([Task("index", indexing, None)])
+        is_spared = bool(settings[Split].valid)
+        manifest = self.apply(context, None if is_spared else Given((StoredTable(context.store, index["key"]), words)))
+        manifest.counts["tally"].update(
+            evaluation_records=index["records"], evaluation_records_too_short=index["too_short"]
         )
-        parts, counts, about = drop.summarize_drops(context, lists)
-        return context.manifest(parts, {**counts, **narrow(index, EvaluationCounts)}, about)
+        manifest.about["ngrams"] = index["key"]
+        return manifest
+
+    def judge(self, records: "pa.Table", settings: tuple[StoredTable, int]) -> Answer:
+        return tasks.find_contaminated(records, *settings)
 
     def explain(self, reason: str, settings: Settings) -> str:
         dedup = settings[Dedup]
@@ -81,7 +79,7 @@ class Contaminated(drop.DropStep[ContaminatedManifest]):
             f"{some_of([Path(location).name for location in dedup.against])}. Case and punctuation are ignored."
         )
 
-    def evidence(self, corpus: Corpus, manifest: ContaminatedManifest, tell: drop.Tell | None) -> drop.Evidence:
+    def evidence(self, corpus: Corpus, manifest: drop.DropManifest, tell: drop.Tell | None) -> drop.Evidence:
         settings = corpus.settings_of(manifest.partition)
         words = settings[Dedup].against_words
 
@@ -97,12 +95,11 @@ class Contaminated(drop.DropStep[ContaminatedManifest]):
                 return None
 
         def find(index: int, drops: list[Row], texts: "pa.Array") -> list[Row]:
-            from corpus_assets.steps.base.tasks import shared_words
-
-            found = known.matches(texts, words) if tell and (known := records(tell)) else [{}] * len(drops)
+            known = records(tell) if tell else None
+            found = known.matches(texts, words) if known else [{}] * len(drops)
             if all(found):
                 return found
-            stored = shared_words(corpus.store, manifest.keys[0], texts, words)  # the first task made the index
+            stored = base_tasks.shared_words(corpus.store, manifest.about["ngrams"], texts, words)
             return [now or then for now, then in zip(found, stored, strict=True)]
 
         return find
@@ -114,7 +111,7 @@ class Contaminated(drop.DropStep[ContaminatedManifest]):
                 f"These evaluation files have unknown endings and were not read: {some_of(unread)}. "
                 "Name each in `against`."
             )
-        counts = next((manifest.counts for manifest in corpus.built(Contaminated).values()), None)
+        counts = next((manifest.counts["tally"] for manifest in corpus.built(Contaminated).values()), None)
         if counts and (too_short := counts["evaluation_records_too_short"]):
             yield (
                 f"{too_short:,} of {counts['evaluation_records']:,} evaluation records have no text of "
@@ -124,9 +121,7 @@ class Contaminated(drop.DropStep[ContaminatedManifest]):
 
 @lru_cache(1)  # most sources share them
 def _evaluation_records(files: tuple[RawFile, ...], cleaning: str, words: int) -> "EvaluationRecords":
-    from corpus_assets.steps.decontaminate.tasks import index_records
-
-    return index_records([*files], formats_by_name(), Clean.model_validate_json(cleaning), words)
+    return tasks.index_records([*files], formats_by_name(), Clean.model_validate_json(cleaning), words)
 
 
 def _evaluation_listings(settings: Settings) -> list[Listing]:

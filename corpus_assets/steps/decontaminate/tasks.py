@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.arrays import Array, read_table, write_table
+from corpus_assets.arrays.documents import documents_in
 from corpus_assets.arrays.ngrams import batches, index_ngrams, shared_ngrams, shared_runs, word_ngrams
 from corpus_assets.engine import RawFile, Row
 from corpus_assets.errors import BadRecordError
-from corpus_assets.steps.base.drop import DropList, FilteredChunk
-from corpus_assets.steps.base.tasks import remaining_documents, write_drops
+from corpus_assets.steps.base.answers import Answer, StoredTable
 from corpus_assets.steps.base.text import Origin
 from corpus_assets.steps.clean.repair import clean, clean_in_every_way
 from corpus_assets.steps.clean.settings import Clean
@@ -37,15 +37,12 @@ def index_files(
         ngrams.append(index_ngrams(texts, words)[0])
         records, too_short = records + len(longest), too_short + index_ngrams(longest, words)[1]
     write_table(output, pa.table({"gram": np.sort(np.concatenate(ngrams))}))
-    return {"evaluation_records": records, "evaluation_records_too_short": too_short}
+    return {"records": records, "too_short": too_short}
 
 
-def search_chunk(output: TaskOutput, chunk: FilteredChunk, index: str | None, words: int) -> DropList:
-    numbers, texts = remaining_documents(output.store, chunk)
-    found = numbers[:0]
-    if index:
-        found = numbers[shared_ngrams(texts, read_table(output.store, index)["gram"].to_numpy(), words)[0] > 0]
-    return write_drops(output, chunk.text, found, ["contaminated"] * len(found))
+def find_contaminated(records: pa.Table, index: StoredTable, words: int) -> Answer:
+    shared, _ = shared_ngrams(documents_in(records), read_table(*index)["gram"].to_numpy(), words)
+    return Answer({"reason": pc.if_else(shared > 0, "contaminated", "")})
 
 
 @dataclass(frozen=True)

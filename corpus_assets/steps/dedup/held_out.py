@@ -18,7 +18,7 @@ from corpus_assets.arrays import Array, read_table, write_table
 from corpus_assets.arrays.ngrams import are_among, index_ngrams, line_hashes, shared_ngrams
 from corpus_assets.engine import TaskResult
 from corpus_assets.steps.base.tasks import document_forms
-from corpus_assets.steps.dedup.settings import HELD_OUT_WORDS
+from corpus_assets.steps.dedup.order import HELD_OUT_WORDS
 from corpus_assets.steps.dedup.step import HeldOut, IndexedChunk, SignedChunk
 from corpus_assets.storage import Store, TaskOutput, digest
 

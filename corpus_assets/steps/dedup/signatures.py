@@ -18,7 +18,7 @@ import xxhash
 from corpus_assets.arrays import Array, Ragged, offsets_of
 from corpus_assets.arrays.ngrams import ODD, batches, mix, rolling
 from corpus_assets.arrays.utf8 import SPACE
-from corpus_assets.steps.dedup.settings import Dedup
+from corpus_assets.config.dedup import Dedup
 
 BINS = 128
 _BIN_SHIFT = np.uint64(64 - 7)

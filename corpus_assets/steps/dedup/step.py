@@ -6,52 +6,60 @@ them are still copies.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.engine import Corpus, Dep, Empty, Manifest, Row, Step, StepContext, Task, TaskResult, bind
+from corpus_assets.config.dedup import Dedup
+from corpus_assets.config.split import Split
+from corpus_assets.engine import (
+    AnyStep,
+    Column,
+    Corpus,
+    Dep,
+    Empty,
+    Input,
+    Manifest,
+    Partition,
+    Row,
+    Step,
+    StepContext,
+    Task,
+    TaskResult,
+    bind,
+)
 from corpus_assets.engine.context import StoredFile
 from corpus_assets.engine.lineage import Lineage
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import CorpusError, some_of
+from corpus_assets.lazy import lazy
 from corpus_assets.steps.base import TextStep, drop
+from corpus_assets.steps.base.key_ranges import key_ranges
 from corpus_assets.steps.base.text import Slices, origins_of
 from corpus_assets.steps.clean.step import CleanCorpus
-from corpus_assets.steps.dedup.settings import (
+from corpus_assets.steps.dedup.order import (
     HELD_OUT_WORDS,
-    Dedup,
     copies_may_differ,
     finds_duplicates,
     rank,
     sources_before,
 )
-from corpus_assets.steps.split.settings import Split
 from corpus_assets.storage import digest
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-KEYS_IN_MEMORY = 1_000_000
-_MOST_RANGES = 32
+    from corpus_assets.steps.base import tasks as base_tasks
+    from corpus_assets.steps.dedup import held_out as held_out_tasks
+    from corpus_assets.steps.dedup import tasks
+else:
+    tasks = lazy("corpus_assets.steps.dedup.tasks")
+    held_out_tasks = lazy("corpus_assets.steps.dedup.held_out")
+    base_tasks = lazy("corpus_assets.steps.base.tasks")
+
 _BYTES_PER_KEY = 12
-
-
-class KeyRange(NamedTuple):
-    """The keys from `low` up to `high`, which one task searches in so many `parts`."""
-
-    low: int
-    high: int
-    parts: int
-
-
-def key_ranges(keys: int, workers: int) -> list[KeyRange]:
-    """Divide all keys among tasks. Each task reads from every chunk, so their number must not grow with the corpus."""
-    parts = keys // KEYS_IN_MEMORY + 1
-    count = min(parts, workers, _MOST_RANGES)
-    return [KeyRange(*span, -(-parts // count)) for span in pairwise((at << 64) // count for at in range(count + 1))]
 
 
 class SignatureCounts(TypedDict):
@@ -87,12 +95,31 @@ class HeldOut(NamedTuple):
     is_loose: bool  # whether a copy may have been rewritten, so that equal documents would not find it
 
 
-class DuplicatesAbout(drop.DropAbout):
-    signatures: dict[str, str]  # the version of each source's that it was compared with
-
-
 SignaturesManifest = Manifest[SignedChunk, SignatureCounts, Empty]
-DuplicatesManifest = Manifest[drop.DropList, drop.DropCounts, DuplicatesAbout]
+
+
+class OtherSources(Dep):
+    """All sources are searched together. Those before a source decide what it loses, and it needs the valid ones."""
+
+    def inputs(self, corpus: Corpus, reader: Partition, step: AnyStep) -> Iterator[Input]:
+        sources, valid = corpus.listing.sources, corpus.settings[Split].valid
+        required = [] if reader.source in valid else valid
+        before = {*sources_before(corpus.settings, reader.source, sources)}
+        yield Input(reader.at(step))
+        for source in required:
+            yield Input(Partition(step, source), refusal=_without_valid_source(source, [*sources]))
+        for source in sources:
+            if source != reader.source and source not in required:
+                yield Input(Partition(step, source), is_required=False, decides=source in before)
+
+
+def _without_valid_source(source: str, sources: list[str]) -> str:
+    if source in sources:
+        return f"The other sources wait for {source!r}, whose texts must stay out of train."
+    return (
+        f"The valid source {source!r} is not in RAW, so its texts could not be kept out of train. "
+        f"Add it, or change `valid` under [split]. The sources are: {some_of(sources)}."
+    )
 
 
 class Signatures(Step[SignaturesManifest]):
@@ -101,14 +128,6 @@ class Signatures(Step[SignaturesManifest]):
     deps = drop.REMAINING_TEXT
     section = Dedup
     revision = 2
-    column_types = {
-        "document": "int32",
-        "line": "int32",
-        "sketch": "list<uint8>",
-        "cleaned_hash": "uint64",
-        "valid": "bool",
-    }
-    derived_columns = {"sketch": "text"}
 
     def enabled(self, settings: Settings) -> bool:
         return finds_duplicates(settings)
@@ -120,25 +139,28 @@ class Signatures(Step[SignaturesManifest]):
         return [dedup.for_signing(), splitting.only("valid_fraction", "seed")]
 
     def run(self, context: StepContext) -> SignaturesManifest:
-        from corpus_assets.steps.dedup.tasks import sign_chunk
-
         how = context.settings[Dedup], context.settings[Split]
         chunks = context.compute(
-            Task("_sign", bind(sign_chunk, chunk, *how), chunk.identity, chunk.bytes)
+            Task("_sign", bind(tasks.sign_chunk, chunk, *how), chunk.identity, chunk.bytes)
             for chunk in drop.remaining_chunks(context)
         )
         documents, keys = sum(chunk["documents"] for chunk in chunks), sum(chunk["keys"] for chunk in chunks)
-        return context.manifest(chunks, SignatureCounts(documents=documents, keys=keys), Empty())
+        return context.manifest(chunks, SignatureCounts(documents=documents, keys=keys), Empty(), rows=documents)
 
-    def row_count(self, manifest: SignaturesManifest) -> int:
-        return manifest.counts["documents"]
+    def columns(self, settings: Settings) -> list[Column]:
+        return [
+            Column("document", "int32"),
+            Column("line", "int32"),
+            Column("sketch", "list<uint8>", origin="text"),
+            Column("cleaned_hash", "uint64"),
+            Column("valid", "bool"),
+        ]
 
 
-class Duplicates(drop.DropStep[DuplicatesManifest]):
+class Duplicates(drop.DropStep):
     name = "duplicates"
     description = "The documents that repeat one of a valid source or, under [dedup], any earlier one."
-    deps = (Dep(TextStep), Dep(Signatures, all_sources=True))
-    column_types = {**drop.DropStep.column_types, "of_source": "string", "of_chunk": "int32", "of_line": "int32"}
+    deps = (Dep(TextStep), OtherSources(Signatures, all_sources=True))
 
     def enabled(self, settings: Settings) -> bool:
         return finds_duplicates(settings)
@@ -146,48 +168,35 @@ class Duplicates(drop.DropStep[DuplicatesManifest]):
     def reads(self, settings: Settings) -> list[Section]:
         return [settings[Dedup].only("method", "threshold"), settings[Split].only("valid")]
 
-    def other_sources(self, settings: Settings, source: str, sources: Iterable[str]) -> dict[str, object]:
-        valid, is_loose = settings[Split].valid, copies_may_differ(settings)
-        return {other: other in valid and [is_loose] for other in sources_before(settings, source, sources)}
+    def variant(self, corpus: Corpus, partition: Partition) -> object:
+        """Return the part that [split] gives to the sources before this one."""
+        settings, valid = corpus.settings, corpus.settings[Split].valid
+        named = sources_before(settings, partition.source, settings[Split].named_sources())
+        return [[source, source in valid and [copies_may_differ(settings)]] for source in named]
 
-    def awaited_sources(self, settings: Settings, source: str) -> list[str]:
-        return [] if source in settings[Split].valid else settings[Split].valid
+    def columns(self, settings: Settings) -> list[Column]:
+        original = [Column("of_source", "string"), Column("of_chunk", "int32"), Column("of_line", "int32")]
+        return [*super().columns(settings), *original]
 
-    def run(self, context: StepContext) -> DuplicatesManifest:
-        from corpus_assets.steps.dedup import tasks
-
-        source, settings, dedup = context.partition.source, context.corpus.settings, context.settings[Dedup]
-        signed, split = context.input_of_all_sources(Signatures), settings[Split]
-        # Later sources change no answer, but with them in the list, one search serves every source.
-        chunks = [
-            IndexedChunk(**one, source=name, number=number, is_valid=name in split.valid)
-            for name in sorted(signed, key=lambda name: rank(settings, name))
-            for number, one in enumerate(signed[name].parts)
-        ]
+    def run(self, context: StepContext) -> drop.DropManifest:
+        chunks = _all_chunks(context)
         hashes = list(accumulate(chunks, digest, initial=""))  # of the corpus up to each chunk
-        index = context.compute_once([Task("_list", bind(tasks.write_index, chunks), hashes[-1])])[0]["key"]
-        keys = sum(chunk["keys"] for chunk in chunks)
-        ranges = key_ranges(keys, context.workers)
-        weight = _BYTES_PER_KEY * keys // len(ranges)
-        searches = context.compute_once(
-            Task("_search", bind(tasks.search_range, index, span, dedup), [hashes[-1], span], weight) for span in ranges
-        )
+        (index,) = context.compute([Task("list", bind(tasks.write_index, chunks), hashes[-1])])
+        searches = _search(context, index["key"], sum(chunk["keys"] for chunk in chunks))
         context.keys.clear()  # these tasks serve only this build
+        held_out = _index_held_out(context, chunks, is_loose=copies_may_differ(context.corpus.settings))
 
-        def found_in(at: int) -> list[tuple[str, int, int]]:
-            spans = ((search["file"], search["edges"][at], search["edges"][at + 1]) for search in searches)
-            return [(file, start, end) for file, start, end in spans if start < end]
+        def gather(number: int) -> Task[drop.DropList]:
+            spans = [(search["file"], search["edges"][number], search["edges"][number + 1]) for search in searches]
+            found = [(file, start, end) for file, start, end in spans if start < end]
+            call = bind(tasks.list_duplicates, chunks[number], found, index["key"], held_out, context.settings[Dedup])
+            return Task("gather", call, [hashes[number + 1], held_out])
 
-        held_out = _index_held_out(context, chunks, is_loose=copies_may_differ(settings))
-        how = index, held_out, dedup
-        lists = context.compute(
-            Task("_gather", bind(tasks.list_duplicates, chunk, found_in(at), *how), [hashes[at + 1], held_out])
-            for at, chunk in enumerate(chunks)
-            if chunk["source"] == source
-        )
-        parts, counts, about = drop.summarize_drops(context, lists)
-        versions = {name: signed[name].version for name in [*sources_before(settings, source, signed), source]}
-        return context.manifest(parts, counts, {**about, "signatures": versions})
+        numbers = [number for number, chunk in enumerate(chunks) if chunk["source"] == context.partition.source]
+        manifest = drop.drop_manifest(context, context.compute(map(gather, numbers)))
+        if held_out:
+            manifest.about["ngrams"] = held_out.key
+        return manifest
 
     def explain(self, reason: str, settings: Settings) -> str:
         dedup = settings[Dedup]
@@ -202,25 +211,23 @@ class Duplicates(drop.DropStep[DuplicatesManifest]):
             return "The same text is in the other split, or in a source that [split] names as valid."
         return 'The document has the same text as an earlier one (method = "exact").'
 
-    def evidence(self, corpus: Corpus, manifest: DuplicatesManifest, tell: drop.Tell | None) -> drop.Evidence:
+    def evidence(self, corpus: Corpus, manifest: drop.DropManifest, tell: drop.Tell | None) -> drop.Evidence:
         @cache
         def compared(source: str) -> list[tuple[str, Slices]]:
             """Return each chunk's table of sketches and its slices, unless the source has been built anew since."""
             signed = corpus.stored(Signatures, source)
-            if signed and signed.version == manifest.about["signatures"][source]:
+            if signed and manifest.was_made_from(signed):
                 with suppress(CorpusError):
                     origins = Lineage(corpus, signed).last(CleanCorpus).about["origins"]
                     return [*zip((chunk["key"] for chunk in signed.parts), origins, strict=True)]
             return []
 
         def find(index: int, drops: list[Row], texts: "pa.Array") -> list[Row]:
-            from corpus_assets.steps.base.tasks import shared_words
-            from corpus_assets.steps.dedup.tasks import similarities
-
             found, by_original = dict[int, Row](), defaultdict(list)
             if quoting := [at for at, row in enumerate(drops) if row["reason"] == "held_out"]:
-                # The first task that is kept made the index.
-                shared = shared_words(corpus.store, manifest.keys[0], texts.take(quoting), HELD_OUT_WORDS)
+                shared = base_tasks.shared_words(
+                    corpus.store, manifest.about["ngrams"], texts.take(quoting), HELD_OUT_WORDS
+                )
                 found.update(zip(quoting, shared, strict=True))
             for at, row in enumerate(drops):
                 if row["of_source"] and compared(row["of_source"]):
@@ -230,7 +237,7 @@ class Duplicates(drop.DropStep[DuplicatesManifest]):
                 found |= {at: {"duplicate_of": one} for at, one in zip(copies, origins_of(lines, slices), strict=True)}
                 if drops[copies[0]]["reason"] == "near_duplicate" and (own := compared(manifest.partition.source)):
                     documents = [drops[at]["document"] for at in copies]
-                    shares = similarities(corpus.store, own[index][0], sketches, documents, lines)
+                    shares = tasks.similarities(corpus.store, own[index][0], sketches, documents, lines)
                     for at, share in zip(copies, shares, strict=True):
                         found[at]["measured"] = {"similarity": share}
             return [found.get(at, {}) for at in range(len(drops))]
@@ -238,13 +245,29 @@ class Duplicates(drop.DropStep[DuplicatesManifest]):
         return find
 
 
+def _all_chunks(context: StepContext) -> list[IndexedChunk]:
+    """Return the chunks of all sources in order. Later sources change no answer, but so one search serves them all."""
+    signed, settings = context.input_of_all_sources(Signatures), context.corpus.settings
+    return [
+        IndexedChunk(**chunk, source=source, number=number, is_valid=source in settings[Split].valid)
+        for source in sorted(signed, key=lambda source: rank(settings, source))
+        for number, chunk in enumerate(signed[source].parts)
+    ]
+
+
+def _search(context: StepContext, index: str, keys: int) -> list[Copies]:
+    ranges, dedup = key_ranges(keys, context.workers), context.settings[Dedup]
+    weight = _BYTES_PER_KEY * keys // len(ranges)
+    return context.compute(
+        Task("search", bind(tasks.search_range, index, span, dedup), [index, span], weight) for span in ranges
+    )
+
+
 def _index_held_out(context: StepContext, chunks: list[IndexedChunk], is_loose: bool) -> HeldOut | None:
     """Index the text of the valid sources, unless this source has no use for that."""
-    from corpus_assets.steps.dedup.held_out import index_held_out
-
     valid = [chunk for chunk in chunks if chunk["is_valid"]]
     has_lines = any(chunk["has_lines"] for chunk in (*drop.text_input(context).parts, *valid))
     if context.settings[Split].valid or not (valid and (has_lines or is_loose)):
         return None
-    (index,) = context.compute_once([Task("_index", bind(index_held_out, valid, is_loose), [valid, is_loose])])
+    (index,) = context.compute([Task("index", bind(held_out_tasks.index_held_out, valid, is_loose), [valid, is_loose])])
     return HeldOut(index["key"], is_loose)

@@ -11,17 +11,18 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.arrays import Array, offsets_of, read_table, write_table
+from corpus_assets.arrays.documents import hashes_of, is_valid
+from corpus_assets.config.dedup import Dedup
+from corpus_assets.config.split import Split
 from corpus_assets.engine import TaskResult
 from corpus_assets.steps.base.drop import DropList, FilteredChunk
+from corpus_assets.steps.base.key_ranges import KeyRange
+from corpus_assets.steps.base.sorted_runs import by_parts, rows_in
 from corpus_assets.steps.base.tasks import document_forms, is_remaining, write_drops
 from corpus_assets.steps.dedup.candidates import Candidates
 from corpus_assets.steps.dedup.held_out import find_held_out
-from corpus_assets.steps.dedup.ranges import by_parts, rows_in
-from corpus_assets.steps.dedup.settings import Dedup
 from corpus_assets.steps.dedup.signatures import sign, similarity
-from corpus_assets.steps.dedup.step import Copies, HeldOut, IndexedChunk, KeyRange, SignedChunk
-from corpus_assets.steps.split.records import hashes_of, is_valid
-from corpus_assets.steps.split.settings import Split
+from corpus_assets.steps.dedup.step import Copies, HeldOut, IndexedChunk, SignedChunk
 from corpus_assets.storage import Store, TaskOutput, chunk_path, digest
 
 # A copy's row in its chunk's table of sketches, and its original's id and line.

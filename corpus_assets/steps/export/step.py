@@ -5,8 +5,21 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from corpus_assets.config import Settings
-from corpus_assets.engine import Dep, Partition, Row, Scope, SplitName, StepContext, Task, TokenizerTraits, bind
-from corpus_assets.publish.manifests import (
+from corpus_assets.engine import (
+    BY_TOKENIZER,
+    Column,
+    Dep,
+    Partition,
+    Preview,
+    Scope,
+    SplitName,
+    StepContext,
+    Task,
+    TokenizerTraits,
+    bind,
+)
+from corpus_assets.lazy import lazy
+from corpus_assets.publish.steps import (
     ExportAbout,
     ExportCounts,
     ExportManifest,
@@ -21,6 +34,11 @@ from corpus_assets.storage.names import config_name
 
 if TYPE_CHECKING:
     from corpus_assets.arrays import Array
+    from corpus_assets.steps.export import tasks
+    from corpus_assets.steps.tokenize import stored
+else:
+    tasks = lazy("corpus_assets.steps.export.tasks")
+    stored = lazy("corpus_assets.steps.tokenize.stored")
 
 
 @dataclass(frozen=True)
@@ -45,23 +63,17 @@ class _Documents(Sequences):
     traits: TokenizerTraits
 
     def ids(self, store: Store) -> Iterable["Array"]:
-        from corpus_assets.steps.tokenize.stored import documents_of
-
-        return (documents_of(store, chunk, self.traits).ids().values for chunk in self.identity)
+        return (stored.documents_of(store, chunk, self.traits).ids().values for chunk in self.identity)
 
     def lengths(self, store: Store) -> Iterable["Array"]:
-        from corpus_assets.steps.tokenize.stored import document_lengths
-
-        return document_lengths(store, self.identity, self.traits)
+        return stored.document_lengths(store, self.identity, self.traits)
 
 
 class TokenExport(ExportStep):
     format: ClassVar[str]  # as `exports` names it
-    scope = Scope.TOKENIZER
+    scope: ClassVar[Scope] = BY_TOKENIZER
     deps: ClassVar[tuple[Dep, ...]] = (Dep(Tokenized),)
     revision = 2
-    column_types = {"tokens": "list<int>"}
-    derived_columns = {"tokens": "ids"}
 
     def enabled(self, settings: Settings) -> bool:
         return self.format in settings.branch.exports
@@ -81,13 +93,11 @@ class TokenExport(ExportStep):
             for chunks in by_split(context.input(Tokenized).parts)
         }
 
-    def row_count(self, manifest: ExportManifest) -> int:
-        return manifest.counts["documents"]
+    def columns(self, settings: Settings) -> list[Column]:
+        return [Column("tokens", "list<int>", origin="ids")]
 
-    def sample_rows(self, store: Store, manifest: ExportManifest, count: int) -> list[Row]:
-        from corpus_assets.steps.export.tasks import first_tokens
-
-        return [{"tokens": first_tokens(store, manifest.parts[0]["file"], manifest.counts["dtype"])}]
+    def preview(self, store: Store, manifest: ExportManifest) -> Preview:
+        return {"sample": [{"tokens": tasks.first_tokens(store, manifest.parts[0]["file"], manifest.counts["dtype"])}]}
 
     def _export(
         self, context: StepContext, splits: Collection[Sequences], files: dict[str, Task[HashedFile]], dtype: str
@@ -96,7 +106,8 @@ class TokenExport(ExportStep):
         written = context.compute(files.values())
         parts = [PublishedFile(**file, name=name) for name, file in zip(files, written, strict=True)]
         documents, tokens = sum(one.count for one in splits), sum(one.tokens for one in splits)
-        return context.manifest(parts, ExportCounts(documents=documents, tokens=tokens, dtype=dtype), ExportAbout())
+        counts = ExportCounts(documents=documents, tokens=tokens, dtype=dtype)
+        return context.manifest(parts, counts, ExportAbout(), rows=documents)
 
 
 class Megatron(TokenExport):
@@ -104,12 +115,10 @@ class Megatron(TokenExport):
     description = "Unpacked documents as Megatron's .bin and .idx files."
 
     def run(self, context: StepContext) -> ExportManifest:
-        from corpus_assets.steps.export.tasks import write_megatron_index
-
         splits, dtype = self.sequences(context), megatron_type(context.traits.vocabulary_size)
         files: dict[str, Task[HashedFile]] = {}
         for split, sequences in splits.items():
-            index = Task("_write_index", bind(write_megatron_index, sequences, dtype), sequences.identity)
+            index = Task("_write_index", bind(tasks.write_megatron_index, sequences, dtype), sequences.identity)
             files |= {f"{split}.bin": _tokens(sequences, dtype), f"{split}.idx": index}
         return self._export(context, splits.values(), files, dtype)
 
@@ -119,14 +128,12 @@ class Bin(TokenExport):
     description = "The tokens of all documents, end to end, with no header."
 
     def run(self, context: StepContext) -> ExportManifest:
-        from corpus_assets.steps.export.tasks import write_json
-
         traits, names = context.traits, {"train": "train.bin", "valid": "val.bin"}  # as nanoGPT names them
         splits, dtype = self.sequences(context), bin_type(traits.vocabulary_size)
         files = {names[split]: _tokens(sequences, dtype) for split, sequences in splits.items()}
         if files:  # not meta.pkl, in which nanoGPT's sample.py would expect a table of characters
             meta = {"dtype": dtype, "vocab_size": traits.vocabulary_size, "end_token_id": traits.closing[-1]}
-            files["meta.json"] = Task("_write_meta", bind(write_json, meta), meta)
+            files["meta.json"] = Task("_write_meta", bind(tasks.write_json, meta), meta)
         return self._export(context, splits.values(), files, dtype)
 
 
@@ -139,6 +146,4 @@ def bin_type(vocabulary_size: int) -> str:
 
 
 def _tokens(sequences: Sequences, dtype: str) -> Task[HashedFile]:
-    from corpus_assets.steps.export.tasks import write_tokens
-
-    return Task("write_bin", bind(write_tokens, sequences, dtype), sequences.identity, sequences.bytes)
+    return Task("write_bin", bind(tasks.write_tokens, sequences, dtype), sequences.identity, sequences.bytes)

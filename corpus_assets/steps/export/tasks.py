@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from corpus_assets.arrays import Array, offsets_of
-from corpus_assets.publish.manifests import HashedFile
+from corpus_assets.arrays.lengths import at_most
+from corpus_assets.publish.steps import HashedFile
 from corpus_assets.steps.export.step import Sequences
-from corpus_assets.steps.pack.packers import at_most
 from corpus_assets.storage import Store, TaskOutput, chunk_path, content_digest
 
 _MEGATRON_TYPE_CODES = {"uint16": 8, "int32": 4}

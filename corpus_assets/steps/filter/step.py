@@ -2,18 +2,28 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from corpus_assets.config import Section, Settings
 from corpus_assets.config.plug_ins import FILTER, function_version
-from corpus_assets.engine import Corpus, Manifest, Row, StepContext, Task, TaskResult, bind
-from corpus_assets.steps.base import drop
+from corpus_assets.engine import Corpus, Row, StepContext, Task, TaskResult, bind
+from corpus_assets.lazy import lazy
+from corpus_assets.steps.base import Answer, FilterStep, Given, drop
 from corpus_assets.steps.base.text import add_counts
 from corpus_assets.steps.filter.languages import LANGUAGES
 from corpus_assets.steps.filter.limits import PRESETS, in_words
 from corpus_assets.steps.filter.settings import Filter
 from corpus_assets.storage import version_of
 from corpus_resources.extras import require_extra
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from corpus_assets.steps.filter import rules as checking
+    from corpus_assets.steps.filter import tasks
+else:
+    tasks = lazy("corpus_assets.steps.filter.tasks")
+    checking = lazy("corpus_assets.steps.filter.rules")
 
 _OF_OTHER_STEPS = {"block_domains", "score", "min_score", "max_score", "keep_score"}
 _LEAST_SHARE = 0.2  # of a source's text, for a language to count as one of the source's
@@ -24,18 +34,15 @@ class LanguageSizes(TaskResult):
     bytes: dict[str, int]
 
 
-class FilteredAbout(drop.DropAbout, total=False):
-    languages: list[str]  # by whose thresholds the documents were judged
-    shares: dict[str, float]  # of the source's text, by language, where `languages` under [filter] names none
+class Rules(NamedTuple):
+    settings: Filter
+    languages: list[str]  # by whose thresholds the documents are judged
+    plug_in_version: str | None
 
 
-FilteredManifest = Manifest[drop.DropList, drop.DropCounts, FilteredAbout]
-
-
-class FilteredOut(drop.DropStep[FilteredManifest]):
+class FilteredOut(FilterStep):
     name = "filtered_out"
     description = "The documents that break a rule under [filter], each with the first rule that it breaks."
-    deps = drop.REMAINING_TEXT
     section = Filter
 
     def enabled(self, settings: Settings) -> bool:
@@ -56,32 +63,32 @@ class FilteredOut(drop.DropStep[FilteredManifest]):
     def takes_out(self, settings: Settings) -> Mapping[str, Iterable[object]]:
         return {"`drop_matching`": filter(None, [settings[Filter].drop_matching])}
 
-    def run(self, context: StepContext) -> FilteredManifest:
-        from corpus_assets.steps.filter.tasks import judge_chunk
-
+    def run(self, context: StepContext) -> drop.DropManifest:
         rules = context.settings[Filter]
         shares = _language_shares(context) if rules.preset and not rules.languages else {}
         languages = [code for code, share in shares.items() if share >= _LEAST_SHARE] or _named_languages(rules)
-        how = rules, languages, _plug_in_version(rules)
-        others = [languages, "zh" in languages and version_of("rjieba")] if rules.preset else []
-        lists = context.compute(
-            Task("_filter", bind(judge_chunk, chunk, *how), [*chunk.identity, *others], chunk.bytes)
-            for chunk in drop.remaining_chunks(context)
-        )
-        parts, counts, about = drop.summarize_drops(context, lists)
-        about["explained"] = {reason: _explained(reason, rules, languages) for reason in counts["dropped"]}
-        return context.manifest(parts, counts, FilteredAbout(**about, languages=languages, shares=shares))
+        identity = [languages, "zh" in languages and version_of("rjieba")] if rules.preset else None
+        manifest = self.apply(context, Given(Rules(rules, languages, _plug_in_version(rules)), identity))
+        for part in manifest.parts:
+            part["languages"] = languages
+        reasons = manifest.counts["dropped"]
+        manifest.about["explained"] = {reason: _explained(reason, rules, languages) for reason in reasons}
+        manifest.about["shares"] = shares
+        return manifest
+
+    def judge(self, records: "pa.Table", settings: Rules) -> Answer:
+        return tasks.judge_records(records, settings)
 
     def explain(self, reason: str, settings: Settings) -> str:
         return _explained(reason, settings[Filter], ["en"])
 
-    def evidence(self, corpus: Corpus, manifest: FilteredManifest, tell: drop.Tell | None) -> drop.Evidence:
-        from corpus_assets.steps.filter.rules import measured
-
-        rules, languages = corpus.settings_of(manifest.partition)[Filter], manifest.about.get("languages", ["en"])
+    def evidence(self, corpus: Corpus, manifest: drop.DropManifest, tell: drop.Tell | None) -> drop.Evidence:
+        rules = corpus.settings_of(manifest.partition)[Filter]
 
         def find(index: int, drops: list[Row], texts: Any) -> list[Row]:
-            found = measured(texts, [one["reason"] for one in drops], rules, languages)
+            found = checking.measured(
+                texts, [row["reason"] for row in drops], rules, manifest.parts[index]["languages"]
+            )
             return [{"measured": values} if values else {} for values in found]
 
         return find
@@ -115,10 +122,8 @@ def _named_languages(rules: Filter) -> list[str]:
 
 
 def _language_shares(context: StepContext) -> dict[str, float]:
-    from corpus_assets.steps.filter.tasks import size_languages
-
     chunks = drop.remaining_chunks(context)
-    found = context.compute(Task("_languages", bind(size_languages, chunk), chunk.identity) for chunk in chunks)
+    found = context.compute(Task("languages", bind(tasks.size_languages, chunk), chunk.identity) for chunk in chunks)
     sizes = Counter(add_counts(one["bytes"] for one in found))
     return {code: sizes[code] / sizes.total() for code in sorted(sizes)}
 

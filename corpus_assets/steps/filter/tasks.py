@@ -6,17 +6,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.arrays import Array, read_table
+from corpus_assets.arrays import Array
+from corpus_assets.arrays.documents import documents_in
 from corpus_assets.config.plug_ins import FILTER, require_version
-from corpus_assets.steps.base.drop import FilteredChunk, MeasuredDropList
+from corpus_assets.steps.base import Answer
+from corpus_assets.steps.base.drop import FilteredChunk
 from corpus_assets.steps.base.histograms import Histogram
-from corpus_assets.steps.base.tasks import remaining_documents, write_drops
+from corpus_assets.steps.base.tasks import remaining_documents
 from corpus_assets.steps.filter.languages import LANGUAGES
 from corpus_assets.steps.filter.limits import Limit
 from corpus_assets.steps.filter.measures import Verdict, edges_around, histogram
 from corpus_assets.steps.filter.rules import Judged, judge, languages_of, reasons_to_drop
-from corpus_assets.steps.filter.settings import Filter
-from corpus_assets.steps.filter.step import LanguageSizes
+from corpus_assets.steps.filter.step import LanguageSizes, Rules
 from corpus_assets.storage import TaskOutput
 
 
@@ -26,18 +27,14 @@ def size_languages(output: TaskOutput, chunk: FilteredChunk) -> LanguageSizes:
     return {"bytes": {code: int(sizes[codes == code].sum()) for code in LANGUAGES}}
 
 
-def judge_chunk(
-    output: TaskOutput, chunk: FilteredChunk, settings: Filter, languages: list[str], plug_in_version: str | None
-) -> MeasuredDropList:
-    if settings.function:
-        require_version(settings.function, FILTER, plug_in_version)
-    numbers, texts = remaining_documents(output.store, chunk)
-    records = read_table(output.store, chunk.text)
-    lines = records["line"].to_numpy()[records["opens"].to_numpy()][numbers]
-    verdicts = [*judge(texts, settings, languages)]
+def judge_records(records: pa.Table, rules: Rules) -> Answer:
+    if rules.settings.function:
+        require_version(rules.settings.function, FILTER, rules.plug_in_version)
+    texts = documents_in(records)
+    lines = records["line"].to_numpy()[records["opens"].to_numpy()]
+    verdicts = [*judge(texts, rules.settings, rules.languages)]
     reasons = reasons_to_drop(len(texts), verdicts)
-    drops = write_drops(output, chunk.text, numbers[reasons != ""], reasons[reasons != ""].tolist())
-    return {**drops, "histograms": _histograms(verdicts, texts, lines)}
+    return Answer({"reason": reasons}, histograms=_histograms(verdicts, texts, lines))
 
 
 def _histograms(verdicts: list[Judged], texts: pa.Array, lines: Array) -> list[Histogram]:

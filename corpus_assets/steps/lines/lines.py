@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.arrays import WHITESPACE, Array, offsets_of
+from corpus_assets.arrays.documents import hashes_of
 from corpus_assets.arrays.ngrams import are_among, owners
 from corpus_assets.steps.read.text.markup import code_spans
-from corpus_assets.steps.redact.plain import values_in
-from corpus_assets.steps.split.records import hashes_of
+from corpus_assets.steps.sensitive.plain import values_in
 
 _CODE = r"^(?: {4}|\t)|[{};]\s*$"
 # Indented code, a heading, a table's row, no letter, or the first or last line of PEM.

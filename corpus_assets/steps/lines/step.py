@@ -7,17 +7,26 @@ keys are. A chunk is then rewritten under the name of the repeated lines that it
 from collections import defaultdict
 from heapq import nlargest
 from itertools import accumulate, chain, pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from corpus_assets.config import Section, Settings
+from corpus_assets.config.dedup import Dedup
+from corpus_assets.config.split import Split
 from corpus_assets.engine import Dep, Row, StepContext, Task, TaskResult, bind
-from corpus_assets.steps.base import RewriteStep, TextManifest
+from corpus_assets.lazy import lazy
+from corpus_assets.steps.base import Answer, Given, RewriteStep, TextManifest
+from corpus_assets.steps.base.answers import StoredTable
 from corpus_assets.steps.base.drop import REMAINING_TEXT, FilteredChunk, remaining_chunks, text_input
-from corpus_assets.steps.dedup.settings import Dedup
-from corpus_assets.steps.dedup.step import key_ranges
+from corpus_assets.steps.base.key_ranges import key_ranges
 from corpus_assets.steps.read.step import RawChunk, RawText
-from corpus_assets.steps.split.settings import Split
 from corpus_assets.storage import digest
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from corpus_assets.steps.lines import tasks
+else:
+    tasks = lazy("corpus_assets.steps.lines.tasks")
 
 MOST_COMMON = 10
 Spans = list[tuple[int, int]]  # of a chunk's lines
@@ -69,8 +78,6 @@ class UniqueLines(RewriteStep):
         return f"Each line of the record is in over {_limit(settings)} documents of its source (max_line_repeats)."
 
     def run(self, context: StepContext) -> TextManifest:
-        from corpus_assets.steps.lines import tasks
-
         chunks, code = remaining_chunks(context), [*map(_code_files, context.input(RawText).parts)]
         limit = _limit(context.settings)
         lists = context.compute(
@@ -87,16 +94,14 @@ class UniqueLines(RewriteStep):
         repeats = context.compute(
             Task("_gather", bind(tasks.gather_repeats, run.key, found), [source, run.key]) for run in runs
         )
-        rewritten = context.compute(
-            Task(
-                "_remove",
-                bind(tasks.remove_lines, chunk, spans, own["key"], self.name),
-                [chunk.identity, own["content"]],
-                chunk.bytes,
-            )
-            for chunk, spans, own in zip(chunks, code, repeats, strict=True)
-        )
-        return self.manifest(context, rewritten, _most_common(context, chunks, searches))
+        given = [
+            Given((spans, StoredTable(context.store, repeated["key"])), repeated["content"])
+            for spans, repeated in zip(code, repeats, strict=True)
+        ]
+        return self.apply(context, given, _most_common(context, chunks, searches))
+
+    def edit(self, records: "pa.Table", settings: tuple[Spans, StoredTable]) -> Answer:
+        return tasks.remove_lines(records, *settings)
 
 
 def _limit(settings: Settings) -> int | None:
@@ -124,12 +129,10 @@ def _runs(lists: list[ListedLines], ends_whole: list[bool]) -> list[Run]:
 
 
 def _most_common(context: StepContext, chunks: list[FilteredChunk], searches: list[Search]) -> list[Row]:
-    from corpus_assets.steps.lines.tasks import spell_lines
-
     common = nlargest(MOST_COMMON, (line for search in searches for line in search["most_common"]), key=tuple)
     wanted = defaultdict(list)
     for _, line, at in common:
         wanted[chunks[at].text].append(line)
-    spelled = context.compute(Task("_spell", bind(spell_lines, *one), one) for one in wanted.items())
+    spelled = context.compute(Task("_spell", bind(tasks.spell_lines, *one), one) for one in wanted.items())
     texts = dict(zip(chain(*wanted.values()), chain(*(one["lines"] for one in spelled)), strict=True))
     return [{"times": times, "text": texts[line]} for times, line, _ in common]

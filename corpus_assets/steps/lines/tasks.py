@@ -9,17 +9,17 @@ import pyarrow as pa
 import xxhash
 
 from corpus_assets.arrays import Array, read_table, write_table
+from corpus_assets.arrays.documents import hashes_of
 from corpus_assets.arrays.ngrams import are_among
 from corpus_assets.errors import cut
+from corpus_assets.steps.base.answers import Answer, StoredTable
 from corpus_assets.steps.base.drop import FilteredChunk
-from corpus_assets.steps.base.tasks import remaining_records, rewrite_records
-from corpus_assets.steps.base.text import TextChunk
-from corpus_assets.steps.dedup.ranges import by_parts, rows_in
-from corpus_assets.steps.dedup.step import KeyRange
+from corpus_assets.steps.base.key_ranges import KeyRange
+from corpus_assets.steps.base.sorted_runs import by_parts, rows_in
+from corpus_assets.steps.base.tasks import remaining_records
 from corpus_assets.steps.lines.lines import Lines
 from corpus_assets.steps.lines.step import MOST_COMMON, ListedLines, Repeats, Run, Search, Spans, Spelled
 from corpus_assets.steps.read.records.web import CODE
-from corpus_assets.steps.split.records import hashes_of
 from corpus_assets.storage import TaskOutput
 
 _FIRST, _LAST = 0, 1  # in a list, these stand for the hashes of the chunk's first and last documents
@@ -91,19 +91,14 @@ def gather_repeats(output: TaskOutput, listed: str, ranges: list[str]) -> Repeat
     return {"content": xxhash.xxh3_128_hexdigest(repeats.tobytes())}
 
 
-def remove_lines(output: TaskOutput, chunk: FilteredChunk, code: Spans, repeats: str, step: str) -> TextChunk:
-    repeated, tally = read_table(output.store, repeats)["line"].to_numpy(), {"lines_removed": 0}
-
-    def shortened(records: pa.Table) -> dict[str, pa.Array]:
-        if not len(repeated):
-            return {"text": records["text"].combine_chunks()}
-        lines, goes = _counted_lines(records, code)
-        goes[goes.copy()] = are_among(lines.hashes(goes), repeated)
-        goes &= ~lines.are_near_copies(goes)[lines.records]
-        tally["lines_removed"] = int(goes.sum())
-        return {"text": lines.without(goes)}
-
-    return rewrite_records(output, chunk, shortened, step) | {"tally": tally}
+def remove_lines(records: pa.Table, code: Spans, repeats: StoredTable) -> Answer:
+    repeated = read_table(*repeats)["line"].to_numpy()
+    if not len(repeated):
+        return Answer({}, {"lines_removed": 0})
+    lines, goes = _counted_lines(records, code)
+    goes[goes.copy()] = are_among(lines.hashes(goes), repeated)
+    goes &= ~lines.are_near_copies(goes)[lines.records]
+    return Answer({"text": lines.without(goes)}, {"lines_removed": int(goes.sum())})
 
 
 def spell_lines(output: TaskOutput, text: str, hashes: list[int]) -> Spelled:

@@ -5,17 +5,23 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.engine import SPLITS, Corpus, Dep, Partition, Scope, SplitName, StepContext, TokenizerTraits
+from corpus_assets.engine import SPLITS, Column, Corpus, Dep, Partition, SplitName, StepContext, TokenizerTraits
 from corpus_assets.engine.context import Task, TaskResult, bind
-from corpus_assets.publish.manifests import ExportManifest, Shard
+from corpus_assets.lazy import lazy
+from corpus_assets.publish.steps import ExportManifest, Shard
 from corpus_assets.steps.export.step import Bin, Megatron, Sequences, TokenExport
+from corpus_assets.steps.mix.scope import ByMix, MixedSources
 from corpus_assets.steps.mix.step import MixShards
 from corpus_assets.steps.pack.step import BYTES_PER_TOKEN, BlockSpec, block_settings
 from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk
 from corpus_assets.storage import Store
 
 if TYPE_CHECKING:
-    from corpus_assets.arrays import Array, Ragged
+    from corpus_assets.arrays import Array
+    from corpus_assets.steps.mix import documents, tasks
+else:
+    documents = lazy("corpus_assets.steps.mix.documents")
+    tasks = lazy("corpus_assets.steps.mix.tasks")
 
 _MOST_OFF = 0.05  # of a source's tokens in a mix, before a warning says that its documents miss them
 
@@ -26,19 +32,7 @@ class _MixedBlocks(Sequences):
     spec: BlockSpec
 
     def ids(self, store: Store) -> Iterator["Array"]:
-        from corpus_assets.steps.wwm.stored import load_vocabulary
-
-        for blocks in self._blocks(store):  # an export holds only ids that the vocabulary has
-            is_marked = self.spec.branch.wwm == "vocab"
-            yield load_vocabulary(store, self.spec.traits).plain[blocks.values] if is_marked else blocks.values
-
-    def _blocks(self, store: Store) -> Iterator["Ragged"]:
-        from corpus_assets.arrays import Ragged
-        from corpus_assets.steps.write.shards import row_groups
-
-        for shard in self.shards:
-            for rows in row_groups(store, shard, {"input_ids": "list<int32>"}, self.spec.row_group):
-                yield Ragged.from_arrow(rows["input_ids"])
+        return tasks.plain_ids(store, self.shards, self.spec)
 
 
 class Choice(TaskResult):
@@ -60,26 +54,17 @@ class _ChosenDocuments(Sequences):
     traits: TokenizerTraits
 
     def ids(self, store: Store) -> Iterator["Array"]:
-        from corpus_assets.steps.mix.documents import chosen_ids
-
         for _, choice, chunks in self.sources:
-            yield from chosen_ids(store, choice["key"], chunks, self.traits)
+            yield from documents.chosen_ids(store, choice["key"], chunks, self.traits)
 
     def lengths(self, store: Store) -> Iterator["Array"]:
-        from corpus_assets.steps.mix.documents import chosen_lengths
-
         for _, choice, _ in self.sources:
-            yield from chosen_lengths(store, choice["key"])
+            yield from documents.chosen_lengths(store, choice["key"])
 
 
 class _MixExport(TokenExport):
-    scope = Scope.CORPUS
-
-    def asset(self, partition: Partition) -> str:
-        return f"{partition.mix}/{self.format}"
-
     def folder(self, partition: Partition) -> str:
-        return f"{self.format}/{partition.mix}"
+        return f"{self.format}/{partition.name}"
 
 
 class MixMegatron(_MixExport, Megatron):
@@ -87,7 +72,8 @@ class MixMegatron(_MixExport, Megatron):
 
     name = "mix_megatron"
     description = "Whole documents of each source, for its share of the mix, as Megatron's .bin and .idx files."
-    deps = (Dep(MixShards), Dep(Tokenized))
+    scope = ByMix("megatron")
+    deps = (Dep(MixShards), MixedSources(Tokenized))
     revision = 3
 
     def reads(self, settings: Settings) -> list[Section]:
@@ -112,7 +98,7 @@ class MixMegatron(_MixExport, Megatron):
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
         for manifest in corpus.manifests.of(MixMegatron):
-            if manifest.partition.branch == branch and manifest.partition.mix in corpus.settings.mix:
+            if manifest.partition.branch == branch and manifest.partition.name in corpus.settings.mix:
                 for source, part in manifest.about.get("uneven", {}).items():
                     yield (
                         f"{manifest.folder} has {part:.0%} of the tokens that the mix takes of {source}, whose "
@@ -126,15 +112,13 @@ def _tokens_taken(context: StepContext) -> dict[str, int]:
 
 def _choose(context: StepContext, split: SplitName) -> list[_Chosen]:
     """Choose documents for as many tokens as the mix takes of each source. Its valid split takes them all."""
-    from corpus_assets.steps.mix.documents import choose_documents
-
     taken, seed = _tokens_taken(context), context.settings.own_mix.seed
     chosen = []
     for tokenized in context.inputs(Tokenized):
         source, chunks = tokenized.partition.source, [chunk for chunk in tokenized.parts if chunk["split"] == split]
         tokens = taken[source] if split == "train" else sum(chunk["document_stream"] for chunk in chunks)
         if tokens:
-            choosing = bind(choose_documents, chunks, context.traits, tokens, [seed, source])
+            choosing = bind(documents.choose_documents, chunks, context.traits, tokens, [seed, source])
             (choice,) = context.compute([Task("choose", choosing, [chunks, tokens, source])])
             chosen.append(_Chosen(source, choice, chunks))
     return chosen
@@ -143,8 +127,11 @@ def _choose(context: StepContext, split: SplitName) -> list[_Chosen]:
 class MixBin(_MixExport, Bin):
     name = "mix_bin"
     description = "The tokens of the mix, in its order, with no header."
+    scope = ByMix("bin")
     deps = (Dep(MixShards),)
-    derived_columns = {"tokens": "input_ids"}
+
+    def columns(self, settings: Settings) -> list[Column]:
+        return [Column("tokens", "list<int>", origin="input_ids")]
 
     def reads(self, settings: Settings) -> list[Section]:
         return block_settings(settings, "wwm")

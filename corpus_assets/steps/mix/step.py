@@ -5,21 +5,30 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.engine import SPLITS, Check, CheckResult, Corpus, Dep, Partition, Row, Scope, SoftCheck, SplitName
+from corpus_assets.config.shards import Shards
+from corpus_assets.engine import SPLITS, Check, CheckResult, Column, Corpus, Partition, Preview, SoftCheck, SplitName
 from corpus_assets.engine.context import StepContext, Task, TaskResult, bind
 from corpus_assets.engine.sizes import default_size
 from corpus_assets.engine.traits import TokenizerTraits
 from corpus_assets.errors import SettingsError, some_of
-from corpus_assets.publish.manifests import DatasetManifest, Shard, SourceShare, shares_table
+from corpus_assets.lazy import lazy
+from corpus_assets.publish.steps import DatasetManifest, Shard, SourceShare, shares_table
 from corpus_assets.steps.base.checks import Totals, counts_add_up, sampled
 from corpus_assets.steps.base.text import add_counts
+from corpus_assets.steps.mix.scope import ByMix, MixedSources, check_mix
 from corpus_assets.steps.mix.shares import token_targets
 from corpus_assets.steps.pack.step import BYTES_PER_TOKEN, BlockSpec, PackedBlocks
-from corpus_assets.steps.write.settings import Shards, card_settings
+from corpus_assets.steps.write.card_settings import card_settings
 from corpus_assets.steps.write.step import BlockShards, BlocksStep, WrittenShard
+from corpus_assets.storage import Store
+
+if TYPE_CHECKING:
+    from corpus_assets.steps.mix import tasks
+else:
+    tasks = lazy("corpus_assets.steps.mix.tasks")
 
 STRETCH, _MOST_DRIFT = 500, 0.01  # in so many rows, a source's share should be off by no more than this
 _MOST_ROWS = 200_000_000  # planning takes about 60 bytes for each
@@ -80,23 +89,23 @@ class Blocks:
 def draw_of(corpus: Corpus, partition: Partition, split: SplitName) -> Draw:
     """Return what a mix takes for one split. Its blocks must be up to date."""
     settings, traits = corpus.keyed_settings(partition), corpus.traits(partition.branch)
-    inputs = corpus.upstream(partition)
-    mix, packing = settings.own_mix, corpus.graph.step(PackedBlocks)
-    corpus.check_mix(partition.mix)
+    mix = settings.own_mix
+    check_mix(corpus, partition.name)
     assert traits, "the blocks were made with it"
     shards = {
-        one.source: [shard for shard in corpus.manifest(one.at(packing)).parts if shard["split"] == split]
-        for one in inputs
+        above.source: [shard for shard in corpus.manifest(above).parts if shard["split"] == split]
+        for above in corpus.upstream(partition)
+        if isinstance(above.step, PackedBlocks)
     }
     available = {source: sum(shard["tokens"] for shard in own) for source, own in shards.items()}
     if split == "train":
-        targets = token_targets(partition.mix, mix, available)
+        targets = token_targets(partition.name, mix, available)
     else:
         targets = {source: Fraction(tokens) for source, tokens in available.items()}
     rows = sum(targets[s] * shard["rows"] // available[s] for s, own in shards.items() for shard in own)
     if rows > _MOST_ROWS:
         raise SettingsError(
-            f"The mix {partition.mix} would have {rows:,} blocks, and the limit is {_MOST_ROWS:,}. "
+            f"The mix {partition.name} would have {rows:,} blocks, and the limit is {_MOST_ROWS:,}. "
             "Lower `tokens`, or mix larger blocks."
         )
     plans = {source: [shard["plan"] for shard in own] for source, own in shards.items()}
@@ -109,10 +118,9 @@ def planned_shares(corpus: Corpus) -> dict[str, list[SourceShare]]:
     shares = {}
     for mix in corpus.partitions():
         if isinstance(mix.step, MixShards) and corpus.traits(mix.branch) and not corpus.stale(corpus.upstream(mix)):
-            from corpus_assets.steps.mix.tasks import draw_blocks
-
-            _, lengths = draw_blocks(corpus.store, wanted := draw_of(corpus, mix, "train"))
-            shares[mix.mix] = wanted.shares({source: int(own.sum()) for source, own in lengths.items()})
+            wanted = draw_of(corpus, mix, "train")
+            _, lengths = tasks.draw_blocks(corpus.store, wanted)
+            shares[mix.name] = wanted.shares({source: int(own.sum()) for source, own in lengths.items()})
     return shares
 
 
@@ -137,14 +145,12 @@ def _shares_hold(context: StepContext, manifest: DatasetManifest) -> Iterator[Ch
 
 
 def _matches_blocks(context: StepContext, manifest: DatasetManifest) -> list[CheckResult]:
-    from corpus_assets.steps.mix.tasks import compare_with_block
-
     originals = {split: _originals(context, split) for split in SPLITS}
-    tasks = [
-        Task("compare", bind(compare_with_block, shard, originals[shard["split"]]), shard["key"])
+    comparisons = [
+        Task("compare", bind(tasks.compare_with_block, shard, originals[shard["split"]]), shard["key"])
         for shard in manifest.parts
     ]
-    return context.compute(sampled(context, tasks))
+    return context.compute(sampled(context, comparisons))
 
 
 def _uneven_shares(manifest: DatasetManifest) -> str | None:
@@ -159,35 +165,29 @@ def _uneven_shares(manifest: DatasetManifest) -> str | None:
 class MixShards(BlocksStep):
     name = "mix_shards"
     description = "Blocks drawn from the sources by their shares of tokens, shuffled, in the order of training."
-    scope = Scope.CORPUS
-    deps = (Dep(BlockShards),)
-    derived_columns = {name: name for name in "id input_ids text seq_lengths segment_info chinese_ref source".split()}
+    scope = ByMix()
+    deps = (MixedSources(BlockShards), MixedSources(PackedBlocks))
     checks = (
         counts_add_up(_totals),
         Check("shares_hold", "Each source gave its share of the tokens, to within a block.", _shares_hold),
         Check("matches_blocks", "Sampled rows equal the blocks that their `source` and `id` name.", _matches_blocks),
-    )
-    soft_checks = (
         SoftCheck("shares_are_even", f"Each share holds within one point in any {STRETCH} blocks.", _uneven_shares),
     )
 
-    def asset(self, partition: Partition) -> str:
-        return partition.mix
-
     def folder(self, partition: Partition) -> str:
-        return f"datasets/{partition.mix}/data"
+        return f"datasets/{partition.name}/data"
 
     def reads(self, settings: Settings) -> list[Section]:
         return [settings.own_mix.without("blocks"), *super().reads(settings)]
 
     def card_settings(self, settings: Settings, partition: Partition, traits: TokenizerTraits | None) -> dict[str, Any]:
-        mix = settings.mix[partition.mix]
+        mix = settings.mix[partition.name]
         size = mix.size or (default_size(traits) if traits else 0)
         own = {f"mix.{key}": value for key, value in mix.model_dump(exclude={"blocks"}, exclude_none=True).items()}
         return own | card_settings(settings, replace(partition, size=size), traits)
 
     def run(self, context: StepContext) -> DatasetManifest:
-        blocks = Blocks(BlockSpec.of(context), self.columns(context.settings))
+        blocks = Blocks(BlockSpec.of(context), {column.name: column.type for column in self.columns(context.settings)})
         draws = {split: draw_of(context.corpus, context.partition, split) for split in SPLITS}
         plans = {split: _plan(context, wanted) for split, wanted in draws.items()}
         written = {split: _write_split(context, split, plan, blocks) for split, plan in plans.items()}
@@ -202,13 +202,16 @@ class MixShards(BlocksStep):
         manifest.about["shares"] = draws["train"].shares(add_counts(one["taken"] for one in written["train"]))
         return manifest
 
-    def tables(self, manifest: DatasetManifest) -> dict[str, list[Row]]:
+    def columns(self, settings: Settings) -> list[Column]:
+        return [column._replace(origin=column.name) for column in super().columns(settings)]
+
+    def preview(self, store: Store, manifest: DatasetManifest) -> Preview:
         titles, rows = shares_table(manifest.about["shares"])
-        return {"shares": [dict(zip(titles, row, strict=True)) for row in rows]}
+        return super().preview(store, manifest) | {"shares": [dict(zip(titles, row, strict=True)) for row in rows]}
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
         for manifest in corpus.manifests.of(MixShards):
-            name, weights = manifest.partition.mix, manifest.about["settings"].get("mix.weights", {})
+            name, weights = manifest.partition.name, manifest.about["settings"].get("mix.weights", {})
             if manifest.partition.branch != branch or name not in corpus.settings.mix:
                 continue
             if problem := _uneven_shares(manifest):
@@ -219,21 +222,19 @@ class MixShards(BlocksStep):
 
 
 def _plan(context: StepContext, wanted: Draw) -> MixPlan:
-    from corpus_assets.steps.mix.tasks import plan_order
-
     shards = {source: [shard["digest"] for shard in own] for source, own in _originals(context, wanted.split).items()}
-    return context.compute([Task("plan", bind(plan_order, wanted), [wanted.split, shards])])[0]
+    return context.compute([Task("plan", bind(tasks.plan_order, wanted), [wanted.split, shards])])[0]
 
 
 def _write_split(context: StepContext, split: SplitName, plan: MixPlan, blocks: Blocks) -> list[Gathered]:
-    from corpus_assets.steps.mix.tasks import gather
-
     def gathers(parcels: list[Parcel]) -> list[Task[Gathered]]:
         by_shard: list[list[Parcel]] = [[] for _ in range(0, plan["rows"], blocks.shard_rows)]
         for parcel in parcels:
             by_shard[parcel[0] // blocks.shard_rows].append(parcel)
         size = sum(plan["taken"].values()) * BYTES_PER_TOKEN // (len(by_shard) or 1)
-        return [Task("gather", bind(gather, own, blocks), [plan["key"], at], size) for at, own in enumerate(by_shard)]
+        return [
+            Task("gather", bind(tasks.gather, own, blocks), [plan["key"], at], size) for at, own in enumerate(by_shard)
+        ]
 
     shards = [shard for own in _originals(context, split).values() for shard in own]
     with context.scratch(needed_by=gathers([])) as compute:
@@ -244,21 +245,19 @@ def _scatter(
     compute: Callable[[list[Task[Scattered]]], list[Scattered]], shards: list[Shard], plan: MixPlan, blocks: Blocks
 ) -> list[Parcel]:
     """Return parcels that are each for one shard of the mix."""
-    from corpus_assets.steps.mix.tasks import scatter, scatter_again
-
     span = blocks.shard_rows
     while span * _FAN_OUT < plan["rows"]:
         span *= _FAN_OUT
-    tasks = [
-        Task("scatter", bind(scatter, shard, first, plan["key"], blocks, span), [plan["key"], first, span])
+    moves = [
+        Task("scatter", bind(tasks.scatter, shard, first, plan["key"], blocks, span), [plan["key"], first, span])
         for shard, first in zip(shards, accumulate((shard["rows"] for shard in shards), initial=0), strict=False)
     ]
     while True:
-        parcels = [parcel for one in compute(tasks) for parcel in one["parcels"]]
+        parcels = [parcel for one in compute(moves) for parcel in one["parcels"]]
         if span == blocks.shard_rows:
             return parcels
         loads, span = [*_loads(parcels, span, blocks.shard_rows)], span // _FAN_OUT
-        tasks = [Task("scatter_again", bind(scatter_again, own, blocks, span), own) for own in loads]
+        moves = [Task("scatter_again", bind(tasks.scatter_again, own, blocks, span), own) for own in loads]
 
 
 def _loads(parcels: list[Parcel], span: int, rows: int) -> Iterator[list[Parcel]]:

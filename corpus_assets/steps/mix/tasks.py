@@ -14,11 +14,13 @@ import pyarrow.compute as pc
 
 from corpus_assets.arrays import Array, Ragged, offsets_of, read_table, write_table
 from corpus_assets.engine import CheckResult
-from corpus_assets.publish.manifests import Shard
+from corpus_assets.publish.steps import Shard
 from corpus_assets.steps.mix.order import draw, interleave, largest_drift
 from corpus_assets.steps.mix.step import STRETCH, Blocks, Draw, Gathered, MixPlan, Parcel, Scattered
+from corpus_assets.steps.pack.step import BlockSpec
 from corpus_assets.steps.pack.tasks import block_lengths
 from corpus_assets.steps.write.shards import row_at, row_groups, write_shard
+from corpus_assets.steps.wwm.stored import load_vocabulary
 from corpus_assets.storage import Store, TaskOutput, chunk_path
 
 _ROW_GROUPS_AT_ONCE = 32  # a whole shard, at the default size
@@ -138,3 +140,11 @@ def _take(table: pa.Table, rows: Array) -> pa.Table:
 
 def _joined(tables: Sequence[pa.Table]) -> pa.Table:
     return pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+
+
+def plain_ids(store: Store, shards: list[Shard], spec: BlockSpec) -> Iterator[Array]:
+    """Yield the tokens of a mix for an export, which holds only ids that the vocabulary has."""
+    for shard in shards:
+        for rows in row_groups(store, shard, {"input_ids": "list<int32>"}, spec.row_group):
+            ids = Ragged.from_arrow(rows["input_ids"]).values
+            yield load_vocabulary(store, spec.traits).plain[ids] if spec.branch.wwm == "vocab" else ids

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.arrays import Array, Ragged, offsets_of
+from corpus_assets.arrays.lengths import at_most
 
 WINDOW_TOKENS = 1 << 23  # best-fit packs neighbouring documents of about this many tokens at a time
 LONGEST_TOKENS = 1 << 24  # it takes a longer document in parts, so that no block reads from far apart
@@ -53,19 +54,6 @@ def best_fit(batches: Iterable[Array], size: int) -> Iterator[pa.Table]:
 
 
 PACKERS: dict[str, Callable[[Iterable[Array], int], Iterator[pa.Table]]] = {"concat": concat, "best-fit": best_fit}
-
-
-def at_most(batches: Iterable[Array], longest: int) -> Iterator[Array]:
-    """Yield each batch of lengths, with every length over `longest` split into parts.
-
-    >>> next(at_most([np.array([2, 12, 5])], 5)).tolist()
-    [2, 5, 5, 2, 5]
-    """
-    for lengths in batches:
-        counts = (lengths + longest - 1) // longest
-        parts = np.full(counts.sum(), longest)
-        parts[np.cumsum(counts) - 1] = lengths - (counts - 1) * longest
-        yield parts
 
 
 def _windows(batches: Iterable[Array], tokens: int) -> Iterator[Array]:

@@ -6,15 +6,35 @@ changed keeps its identity, and is not written again.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NotRequired, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from corpus_assets.config import Branch, Section, Settings
-from corpus_assets.engine import Corpus, Dep, Empty, Manifest, Scope, SplitName, Step, TokenizerTraits, narrow
+from corpus_assets.config.shards import Shards
+from corpus_assets.engine import (
+    BY_BLOCK_SIZE,
+    Column,
+    Corpus,
+    Dep,
+    Empty,
+    Manifest,
+    Preview,
+    SplitName,
+    Step,
+    TokenizerTraits,
+    narrow,
+    sample_of,
+)
 from corpus_assets.engine.context import StepContext, Task, TaskResult, bind
+from corpus_assets.lazy import lazy
 from corpus_assets.steps.split.step import by_split
 from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk
-from corpus_assets.steps.write.settings import Shards
-from corpus_assets.steps.wwm.word_starts import WordStarts
+from corpus_assets.steps.words.step import WordStarts
+from corpus_assets.storage import Store
+
+if TYPE_CHECKING:
+    from corpus_assets.steps.pack import tasks
+else:
+    tasks = lazy("corpus_assets.steps.pack.tasks")
 
 BYTES_PER_TOKEN = 4  # where blocks have no text, a shard's size is that of its ids
 _ROW_GROUP_TOKENS = 1 << 20
@@ -92,16 +112,13 @@ PlanManifest = Manifest[PlannedShard, PlanCounts, Empty]
 class PackedBlocks(Step[PlanManifest]):
     name = "packed_blocks"
     description = "The plan of every block: which span of the text and of the tokens it holds."
-    scope = Scope.BLOCK_SIZE
+    scope = BY_BLOCK_SIZE
     deps = (Dep(Tokenized), Dep(WordStarts))
-    derived_columns = dict.fromkeys(["seq_lengths", "token_start", "token_end"], "count")
 
     def reads(self, settings: Settings) -> list[Section]:
         return block_settings(settings)
 
     def run(self, context: StepContext) -> PlanManifest:
-        from corpus_assets.steps.pack import tasks
-
         spec, chunks = BlockSpec.of(context), [narrow(chunk, ChunkToPack) for chunk in context.input(Tokenized).parts]
         for word_starts in context.inputs(WordStarts):
             for chunk, marks in zip(chunks, word_starts.parts, strict=True):
@@ -124,17 +141,18 @@ class PackedBlocks(Step[PlanManifest]):
             counts["records_cut"] = sum(cut["records"] for cut in cuts)
         return context.manifest(shards, counts, Empty())
 
-    def columns(self, settings: Settings) -> dict[str, str]:
+    def columns(self, settings: Settings) -> list[Column]:
         if settings.branch.stated_packing != "compact":
-            return {"starts": "list<int64>", "seq_lengths": "list<int32>"}
-        positions = dict.fromkeys(["start", "end", "token_start", "token_end"], "int64")
-        return positions | {"head": "list<int32>", "tail": "list<int32>"}
+            return [Column("starts", "list<int64>"), Column("seq_lengths", "list<int32>", origin="ids")]
+        in_text = [Column("start", "int64"), Column("end", "int64")]
+        in_tokens = [Column("token_start", "int64", origin="ids"), Column("token_end", "int64", origin="ids")]
+        return [*in_text, *in_tokens, Column("head", "list<int32>"), Column("tail", "list<int32>")]
 
-    def first_table(self, manifest: PlanManifest) -> str:
-        return manifest.parts[0]["plan"]
+    def preview(self, store: Store, manifest: PlanManifest) -> Preview:
+        return sample_of(store, manifest.parts[0]["plan"])
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
-        most = (traits := corpus.traits(branch)) and traits.max_length
+        traits = corpus.traits(branch)
         for size in corpus.sizes.coverage(branch):
-            if most and size - corpus.settings.tokenizers[branch].reserve_tokens > most:
-                yield f"Block size {size} is above the {most} positions of {branch}. Check `block_sizes`."
+            if traits and not corpus.sizes.fits(branch, size):
+                yield f"Block size {size} is above the {traits.max_length} positions of {branch}. Check `block_sizes`."

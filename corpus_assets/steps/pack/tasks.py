@@ -7,6 +7,7 @@ import pyarrow as pa
 import xxhash
 
 from corpus_assets.arrays import Array, Ragged, offsets_of, read_table, write_table
+from corpus_assets.arrays.lengths import shard_ends
 from corpus_assets.steps.pack import compact
 from corpus_assets.steps.pack.cut import SPAN, cut_long_records
 from corpus_assets.steps.pack.packers import PACKERS
@@ -21,15 +22,14 @@ from corpus_assets.steps.tokenize.stored import (
     text_stream,
     token_stream,
 )
-from corpus_assets.steps.write.shards import shard_ends
-from corpus_assets.steps.wwm.stored import text_marks
+from corpus_assets.steps.words.stored import text_marks
 from corpus_assets.storage import Store, TaskOutput, digest
 
 
 def cut_chunk(output: TaskOutput, chunk: ChunkToPack, spec: BlockSpec) -> Cuts:
     store, joiner = output.store, spec.branch.joiner
     text, tokens = SplitRecords(store, chunk).joined(joiner), read_table(store, chunk["key"])
-    marks = text_marks(store, chunk, joiner) if "words" in chunk else None
+    marks = text_marks(store, chunk, chunk["words"], joiner) if "words" in chunk else None
     engine = load_engine(store, spec.traits, chunk["engine"])
     write_table(output, cut_long_records(text, tokens, engine, spec.traits, spec.budget, marks))
     return {"records": int((record_lengths(tokens) > spec.budget).sum())}

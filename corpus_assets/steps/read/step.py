@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from posixpath import basename
-from typing import NotRequired, TypedDict, TypeVar
+from typing import TYPE_CHECKING, NotRequired, TypedDict, TypeVar
 
 from corpus_assets.config import Hub, Section, Settings
-from corpus_assets.engine import Corpus, Manifest, Row, Step, StepContext, Task, TaskResult, bind
-from corpus_assets.engine.step import Content
+from corpus_assets.engine import Column, Corpus, Manifest, Preview, StepContext, Task, TaskResult, bind
+from corpus_assets.engine.step import SAMPLE_ROWS, Content, ReadingStep
 from corpus_assets.errors import some_of
+from corpus_assets.lazy import lazy
 from corpus_assets.steps.read.files.listing import extraction_key
 from corpus_assets.steps.read.formats import formats_by_name
 from corpus_assets.steps.read.formats.rows import whole_file
@@ -17,9 +18,20 @@ from corpus_assets.steps.read.settings import Read
 from corpus_assets.storage import Store, digest
 from corpus_resources.extras import require_extra
 
+if TYPE_CHECKING:
+    from corpus_assets.steps.read import tasks
+else:
+    tasks = lazy("corpus_assets.steps.read.tasks")
+
 T = TypeVar("T")
 LINE_BYTES = 32  # a shorter line counts as this long in a chunk, since each line takes memory of its own
 TASKS_OF_PAGES = 4  # to a chunk's worth of bytes, since extracting text is slower than any other reading
+_COLUMNS = [
+    Column("file", "string"),
+    Column("first_line", "int64"),
+    Column("bytes", "int64"),
+    Column("digest", "string"),
+]
 
 
 class RawSlice(TypedDict):
@@ -69,26 +81,23 @@ class RawAbout(TypedDict):
 RawManifest = Manifest[RawChunk, RawCounts, RawAbout]
 
 
-class RawText(Step[RawManifest]):
+class RawText(ReadingStep[RawManifest]):
     name = "raw_text"
     description = "The raw files of a source, hashed and cut into chunks. The files are only ever read."
     section = Read
     revision = 4
-    column_types = {"file": "string", "first_line": "int64", "bytes": "int64", "digest": "string"}
 
     def reads(self, settings: Settings) -> list[Section]:
         choosing_files = "sources", "include", "exclude"  # they reach this step through the listing
         return [settings[Read].without(*choosing_files), settings.compute.only("chunk_mb")]
 
     def run(self, context: StepContext) -> RawManifest:
-        from corpus_assets.steps.read.tasks import scan_files
-
         listing, chunk_bytes = context.corpus.listing, context.settings.compute.chunk_bytes
         files = listing.sources[context.partition.source]
         scans = context.compute(
             Task(
                 "_scan",
-                bind(scan_files, batch, formats_by_name(), context.settings[Read], chunk_bytes),
+                bind(tasks.scan_files, batch, formats_by_name(), context.settings[Read], chunk_bytes),
                 inputs=[(file.name, file.signature) for file in batch],
                 weight=sum(file.size for file in batch),
             )
@@ -105,7 +114,8 @@ class RawText(Step[RawManifest]):
             counts["revision"] = listing.revision
         groups = _groups(slices, chunk_bytes, lambda one: (one["digest"], max(one["bytes"], one["lines"] * LINE_BYTES)))
         passed_over = {name: reason for scan in scans for name, reason in scan.get("passed_over", {}).items()}
-        return context.manifest([RawChunk(pieces=group) for group in groups], counts, RawAbout(passed_over=passed_over))
+        chunks = [RawChunk(pieces=group) for group in groups]
+        return context.manifest(chunks, counts, RawAbout(passed_over=passed_over), rows=len(slices))
 
     def contents(self, manifest: RawManifest) -> dict[str, Content]:
         slices = (one for chunk in manifest.parts for one in chunk["pieces"])
@@ -115,12 +125,12 @@ class RawText(Step[RawManifest]):
             for (name, raw_file), own in files
         }
 
-    def sample_rows(self, store: Store, manifest: RawManifest, count: int) -> list[Row]:
-        slices = map(dict, manifest.parts[0]["pieces"][:count])
-        return [{name: one[name] for name in ("file", "first_line", "bytes", "digest")} for one in slices]
+    def columns(self, settings: Settings) -> list[Column]:
+        return _COLUMNS
 
-    def row_count(self, manifest: RawManifest) -> int:
-        return sum(len(chunk["pieces"]) for chunk in manifest.parts)
+    def preview(self, store: Store, manifest: RawManifest) -> Preview:
+        slices = map(dict, manifest.parts[0]["pieces"][:SAMPLE_ROWS])
+        return {"sample": [{column.name: row[column.name] for column in _COLUMNS} for row in slices]}
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
         if corpus.settings.hub != Hub() and not str(corpus.settings.raw).startswith("hf://"):
@@ -150,8 +160,6 @@ def _locator(context: StepContext) -> Callable[[RawSlice], RawSlice]:
 
 def _with_pages_extracted(context: StepContext, slices: list[RawSlice]) -> list[RawSlice]:
     """Replace each slice of web pages by that of its rows. All workers share the slices, even those of one file."""
-    from corpus_assets.steps.read.tasks import extract_pages
-
     formats, settings = formats_by_name(), context.settings[Read]
     shared = {name: kind for name, kind in formats.items() if kind.cut}
     pages = [*map(_locator(context), (one for one in slices if one["format"] in shared))]
@@ -163,7 +171,7 @@ def _with_pages_extracted(context: StepContext, slices: list[RawSlice]) -> list[
     results = context.compute(
         Task(
             "_extract",
-            bind(extract_pages, group, shared, settings.only("extractor")),
+            bind(tasks.extract_pages, group, shared, settings.only("extractor")),
             [extraction_key(settings), identity_of(group), [shared[one["format"]].revision for one in group]],
             sum(one["bytes"] for one in group),
             stands_alone=True,  # so that a new kept column, or `block_domains`, extracts no page again

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from corpus_assets.steps.redact.plain import redact
-from corpus_assets.steps.redact.settings import Kind
+from corpus_assets.steps.sensitive import Kind
+from corpus_assets.steps.sensitive.plain import redact
 
 _WORD = r"[^\s\"'<>…\u3001-\u9fff，：；！？]"  # in a script with no spaces, a value ends at the next character
 _LINES_OF_KEY = r"(?:(?:[0-9A-Za-z+/=\\]{40,90}[\s↵]{1,9}){1,9}(?:[0-9A-Za-z+/=\\]+[\s↵]+)?(?:-----END [0-9A-Z ]*)?)?"

@@ -12,9 +12,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.steps.redact.plain import FOLDED, Value, find_values, merged, with_markers
-from corpus_assets.steps.redact.rules import RULES, SIGNS
-from corpus_assets.steps.redact.settings import Kind
+from corpus_assets.steps.sensitive import Kind
+from corpus_assets.steps.sensitive.plain import FOLDED, Value, find_values, merged, with_markers
+from corpus_assets.steps.sensitive.rules import RULES, SIGNS
 
 _LOOK_AROUND = re.compile(r"\(\?<?[=!][^()]*\)")
 

@@ -1,12 +1,11 @@
 """`[redact]`."""
 
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from pydantic import field_validator, model_validator
 
 from corpus_assets.config import Section
-
-Kind = Literal["email", "ip", "phone", "secret"]
+from corpus_assets.steps.sensitive import Kind
 
 
 class Redact(Section):

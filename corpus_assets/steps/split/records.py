@@ -1,26 +1,11 @@
-"""Assigning documents to a split, by their text and the seed alone, and reading the records of a `SplitChunk`."""
-
-from itertools import repeat
+"""Reading the records of a `SplitChunk`."""
 
 import numpy as np
 import pyarrow as pa
-import xxhash
 
 from corpus_assets.arrays import Array, Joined, Ragged, read_table
-from corpus_assets.steps.split.settings import Split
 from corpus_assets.steps.split.step import SplitChunk
 from corpus_assets.storage import Store
-
-
-def hashes_of(documents: pa.Array, seed: int) -> Array:
-    """Return the seeded XXH3-64 of each UTF-8 text."""
-    texts = documents.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, texts, repeat(seed)), np.uint64, len(texts))
-
-
-def is_valid(hashes: Array, settings: Split) -> Array:
-    """Return True where the hash, as a share of 2⁶⁴, is under the fraction."""
-    return hashes < int(settings.fraction * 2**64)
 
 
 class SplitRecords:

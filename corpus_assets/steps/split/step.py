@@ -3,19 +3,39 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import TypedDict, TypeVar
+from typing import TYPE_CHECKING, TypedDict, TypeVar
 
 from corpus_assets.config import Settings
-from corpus_assets.engine import SPLITS, Check, CheckResult, Corpus, Manifest, SplitName, Step, StepContext
+from corpus_assets.config.split import Split
+from corpus_assets.engine import (
+    SPLITS,
+    Check,
+    CheckResult,
+    Column,
+    Corpus,
+    Manifest,
+    Partition,
+    Preview,
+    SplitName,
+    Step,
+    StepContext,
+    sample_of,
+)
 from corpus_assets.engine.context import Task, TaskResult, bind
 from corpus_assets.errors import NoRecordsError
+from corpus_assets.lazy import lazy
 from corpus_assets.steps.base import drop
 from corpus_assets.steps.base.checks import Totals, counts_add_up
 from corpus_assets.steps.base.text import add_counts
-from corpus_assets.steps.dedup.settings import finds_duplicates, sources_before
+from corpus_assets.steps.dedup.order import finds_duplicates, sources_before
 from corpus_assets.steps.dedup.step import Signatures, SignedChunk
 from corpus_assets.steps.read.step import RawText
-from corpus_assets.steps.split.settings import Split
+from corpus_assets.storage import Store
+
+if TYPE_CHECKING:
+    from corpus_assets.steps.split import tasks
+else:
+    tasks = lazy("corpus_assets.steps.split.tasks")
 
 
 class SplitSize(TypedDict):
@@ -71,17 +91,9 @@ def _splits_are_apart(context: StepContext, manifest: SplitManifest) -> list[Che
 
     Each document counts as it is, and as it was before any step rewrote it.
     """
-    from corpus_assets.steps.split import tasks
-
-    settings = context.corpus.settings
-    signed = context.input_of_all_sources(Signatures) if finds_duplicates(settings) else {}
-    others = sources_before(settings, context.partition.source, signed)
     train, valid = ([chunk for chunk in manifest.parts if chunk["split"] == split] for split in SPLITS)
-    named_train, named_valid = (
-        [chunk for other in others if other in names for chunk in signed[other].parts]
-        for names in (settings[Split].train, settings[Split].valid)
-    )
-
+    named_train = _signed_before(context, context.corpus.settings[Split].train)
+    named_valid = _signed_before(context, context.corpus.settings[Split].valid)
     cleaned = {chunk["key"]: chunk.get("cleaned", "") for chunk in drop.text_input(context).parts}
 
     def ours(chunks: list[SplitChunk]) -> list[str]:
@@ -98,6 +110,16 @@ def _splits_are_apart(context: StepContext, manifest: SplitManifest) -> list[Che
     pairs += [(ours(train), theirs(named_valid))] if train and named_valid else []
     pairs += [(theirs(named_train), ours(valid))] if named_train and valid else []
     return context.compute([Task("on_both_sides", bind(tasks.find_shared, pairs), pairs)] if pairs else [])
+
+
+def _signed_before(context: StepContext, sources: list[str]) -> list[SignedChunk]:
+    """Return the signed chunks of those of these sources whose texts this one may not repeat."""
+    corpus = context.corpus
+    before = sources_before(corpus.settings, context.partition.source, corpus.listing.sources.keys() & sources)
+    manifests = [corpus.as_built(Partition(corpus.graph.step(Signatures), source)) for source in before]
+    return [
+        chunk for manifest in manifests if manifest and finds_duplicates(corpus.settings) for chunk in manifest.parts
+    ]
 
 
 def require_records(corpus: Corpus) -> None:
@@ -119,31 +141,22 @@ class SplitCorpus(Step[SplitManifest]):
     description = "The split of each document that is kept, train or valid, by a seeded hash of its cleaned text."
     deps = drop.REMAINING_TEXT
     section = Split
-    column_types = {
-        "kept": "bool",
-        "valid": "bool",
-        "hash": "uint64",
-        "opens": "bool",
-        "bytes": "int32",
-        "gap": "int32",
-    }
-    derived_columns = {"hash": "text", "valid": "text"}
     checks = (
         counts_add_up(_totals),
         Check("sides_are_apart", "No document is in both train and valid, even in another form.", _splits_are_apart),
     )
-    refuse_empty_corpus = staticmethod(require_records)
 
     def takes_out(self, settings: Settings) -> Mapping[str, Iterable[object]]:
         return {"`valid`": settings[Split].valid}  # a source that is named there leaves train
 
     def run(self, context: StepContext) -> SplitManifest:
-        from corpus_assets.steps.split.tasks import split_chunk
-
         text, settings = drop.text_input(context), context.settings[Split]
         chunks = {number: chunk for number, chunk in enumerate(drop.remaining_chunks(context)) if chunk.bytes}
-        tasks = (Task("_split", bind(split_chunk, one, settings), one.identity, one.bytes) for one in chunks.values())
-        masks = dict(zip(chunks, context.compute(tasks), strict=True))
+        results = context.compute(
+            Task("split", bind(tasks.split_chunk, chunk, settings), chunk.identity, chunk.bytes)
+            for chunk in chunks.values()
+        )
+        masks = dict(zip(chunks, results, strict=True))
         filled = {split: [number for number, mask in masks.items() if mask[split]["rows"]] for split in SPLITS}
 
         def gap_before(number: int, split: SplitName) -> int:
@@ -168,8 +181,18 @@ class SplitCorpus(Step[SplitManifest]):
         }
         return context.manifest(train + valid, counts, SplitAbout(chunks=filled))
 
-    def first_table(self, manifest: SplitManifest) -> str:
-        return manifest.parts[0]["split_table"]
+    def columns(self, settings: Settings) -> list[Column]:
+        return [
+            Column("kept", "bool"),
+            Column("valid", "bool", origin="text"),
+            Column("hash", "uint64", origin="text"),
+            Column("opens", "bool"),
+            Column("bytes", "int32"),
+            Column("gap", "int32"),
+        ]
+
+    def preview(self, store: Store, manifest: SplitManifest) -> Preview:
+        return sample_of(store, manifest.parts[0]["split_table"])
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
         built, split = corpus.built(SplitCorpus).values(), corpus.settings[Split]

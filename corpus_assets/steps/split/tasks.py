@@ -7,13 +7,13 @@ import pyarrow as pa
 import xxhash
 
 from corpus_assets.arrays import Array, Ragged, read_table, write_table
+from corpus_assets.arrays.documents import document_texts, hashes_of, is_valid
+from corpus_assets.config.split import Split
 from corpus_assets.engine import SPLITS, CheckResult, TaskResult
 from corpus_assets.steps.base.drop import FilteredChunk
 from corpus_assets.steps.base.tasks import document_forms, is_remaining
 from corpus_assets.steps.dedup.step import SignedChunk
-from corpus_assets.steps.read.records.documents import document_texts
-from corpus_assets.steps.split.records import SplitRecords, hashes_of, is_valid
-from corpus_assets.steps.split.settings import Split
+from corpus_assets.steps.split.records import SplitRecords
 from corpus_assets.steps.split.step import Mask, SplitChunk, SplitSize
 from corpus_assets.storage import Store, TaskOutput
 

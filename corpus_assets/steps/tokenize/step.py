@@ -2,18 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.engine import Check, CheckResult, Corpus, Dep, Empty, Manifest, Scope, SoftCheck, Step
+from corpus_assets.engine import BY_TOKENIZER, Check, CheckResult, Column, Corpus, Dep, Empty, Manifest, SoftCheck, Step
 from corpus_assets.engine.context import StepContext, StoredFile, Task, TaskResult, bind
 from corpus_assets.engine.traits import EngineName, TokenizerTraits
 from corpus_assets.engine.workers import extra_process
 from corpus_assets.errors import SettingsError
+from corpus_assets.lazy import lazy
 from corpus_assets.steps.base.checks import sampled
 from corpus_assets.steps.split.step import SplitChunk, SplitCorpus
-from corpus_assets.steps.tokenize.reference import compare_samples, import_transformers
+from corpus_assets.steps.tokenize.reference import compare_samples
 from corpus_assets.storage import version_of
+
+if TYPE_CHECKING:
+    from corpus_assets.steps.tokenize import tasks
+else:
+    tasks = lazy("corpus_assets.steps.tokenize.tasks")
 
 MOST_UNKNOWN = 0.01
 Link = tuple[str, str, int] | None  # the tables of text that a document passes between, and the line feeds there
@@ -59,11 +65,9 @@ def matches_transformers(samplers: Callable[[StepContext, Any], list[Task[Stored
 
 
 def _samplers(context: StepContext, manifest: TokenizedManifest) -> list[Task[StoredFile]]:
-    from corpus_assets.steps.tokenize.tasks import sample_documents
-
     how = context.settings.branch.joiner, context.traits, context.is_suspect
     return [
-        Task("of_documents", bind(sample_documents, chunk, *how), [chunk["key"], context.is_suspect])
+        Task("of_documents", bind(tasks.sample_documents, chunk, *how), [chunk["key"], context.is_suspect])
         for chunk in manifest.parts
     ]
 
@@ -79,19 +83,26 @@ def _unknown_rate(*manifests: TokenizedManifest) -> str | None:
     )
 
 
+def require_end_token(settings: Settings, traits: TokenizerTraits) -> None:
+    if settings.branch.needs_end_token and traits.end is None:
+        raise SettingsError(
+            f"{settings.branch.name} has no end token to close documents with. "
+            'Name one with `end_token = "…"`, or use compact packing and no exports.'
+        )
+
+
 class Tokenized(Step[TokenizedManifest]):
     name = "tokenized"
     description = "The tokens of every record, or line of plain text, in a form that serves all block sizes."
-    scope = Scope.TOKENIZER
+    scope = BY_TOKENIZER
     deps = (Dep(SplitCorpus),)
     revision = 3
-    derived_columns = {"ids": "text", "opening": "text"}
-    soft_checks = (
-        SoftCheck("unknown_rate_is_sane", f"At most {MOST_UNKNOWN:.0%} of the tokens are unknown.", _unknown_rate),
-    )
 
-    def __init__(self) -> None:
-        self.checks = (matches_transformers(_samplers),)
+    def __init__(self) -> None:  # the first check names this class
+        sane = SoftCheck(
+            "unknown_rate_is_sane", f"At most {MOST_UNKNOWN:.0%} of the tokens are unknown.", _unknown_rate
+        )
+        self.checks = (matches_transformers(_samplers), sane)
 
     def reads(self, settings: Settings) -> list[Section]:
         return [settings.branch.only("joiner", "parse_special_tokens")]
@@ -99,19 +110,7 @@ class Tokenized(Step[TokenizedManifest]):
     def cache_key(self, settings: Settings) -> object:
         return version_of("tokenizers")
 
-    def check_tokenizer(self, settings: Settings, traits: TokenizerTraits) -> None:
-        if settings.branch.needs_end_token and traits.end is None:
-            raise SettingsError(
-                f"{settings.branch.name} has no end token to close documents with. "
-                'Name one with `end_token = "…"`, or use compact packing and no exports.'
-            )
-
-    def warm_up(self) -> None:
-        extra_process().submit(import_transformers)
-
     def run(self, context: StepContext) -> TokenizedManifest:
-        from corpus_assets.steps.tokenize.tasks import tokenize_chunk
-
         chunks, joiner, traits = context.input(SplitCorpus).parts, context.settings.branch.joiner, context.traits
         # Only a tokenizer that looks across line feeds has to see the neighbouring chunks.
         links: list[Link] = [None] * (len(chunks) + 1)
@@ -119,7 +118,9 @@ class Tokenized(Step[TokenizedManifest]):
             if chunk["gap"] and not traits.splits_between(has_lines=True):
                 links[at] = chunks[at - 1]["clean"], chunk["clean"], chunk["gap"]
         results = context.compute(
-            Task("_tokenize", bind(tokenize_chunk, chunk, joiner, traits, *around), [chunk, around], chunk["bytes"])
+            Task(
+                "_tokenize", bind(tasks.tokenize_chunk, chunk, joiner, traits, *around), [chunk, around], chunk["bytes"]
+            )
             for chunk, around in zip(chunks, pairwise(links), strict=True)
         )
         parts: list[TokenizedChunk] = [{**chunk, **tokens} for chunk, tokens in zip(chunks, results, strict=True)]
@@ -131,10 +132,8 @@ class Tokenized(Step[TokenizedManifest]):
         }
         return context.manifest(parts, counts, Empty())
 
-    def columns(self, settings: Settings) -> dict[str, str]:
-        tokens = {"ids": "list<int>", "opening": "list<int>", "first_word": "int32", "count": "int32"}
-        checkpoints = {"stop_bytes": "list<int32>", "stop_tokens": "list<int32>"}
-        return tokens | checkpoints | {"gap": "int32", "bytes": "int32", "opens": "bool"}
+    def columns(self, settings: Settings) -> list[Column]:
+        return [Column("ids", "list<int>", origin="text"), Column("opens", "bool")]
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
         if problem := _unknown_rate(*corpus.built(Tokenized, branch).values()):

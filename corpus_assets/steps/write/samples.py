@@ -7,7 +7,7 @@ import numpy as np
 
 from corpus_assets.arrays import offsets_of, read_table
 from corpus_assets.engine import Row, StoredFile
-from corpus_assets.publish.manifests import Shard
+from corpus_assets.publish.steps import Shard
 from corpus_assets.steps.base.tasks import SAMPLED_BYTES, SAMPLED_ROWS
 from corpus_assets.steps.pack.step import BlockSpec, PlannedShard
 from corpus_assets.steps.split.records import SplitRecords

@@ -1,4 +1,4 @@
-"""What shards of text and of blocks share: where one ends, how it is written, and how it is read back."""
+"""What shards of text and of blocks share: how one is written, and how it is read back."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,24 +13,12 @@ from isal import igzip
 
 from corpus_assets.arrays import Array, Ragged
 from corpus_assets.engine import Row
-from corpus_assets.publish.manifests import ShardFile
+from corpus_assets.publish.steps import ShardFile
 from corpus_assets.steps.write.formats import WRITERS, StringColumns
 from corpus_assets.steps.write.step import WrittenShard
 from corpus_assets.storage import Store, TaskOutput, chunk_path, content_digest
 
 _FILL_BINS = 20
-
-
-def shard_ends(sizes: Array, held: int, limit: int) -> tuple[list[int], int]:
-    """Return after how many of these rows each shard closes, and the bytes that the open one then holds.
-
-    A shard closes once it holds `limit` bytes. The first already holds `held`.
-    """
-    sums, ends, base = np.cumsum(sizes), [], -held
-    while (row := int(np.searchsorted(sums, base + limit))) < len(sums):
-        ends.append(row + 1)
-        base = int(sums[row])
-    return ends, int(sizes.sum()) - base
 
 
 def write_shard(output: TaskOutput, shard_format: str, batches: Iterable[pa.Table], size: int = 0) -> WrittenShard:

@@ -1,20 +1,44 @@
 """text_shards and block_shards: the datasets, in shards of a set size."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.engine import Check, CheckResult, Dep, Partition, Row, Scope, SplitName, TokenizerTraits, narrow
+from corpus_assets.config.shards import Shards
+from corpus_assets.engine import (
+    BY_BLOCK_SIZE,
+    Check,
+    CheckResult,
+    Column,
+    Dep,
+    Partition,
+    Preview,
+    SplitName,
+    TokenizerTraits,
+    narrow,
+)
 from corpus_assets.engine.context import StepContext, StoredFile, Task, bind
-from corpus_assets.publish.manifests import DatasetAbout, DatasetCounts, DatasetManifest, DatasetStep, Shard, ShardFile
-from corpus_assets.steps.base.checks import Totals, counts_add_up
+from corpus_assets.engine.step import SAMPLE_ROWS
+from corpus_assets.lazy import lazy
+from corpus_assets.publish.steps import DatasetAbout, DatasetCounts, DatasetManifest, DatasetStep, Shard, ShardFile
+from corpus_assets.steps.base.checks import Totals, counts_add_up, earlier
 from corpus_assets.steps.pack.step import BlockSpec, PackedBlocks, block_settings
 from corpus_assets.steps.read.settings import Read
 from corpus_assets.steps.split.step import SplitChunk, SplitCorpus, by_split
 from corpus_assets.steps.tokenize.step import Tokenized, matches_transformers
-from corpus_assets.steps.write.settings import Shards, card_settings
-from corpus_assets.steps.wwm.wwm_blocks import FORM_COLUMNS, FORM_SUMMARIES, WwmBlocks
+from corpus_assets.steps.write.card_settings import card_settings
+from corpus_assets.steps.wwm.step import FORM_COLUMNS, FORM_SUMMARIES, WwmBlocks
 from corpus_assets.storage import Store, version_of
+
+if TYPE_CHECKING:
+    from corpus_assets.steps.write import samples, tasks
+    from corpus_assets.steps.write import shards as stored_shards
+    from corpus_assets.steps.wwm import tasks as wwm_tasks
+else:
+    tasks = lazy("corpus_assets.steps.write.tasks")
+    samples = lazy("corpus_assets.steps.write.samples")
+    stored_shards = lazy("corpus_assets.steps.write.shards")
+    wwm_tasks = lazy("corpus_assets.steps.wwm.tasks")
 
 _SUMMARIES = {
     "compact": "Blocks of whole records or lines. `input_ids` is exactly what the tokenizer gives for `text`.",
@@ -36,15 +60,11 @@ class TextShardPlan(TypedDict):
 
 
 class _ShardsStep(DatasetStep):
-    derived_columns = {"text": "text", "input_ids": "ids", "segment_info": "continues", "chinese_ref": "continues"}
-
     def card_settings(self, settings: Settings, partition: Partition, traits: TokenizerTraits | None) -> dict[str, Any]:
         return card_settings(settings, partition, traits)
 
-    def sample_rows(self, store: Store, manifest: DatasetManifest, count: int) -> list[Row]:
-        from corpus_assets.steps.write.shards import first_rows
-
-        return first_rows(store, manifest.parts[0], count)
+    def preview(self, store: Store, manifest: DatasetManifest) -> Preview:
+        return {"sample": stored_shards.first_rows(store, manifest.parts[0], SAMPLE_ROWS)}
 
     def manifest(
         self, context: StepContext, splits: Sequence[SplitName], written: Sequence[WrittenShard], summary: str
@@ -57,13 +77,14 @@ class _ShardsStep(DatasetStep):
         ]
         train, valid = (sum(one["rows"] for one in shards if one["split"] == split) for split in ("train", "valid"))
         counts = DatasetCounts(train=train, valid=valid, shards=len(shards), bytes=sum(one["bytes"] for one in shards))
+        columns = self.columns(context.settings if partition.branch else corpus.settings)
         about: DatasetAbout = {
             "summary": summary,
-            "kind": self.dataset_kind(corpus, partition),
+            "kind": self.variant(corpus, partition),
             "settings": self.listed_settings(corpus, partition),
             "dates": sorted({column for one in written for column in one["dates"]}),
             "like_json": sorted({column for one in written for column in one["like_json"]}),
-            "columns": self.columns(context.settings if partition.branch else corpus.settings),
+            "columns": {column.name: column.type for column in columns},
         }
         return context.manifest(shards, counts, about)
 
@@ -90,15 +111,13 @@ class TextShards(_ShardsStep):
         return [version_of("isal"), version_of("polars")]
 
     def run(self, context: StepContext) -> DatasetManifest:
-        from corpus_assets.steps.write.tasks import plan_shards, write_text_shard
-
         limit, columns = context.settings[Shards].size_bytes, _kept_columns(context.corpus.settings)
         splits = by_split(context.input(SplitCorpus).parts)
-        plans = [plan for chunks in splits for plan in plan_shards(context.store, chunks, limit)]
+        plans = [plan for chunks in splits for plan in tasks.plan_shards(context.store, chunks, limit)]
         written = context.compute(
             Task(
                 "_write",
-                bind(write_text_shard, plan, columns),
+                bind(tasks.write_text_shard, plan, columns),
                 inputs=[plan, columns],
                 weight=sum(chunk["bytes"] * (end - start) // chunk["rows"] for chunk, start, end in plan["spans"]),
             )
@@ -107,8 +126,9 @@ class TextShards(_ShardsStep):
         summary = "Text cleaned by ftfy, one document, passage or other record a row."
         return self.manifest(context, [plan["split"] for plan in plans], written, summary)
 
-    def columns(self, settings: Settings) -> dict[str, str]:
-        return {"id": "int64", "text": "string", **_kept_columns(settings)}
+    def columns(self, settings: Settings) -> list[Column]:
+        kept = [Column(name, kind) for name, kind in _kept_columns(settings).items()]
+        return [Column("id", "int64"), Column("text", "string", origin="text"), *kept]
 
 
 class BlocksStep(_ShardsStep):
@@ -121,11 +141,15 @@ class BlocksStep(_ShardsStep):
         libraries = ["pyarrow"] if settings.branch.shard_format == "parquet" else ["isal", "polars"]
         return [*map(version_of, libraries)]
 
-    def columns(self, settings: Settings) -> dict[str, str]:
-        branch = settings.branch
-        content = {"text": "string"} if branch.stated_packing == "compact" else {"seq_lengths": "list<int32>"}
-        marks = FORM_COLUMNS.get(branch.wwm, {})
-        return {"id": "int64", "input_ids": "list<int32>", **content, **marks, "source": "string"}
+    def columns(self, settings: Settings) -> list[Column]:
+        is_compact = settings.branch.stated_packing == "compact"
+        return [
+            Column("id", "int64"),
+            Column("input_ids", "list<int32>", origin="ids"),
+            Column("text", "string", origin="text") if is_compact else Column("seq_lengths", "list<int32>"),
+            *FORM_COLUMNS.get(settings.branch.wwm, []),
+            Column("source", "string"),
+        ]
 
     def manifest(
         self, context: StepContext, splits: Sequence[SplitName], written: Sequence[WrittenShard], summary: str
@@ -135,16 +159,14 @@ class BlocksStep(_ShardsStep):
         manifest.about["profile"] = context.traits.stored()
         manifest.about["shard_format"] = context.settings.branch.shard_format
         if context.settings.branch.wwm == "vocab":
-            from corpus_assets.steps.wwm.tasks import write_id_map
-
-            (id_map,) = context.compute([Task("_write_id_map", bind(write_id_map, context.traits), None)])
+            (id_map,) = context.compute([Task("_write_id_map", bind(wwm_tasks.write_id_map, context.traits), None)])
             manifest.about["id_map"] = id_map["file"]
         return manifest
 
 
 def _block_totals(context: StepContext, manifest: DatasetManifest) -> Totals:
     planned, counts = context.input(PackedBlocks).counts, manifest.counts
-    in_documents = sum(chunk["document_stream"] for chunk in context.input(Tokenized).parts)
+    in_documents = sum(chunk["document_stream"] for chunk in earlier(context, Tokenized).parts)
     yield "blocks", planned["blocks"], counts["train"] + counts["valid"]
     yield "tokens", planned["tokens"] if BlockSpec.of(context).is_compact else in_documents, counts["tokens"]
 
@@ -157,11 +179,9 @@ def _fits_block_size(context: StepContext, manifest: DatasetManifest) -> Iterato
 
 
 def _samplers(context: StepContext, manifest: DatasetManifest) -> list[Task[StoredFile]]:
-    from corpus_assets.steps.write.samples import sample_compact_blocks, sample_document_blocks
-
     spec, every_row = BlockSpec.of(context), context.is_suspect
     name = "of_compact_blocks" if spec.is_compact else "of_document_blocks"
-    sample = sample_compact_blocks if spec.is_compact else sample_document_blocks
+    sample = samples.sample_compact_blocks if spec.is_compact else samples.sample_document_blocks
     return [
         Task(name, bind(sample, shard, plan, spec, every_row), [shard["key"], every_row])
         for shard, plan in zip(manifest.parts, context.input(PackedBlocks).parts, strict=True)
@@ -171,7 +191,7 @@ def _samplers(context: StepContext, manifest: DatasetManifest) -> list[Task[Stor
 class BlockShards(BlocksStep):
     name = "block_shards"
     description = "The dataset of one block size, as Parquet or gzip JSON lines, with its card."
-    scope = Scope.BLOCK_SIZE
+    scope = BY_BLOCK_SIZE
     deps = (Dep(PackedBlocks), Dep(WwmBlocks))
     revision = 2
     checks = (
@@ -181,17 +201,15 @@ class BlockShards(BlocksStep):
     )
 
     def run(self, context: StepContext) -> DatasetManifest:
-        from corpus_assets.steps.write.tasks import preview_blocks, write_block_shard
-
         spec, branch, source = BlockSpec.of(context), context.settings.branch, context.partition.source
         plans = context.input(PackedBlocks).parts if branch.wwm == "none" else context.input(WwmBlocks).parts
         written = context.compute(
-            Task("_write", bind(write_block_shard, plan, spec, source), [plan["identity"], source], plan["bytes"])
+            Task("_write", bind(tasks.write_block_shard, plan, spec, source), [plan["identity"], source], plan["bytes"])
             for plan in plans
         )
         summary = _SUMMARIES[branch.packing] + FORM_SUMMARIES.get(branch.wwm, "")
         manifest = self.manifest(context, [plan["split"] for plan in plans], written, summary)
         manifest.about["samples"] = context.compute(
-            Task("sample_blocks", bind(preview_blocks, shard, spec), shard["digest"]) for shard in written[:1]
+            Task("sample_blocks", bind(tasks.preview_blocks, shard, spec), shard["digest"]) for shard in written[:1]
         )
         return manifest

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.arrays import Ragged, read_table
+from corpus_assets.arrays.lengths import shard_ends
 from corpus_assets.engine.traits import unspellable_name
-from corpus_assets.publish.manifests import Preview, ShardFile
+from corpus_assets.publish.steps import BlockPreviews, ShardFile
 from corpus_assets.steps.base.text import KEPT
 from corpus_assets.steps.pack.step import BlockSpec, PlannedShard
 from corpus_assets.steps.pack.tasks import CompactBlockBuilder, DocumentBlockBuilder
@@ -18,7 +19,7 @@ from corpus_assets.steps.split.records import SplitRecords
 from corpus_assets.steps.split.step import SplitChunk
 from corpus_assets.steps.tokenize.engines import Transformers
 from corpus_assets.steps.tokenize.stored import load_engine
-from corpus_assets.steps.write.shards import first_rows, shard_ends, write_shard
+from corpus_assets.steps.write.shards import first_rows, write_shard
 from corpus_assets.steps.write.step import TextShardPlan, WrittenShard
 from corpus_assets.steps.wwm.stored import load_vocabulary
 from corpus_assets.steps.wwm.token_marks import FORMS
@@ -80,10 +81,10 @@ def write_block_shard(output: TaskOutput, shard: PlannedShard, spec: BlockSpec, 
     return write_shard(output, spec.branch.shard_format, row_groups(), spec.size)
 
 
-def preview_blocks(output: TaskOutput, shard: ShardFile, spec: BlockSpec) -> Preview:
+def preview_blocks(output: TaskOutput, shard: ShardFile, spec: BlockSpec) -> BlockPreviews:
     """Spell out how the first blocks begin: as words under whole-word masking, and otherwise as tokens."""
     tokenizer = cast(Transformers, load_engine(output.store, spec.traits, "transformers"))
-    preview = Preview(blocks=[])
+    preview = BlockPreviews(blocks=[])
     for row in first_rows(output.store, shard, _PREVIEW_BLOCKS):
         ids, tokens = np.array(row["input_ids"][:_PREVIEW_TOKENS]), len(row["input_ids"])
         continues = np.zeros(len(ids), bool)

@@ -1,4 +1,4 @@
-"""Marking the words of a chunk, and the tokens of planned blocks."""
+"""Marking the tokens of planned blocks."""
 
 import json
 from typing import cast
@@ -10,27 +10,20 @@ from corpus_assets.arrays import Ragged, read_table, write_table
 from corpus_assets.engine import StoredFile, TokenizerTraits
 from corpus_assets.steps.pack.step import BlockSpec, PlannedShard
 from corpus_assets.steps.pack.tasks import CompactBlockBuilder, common_engine
-from corpus_assets.steps.split.records import SplitRecords
-from corpus_assets.steps.split.step import SplitChunk
 from corpus_assets.steps.tokenize.engines import Transformers
 from corpus_assets.steps.tokenize.stored import Stream, load_engine, text_length
-from corpus_assets.steps.wwm.segment import continuations, load_segmenter
-from corpus_assets.steps.wwm.stored import load_vocabulary, text_marks
+from corpus_assets.steps.words.step import Marks
+from corpus_assets.steps.words.stored import text_marks
+from corpus_assets.steps.wwm.stored import load_vocabulary
 from corpus_assets.steps.wwm.token_marks import continuing_tokens
-from corpus_assets.steps.wwm.word_starts import Marks
 from corpus_assets.storage import TaskOutput
-
-
-def segment_chunk(output: TaskOutput, chunk: SplitChunk, name: str, version: str | None, words: list[str]) -> Marks:
-    marks = continuations(SplitRecords(output.store, chunk).texts(), load_segmenter(name, version), words)
-    write_table(output, pa.table({"continues": marks.to_lists()}))
-    return {"continuing": int(marks.values.sum())}
 
 
 def mark_blocks(output: TaskOutput, shard: PlannedShard, rows: slice, spec: BlockSpec) -> Marks:
     store, chunks, joiner = output.store, shard["sides"], spec.branch.joiner
     plan, builder = read_table(store, shard["plan"])[rows], CompactBlockBuilder(store, shard, spec)
-    marks = Stream([text_length(chunk, joiner) for chunk in chunks], lambda at: text_marks(store, chunks[at], joiner))
+    lengths = [text_length(chunk, joiner) for chunk in chunks]
+    marks = Stream(lengths, lambda number: text_marks(store, chunks[number], chunks[number]["words"], joiner))
     engine, groups, count = common_engine(store, chunks, spec), [], 0
     plain = cast(Transformers, load_engine(store, spec.traits, "transformers"))
     for row in range(0, len(plan), spec.row_group):

@@ -7,7 +7,7 @@ from corpus_assets.arrays import Array, Ragged, offsets_of, slices
 from corpus_assets.arrays.utf8 import HAN, is_character
 from corpus_assets.engine import TokenizerTraits
 from corpus_assets.steps.tokenize.engines import Engine, Transformers
-from corpus_assets.steps.wwm.vocabulary import Vocabulary
+from corpus_assets.steps.words.vocabulary import Vocabulary
 
 
 def continuing_tokens(

@@ -7,8 +7,9 @@ import pytest
 from project import BY_LINE, NO_TOKENIZERS, Threads
 from reference import SENTENCES, jsonl
 
-from corpus_assets.steps.dedup import candidates, step
-from corpus_assets.steps.dedup.settings import Dedup
+from corpus_assets.config.dedup import Dedup
+from corpus_assets.steps.base import key_ranges
+from corpus_assets.steps.dedup import candidates
 from corpus_assets.steps.dedup.signatures import are_alike, sign, similarity
 from corpus_assets.storage import Disk
 from corpus_resources.compute import ComputeResource
@@ -79,7 +80,7 @@ def test_texts_in_a_small_alphabet_stay_apart_and_their_near_copies_go(project):
 @pytest.mark.parametrize("method", ["exact", "minhash"])
 @pytest.mark.no_runs
 def test_the_first_in_corpus_order_is_kept_across_chunks_ranges_and_sources(project, monkeypatch, method):
-    monkeypatch.setattr(step, "KEYS_IN_MEMORY", 40 if method == "exact" else 700)
+    monkeypatch.setattr(key_ranges, "KEYS_IN_MEMORY", 40 if method == "exact" else 700)
     draw, kept, dropped, firsts = random.Random(1), [], [], {}
     originals = [pair(draw, 0)[0] for _ in range(70)]
     for source in "abc":
@@ -109,7 +110,7 @@ def test_the_first_in_corpus_order_is_kept_across_chunks_ranges_and_sources(proj
 @pytest.mark.no_runs
 def test_reads_grow_in_proportion_to_the_corpus(project, monkeypatch):
     """Each read is a request on S3. Every chunk has copies of documents in many others."""
-    monkeypatch.setattr(step, "KEYS_IN_MEMORY", 300)
+    monkeypatch.setattr(key_ranges, "KEYS_IN_MEMORY", 300)
     monkeypatch.setattr(candidates, "_ROWS_MAPPED", 50)
     monkeypatch.setattr(ComputeResource, "pool", lambda *_: Threads(1))
     monkeypatch.setattr(Threads, "size", 3)

@@ -12,7 +12,7 @@ import pytest
 from project import NO_TOKENIZERS
 from reference import GPT2, jsonl, tokenizer
 
-from corpus_assets.steps.dedup import step as dedup
+from corpus_assets.steps.base import key_ranges
 from corpus_assets.steps.lines.lines import Lines
 
 SETTINGS = "dedup.max_line_repeats = 2\nsplit.valid_fraction = 0\n"
@@ -89,7 +89,7 @@ def test_any_chunks_and_ranges_give_the_plain_result(project, monkeypatch, seed)
     project.write("raw/a.jsonl", jsonl(documents))
     settings = f"dedup.max_line_repeats = {limit}\nsplit.valid_fraction = 0\ncompute.chunk_mb = {0.001 * 3**seed}\n"
     project.write("corpus.toml", settings + NO_TOKENIZERS)
-    monkeypatch.setattr(dedup, "KEYS_IN_MEMORY", 100)
+    monkeypatch.setattr(key_ranges, "KEYS_IN_MEMORY", 100)
     project.run("build")
     assert project.texts() == [*plainly_without_repeats(documents, limit)]
 

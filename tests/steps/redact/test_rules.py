@@ -10,9 +10,9 @@ from labelled import GITLAB_PREFIXES, KINDS, labelled, made_up_key, score
 
 from corpus_assets.pipeline import check_settings
 from corpus_assets.steps.redact.excerpts import redact_excerpt
-from corpus_assets.steps.redact.plain import FOLDED, redact, values_in
 from corpus_assets.steps.redact.prefilter import redact_column
 from corpus_assets.steps.redact.settings import Redact
+from corpus_assets.steps.sensitive.plain import FOLDED, redact, values_in
 
 TEXTS = [text for part in ("tuning", "held_out") for text, _ in labelled(part)]
 

@@ -4,10 +4,10 @@ import xxhash
 from project import BY_LINE, NO_TOKENIZERS
 from reference import jsonl
 
+from corpus_assets.arrays.documents import hashes_of, is_valid
+from corpus_assets.config.split import Split
 from corpus_assets.steps.clean.repair import clean
 from corpus_assets.steps.clean.settings import Clean
-from corpus_assets.steps.split.records import hashes_of, is_valid
-from corpus_assets.steps.split.settings import Split
 
 TEXTS = [f"record {number} ș中" for number in range(20_000)]
 

@@ -21,7 +21,7 @@ from reference import (
 
 from corpus_assets.arrays.ragged import Ragged
 from corpus_assets.errors import CorpusError
-from corpus_assets.steps.wwm.segment import continuations
+from corpus_assets.steps.words.segment import continuations
 
 FORMS = ("sidecar", "vocab", "chinese_ref")
 CHINESE = [sentence for sentence in SENTENCES if is_chinese(sentence[0])]

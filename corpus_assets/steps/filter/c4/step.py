@@ -1,14 +1,20 @@
 """c4_lines: the text without the lines that C4's rules remove."""
 
-from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.engine import StepContext, Task, bind
-from corpus_assets.steps.base import RewriteStep
-from corpus_assets.steps.base.drop import remaining_chunks
-from corpus_assets.steps.base.text import TextChunk
+from corpus_assets.engine import StepContext
+from corpus_assets.lazy import lazy
+from corpus_assets.steps.base import Answer, Given, RewriteStep, TextManifest
 from corpus_assets.steps.filter.settings import Filter
 from corpus_assets.steps.filter.step import FilteredOut
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from corpus_assets.steps.filter.c4 import tasks
+else:
+    tasks = lazy("corpus_assets.steps.filter.c4.tasks")
 
 
 class C4Lines(RewriteStep):
@@ -21,10 +27,9 @@ class C4Lines(RewriteStep):
     def reads(self, settings: Settings) -> list[Section]:
         return [settings[Filter].only("preset", "languages")]
 
-    def tasks(self, context: StepContext) -> Iterator[Task[TextChunk]]:
-        from corpus_assets.steps.filter.c4.tasks import remove_lines
+    def run(self, context: StepContext) -> TextManifest:
+        rules, judged = context.settings[Filter], context.input(FilteredOut).parts
+        return self.apply(context, (Given((rules, part["languages"]), part["languages"]) for part in judged))
 
-        rules, languages = context.settings[Filter], context.input(FilteredOut).about.get("languages", ["en"])
-        for chunk in remaining_chunks(context):
-            removing = bind(remove_lines, chunk, rules, languages, self.name)
-            yield Task("_remove", removing, [chunk.identity, languages], chunk.bytes)
+    def edit(self, records: "pa.Table", settings: tuple[Filter, list[str]]) -> Answer:
+        return tasks.remove_lines(records, *settings)

@@ -11,11 +11,10 @@ import pyarrow.compute as pc
 
 from corpus_assets.arrays import read_table, write_table
 from corpus_assets.errors import BadRecordError, CorpusError
-from corpus_assets.steps.base.drop import FilteredChunk
-from corpus_assets.steps.base.tasks import remaining_records, write_drops
+from corpus_assets.steps.base.answers import Answer, StoredTable
 from corpus_assets.steps.base.text import KEPT
 from corpus_assets.steps.filter.domains.names import hosts_of, listed_domains
-from corpus_assets.steps.filter.domains.step import REASON, BlockedList, DomainList
+from corpus_assets.steps.filter.domains.step import REASON, DomainList
 from corpus_assets.steps.filter.settings import URL
 from corpus_assets.steps.read.decoding import as_utf8, stream_of
 from corpus_assets.storage import TaskOutput
@@ -30,25 +29,22 @@ def read_lists(output: TaskOutput, files: list[str]) -> DomainList:
     return {"domains": len(domains)}
 
 
-def block_chunk(output: TaskOutput, chunk: FilteredChunk, domains: str | None) -> BlockedList:
-    """Drop each document that has a record in one of the stored `domains`, or in a sub-domain of one."""
-    records, remains = remaining_records(output.store, chunk)
-    if not domains:
-        no_domains = pa.array([], pa.string())
-        return {**write_drops(output, chunk.text, np.zeros(0, int), [], domain=no_domains), "without_url": 0}
+def find_blocked(records: pa.Table, domains: StoredTable) -> Answer:
+    """Drop each document that has a record in one of the `domains`, or in a sub-domain of one."""
     hosts = hosts_of(pl.Series(records[KEPT + URL]).cast(pl.String))
     documents = pl.DataFrame({"document": np.cumsum(records["opens"].to_numpy()) - 1, "domain": hosts})
-    endings = [documents.filter(remains).drop_nulls()]
+    endings = [documents.drop_nulls()]
     while len(endings[-1]) and len(endings) < _MOST_LABELS:
         endings.append(endings[-1].with_columns(pl.col("domain").str.extract(r"\.(.+)")).drop_nulls())
     # The lists may be far larger than the chunk, so they are only scanned, and what is looked up is the chunk's.
-    candidates, listed = pl.concat(endings), read_table(output.store, domains)["domain"]
+    candidates, listed = pl.concat(endings), read_table(*domains)["domain"]
     wanted = candidates["domain"].unique().to_arrow(compat_level=pl.CompatLevel.oldest())
     found = listed.filter(pc.is_in(listed, wanted)).to_pylist()
     blocked = candidates.filter(pl.col("domain").is_in(found)).unique("document", keep="first").sort("document")
-    named = pa.array(blocked["domain"].to_list(), pa.string())
-    drops = write_drops(output, chunk.text, blocked["document"].to_numpy(), [REASON] * len(blocked), domain=named)
-    return {**drops, "without_url": hosts.null_count()}
+    named = np.full(records["opens"].to_numpy().sum(), "", object)
+    named[blocked["document"].to_numpy()] = blocked["domain"].to_list()
+    columns = {"reason": np.where(named == "", "", REASON), "domain": pa.array(named, pa.string())}
+    return Answer(columns, {"records_without_url": hosts.null_count()})
 
 
 def _domains_in(path: Path) -> Iterator[pa.Array]:

@@ -3,21 +3,31 @@
 They are two steps so that a new threshold does not call the function again.
 """
 
-from collections.abc import Iterator
-from typing import Any, NotRequired, cast
+from itertools import repeat
+from typing import TYPE_CHECKING
 
 from corpus_assets.config import Section, Settings
 from corpus_assets.config.plug_ins import SCORER, function_version
-from corpus_assets.engine import Corpus, Row, StepContext, Task, bind
+from corpus_assets.engine import Column, StepContext, Task, TaskResult, bind
 from corpus_assets.errors import SettingsError
-from corpus_assets.steps.base import RewriteStep, drop
-from corpus_assets.steps.base.text import TextChunk
+from corpus_assets.lazy import lazy
+from corpus_assets.steps.base import Answer, DropManifest, FilterStep, Given, RewriteStep, TextManifest
 from corpus_assets.steps.filter.settings import SCORE, Filter
 from corpus_assets.steps.read.settings import Read
 
+if TYPE_CHECKING:
+    import pyarrow as pa
 
-class ScoredChunk(TextChunk):
-    scores: NotRequired[list[float]]  # the lowest and the highest, if it has any
+    from corpus_assets.steps.filter.scores import tasks
+else:
+    tasks = lazy("corpus_assets.steps.filter.scores.tasks")
+
+
+Span = tuple[float, float]  # the lowest and the highest score
+
+
+class Extremes(TaskResult):
+    scores: list[float]  # a chunk's lowest and highest, if it has any
 
 
 class Scored(RewriteStep):
@@ -32,24 +42,21 @@ class Scored(RewriteStep):
             raise SettingsError(f"`score` under [filter] fills the column {SCORE!r}. Take it out of `keep_columns`.")
         return [settings[Filter].only("score", "batch_size")]
 
-    def tasks(self, context: StepContext) -> Iterator[Task[TextChunk]]:
-        from corpus_assets.steps.filter.scores.tasks import score_chunk
+    def columns(self, settings: Settings) -> list[Column]:
+        return [*super().columns(settings), Column(SCORE, "float64")]
 
+    def run(self, context: StepContext) -> TextManifest:
         rules = context.settings[Filter]
-        version = rules.score and function_version(rules.score, SCORER)
-        for chunk in drop.remaining_chunks(context):
-            yield Task("_score", bind(score_chunk, chunk, rules, version), chunk.identity, chunk.bytes)
+        version = function_version(rules.score, SCORER) if rules.score else None
+        return self.apply(context, repeat(Given((rules, version))))
 
-    def columns(self, settings: Settings) -> dict[str, str]:
-        return super().columns(settings) | {SCORE: "float64"}
+    def edit(self, records: "pa.Table", settings: tuple[Filter, str | None]) -> Answer:
+        return tasks.score_records(records, *settings)
 
 
-class ScoredOut(drop.DropStep[drop.DropManifest]):
+class ScoredOut(FilterStep):
     name = "scored_out"
     description = "The documents whose score is under `min_score` or over `max_score`."
-    deps = drop.REMAINING_TEXT
-    column_types = {**drop.DropStep.column_types, "score": "float64"}
-    derived_columns = {"reason": SCORE, "score": SCORE}
 
     def enabled(self, settings: Settings) -> bool:
         return Scored().enabled(settings)
@@ -57,16 +64,18 @@ class ScoredOut(drop.DropStep[drop.DropManifest]):
     def reads(self, settings: Settings) -> list[Section]:
         return [settings[Filter].only("min_score", "max_score")]
 
-    def run(self, context: StepContext) -> drop.DropManifest:
-        from corpus_assets.steps.filter.scores.tasks import threshold_chunk
+    def columns(self, settings: Settings) -> list[Column]:
+        return [Column("document", "int32"), Column("reason", "string", SCORE), Column("score", "float64", SCORE)]
 
-        scores = [score for part in context.input(Scored).parts for score in cast(ScoredChunk, part).get("scores", ())]
-        rules, span = context.settings[Filter], (min(scores, default=0), max(scores, default=0))
-        lists = context.compute(
-            Task("_threshold", bind(threshold_chunk, chunk, rules, span), [chunk.identity, span], chunk.bytes)
-            for chunk in drop.remaining_chunks(context)
-        )
-        return context.manifest(*drop.summarize_drops(context, lists))
+    def run(self, context: StepContext) -> DropManifest:
+        tables = [chunk["key"] for chunk in context.input(Scored).parts]
+        found = context.compute(Task("extremes", bind(tasks.find_extremes, table), table) for table in tables)
+        scores = [score for extremes in found for score in extremes["scores"]]
+        span = min(scores, default=0), max(scores, default=0)
+        return self.apply(context, Given((context.settings[Filter], span), span))
+
+    def judge(self, records: "pa.Table", settings: tuple[Filter, Span]) -> Answer:
+        return tasks.hold_against_thresholds(records, *settings)
 
     def explain(self, reason: str, settings: Settings) -> str:
         rules = settings[Filter]
@@ -74,10 +83,3 @@ class ScoredOut(drop.DropStep[drop.DropManifest]):
             f"under {rules.min_score} (min_score)" if reason == "low_score" else f"over {rules.max_score} (max_score)"
         )
         return f"Your function {rules.rules().get('score')} gave the document a score {beyond}."
-
-    def evidence(self, corpus: Corpus, manifest: drop.DropManifest, tell: drop.Tell | None) -> drop.Evidence:
-        return _scores
-
-
-def _scores(index: int, drops: list[Row], texts: Any) -> list[Row]:
-    return [{"measured": {"score": float(f"{one['score']:.6g}")}} for one in drops]

@@ -7,43 +7,40 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.arrays import read_table
+from corpus_assets.arrays.documents import documents_in
 from corpus_assets.config.plug_ins import SCORER, require_version
-from corpus_assets.steps.base.drop import FilteredChunk, MeasuredDropList
-from corpus_assets.steps.base.tasks import records_to_rewrite, remaining_documents, write_drops, write_text
+from corpus_assets.steps.base import Answer
 from corpus_assets.steps.base.text import KEPT
 from corpus_assets.steps.filter.functions import answers, wrong_answer
 from corpus_assets.steps.filter.limits import Limit
 from corpus_assets.steps.filter.measures import Measure, Verdict, histogram
-from corpus_assets.steps.filter.scores.step import ScoredChunk
+from corpus_assets.steps.filter.scores.step import Extremes, Span
 from corpus_assets.steps.filter.settings import SCORE, Filter
 from corpus_assets.storage import TaskOutput
 
 _BARS = 25  # at most
 
 
-def score_chunk(output: TaskOutput, chunk: FilteredChunk, rules: Filter, version: str | None) -> ScoredChunk:
-    """Store a chunk's remaining records, each with its document's score, or null if the source has no `score`."""
-    table, remains = records_to_rewrite(output.store, chunk)
-    documents = np.cumsum(table["opens"].to_numpy()) - 1
-    numbers, texts = remaining_documents(output.store, chunk)
-    scores = np.full(len(table), np.nan)  # by document
+def score_records(records: pa.Table, rules: Filter, version: str | None) -> Answer:
+    """Give each record its document's score, or null if the source has no `score`."""
+    texts = documents_in(records)
+    scores = np.full(len(texts), np.nan)
     if rules.score and len(texts):
         require_version(rules.score, SCORER, version)
-        scores[numbers] = [_number(one, rules.score) for one in answers(rules.score, SCORER, texts, rules.batch_size)]
-    table = table.append_column(KEPT + SCORE, pa.array(scores[documents], from_pandas=True))
-    left = pc.if_else(remains, table["text"], pa.scalar("", table["text"].type))  # `write_text` leaves out empty ones
-    known = scores[~np.isnan(scores)]
-    span = [float(known.min()), float(known.max())] if len(known) else []
-    return {**write_text(output, table.set_column(2, "text", left), {}), "scores": span}
+        scores[:] = [_number(answer, rules.score) for answer in answers(rules.score, SCORER, texts, rules.batch_size)]
+    documents = np.cumsum(records["opens"].to_numpy()) - 1
+    return Answer({KEPT + SCORE: pa.array(scores[documents], from_pandas=True)})
 
 
-def threshold_chunk(
-    output: TaskOutput, chunk: FilteredChunk, rules: Filter, span: tuple[float, float]
-) -> MeasuredDropList:
-    """Drop documents by their scores. `span` has the lowest and the highest score of the source."""
-    records, (numbers, texts) = read_table(output.store, chunk.text), remaining_documents(output.store, chunk)
-    firsts = np.flatnonzero(records["opens"].to_numpy())[numbers]
-    scores, lines = records[KEPT + SCORE].to_numpy()[firsts], records["line"].to_numpy()[firsts]
+def find_extremes(output: TaskOutput, table: str) -> Extremes:
+    extremes = pc.min_max(read_table(output.store, table)[KEPT + SCORE]).as_py()
+    return {"scores": [score for score in extremes.values() if score is not None]}
+
+
+def hold_against_thresholds(records: pa.Table, rules: Filter, span: Span) -> Answer:
+    """Drop documents by their scores. The `span` of the source's scores decides the bars of the histogram."""
+    texts, opens = documents_in(records), records["opens"].to_numpy()
+    scores, lines = records[KEPT + SCORE].to_numpy()[opens], records["line"].to_numpy()[opens]
     limits = [Limit("low_score", "min", "score", rules.min_score)] if rules.min_score is not None else []
     limits += [Limit("high_score", "max", "score", rules.max_score)] if rules.max_score is not None else []
     reasons, histograms = np.full(len(scores), "", object), []
@@ -55,9 +52,7 @@ def threshold_chunk(
             histograms.append(histogram(verdict, edges, texts, rows, lines))
             if not limits:  # the histogram is there to choose the first threshold by
                 histograms[-1].update({"threshold": None, "dropped": [], "kept": []})
-    goes = reasons != ""
-    drops = write_drops(output, chunk.text, numbers[goes], reasons[goes].tolist(), score=scores[goes])
-    return {**drops, "histograms": histograms}
+    return Answer({"reason": reasons, "score": scores}, histograms=histograms)
 
 
 def _number(answer: object, name: str) -> float:
@@ -66,7 +61,7 @@ def _number(answer: object, name: str) -> float:
     raise wrong_answer(name, answer, "As `score`, it must give a finite number for each text")
 
 
-def _edges(span: tuple[float, float], threshold: float) -> list[float]:
+def _edges(span: Span, threshold: float) -> list[float]:
     """Return edges a round step apart that lie within the span, and in step with the threshold.
 
     >>> _edges((0.01, 0.9), 0.33)[:3]

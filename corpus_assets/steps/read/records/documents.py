@@ -27,14 +27,3 @@ def document_starts(records: Records, rule: str) -> Array:
             ends = ~ends & (np.fromiter(map(xxhash.xxh64_intdigest, raw), np.uint64) % int(argument) == 0)
         starts[1:] = ends
     return starts
-
-
-def document_texts(texts: pa.Array, opens: Array, joiner: str) -> pa.Array:
-    if opens.all():
-        return texts
-    lists = pa.LargeListArray.from_arrays(document_edges(opens), texts)
-    return pc.binary_join(lists, pa.scalar(joiner, texts.type))
-
-
-def document_edges(opens: Array) -> Array:
-    return np.append(np.flatnonzero(opens), len(opens))

@@ -15,7 +15,7 @@ from corpus_assets.errors import SettingsError
 from corpus_assets.steps.tokenize.engines import Transformers
 from corpus_assets.steps.tokenize.freezing.end_token import end_token_id
 from corpus_assets.steps.tokenize.freezing.probing import probes, with_shortcuts
-from corpus_assets.steps.wwm.vocabulary import PIECE
+from corpus_assets.steps.words.vocabulary import PIECE
 
 _NO_LIMIT = 10**9  # transformers gives a huge model_max_length for "unknown"
 

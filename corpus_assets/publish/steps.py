@@ -1,11 +1,13 @@
 """The two kinds of step whose files are published, datasets and exports, and what their manifests hold."""
 
-from typing import Any, NotRequired, TypedDict
+from collections.abc import Collection
+from typing import Any, NotRequired, Protocol, TypedDict, runtime_checkable
 from urllib.parse import unquote
 
 from corpus_assets.config import Settings
-from corpus_assets.engine import Corpus, Manifest, Partition, SplitName, Step, TokenizerTraits
+from corpus_assets.engine import Corpus, Manifest, Partition, SplitName, TokenizerTraits
 from corpus_assets.engine.context import StoredFile, TaskResult
+from corpus_assets.engine.step import PublishedStep
 from corpus_assets.storage import digest
 from corpus_assets.storage.names import config_name
 
@@ -56,20 +58,20 @@ class BlockPreview(TypedDict):
     cut: bool
 
 
-class Preview(TaskResult):
+class BlockPreviews(TaskResult):
     blocks: list[BlockPreview]
 
 
 class DatasetAbout(TypedDict):
     summary: str
-    kind: str  # see `dataset_kind`
+    kind: str  # see `DatasetStep.variant`
     settings: dict[str, Any]  # as the card lists them
     columns: dict[str, str]
     dates: NotRequired[list[str]]  # the columns that hold mostly dates; version 0.1 stored neither this
     like_json: NotRequired[list[str]]  # nor those that hold a string that is valid JSON
     shard_format: NotRequired[str]  # of blocks
     profile: NotRequired[dict[str, Any]]  # the traits of the tokenizer
-    samples: NotRequired[list[Preview]]
+    samples: NotRequired[list[BlockPreviews]]
     id_map: NotRequired[str]  # the stored file for wwm_vocab.json
     shares: NotRequired[list[SourceShare]]  # of a mix
 
@@ -88,7 +90,12 @@ DatasetManifest = Manifest[Shard, DatasetCounts, DatasetAbout]
 ExportManifest = Manifest[PublishedFile, ExportCounts, ExportAbout]
 
 
-class DatasetStep(Step[DatasetManifest]):
+@runtime_checkable
+class _Private(Protocol):
+    def private_settings(self) -> Collection[str]: ...
+
+
+class DatasetStep(PublishedStep[DatasetManifest]):
     """A step whose shards are published under OUT/datasets, with a card."""
 
     def card_settings(self, settings: Settings, partition: Partition, traits: TokenizerTraits | None) -> dict[str, Any]:
@@ -97,13 +104,14 @@ class DatasetStep(Step[DatasetManifest]):
 
     def listed_settings(self, corpus: Corpus, partition: Partition) -> dict[str, Any]:
         """Return those settings as the card lists them. It is passed on, so it never says what a rule matches."""
-        private = {key for step in corpus.graph.steps for key in step.private_settings()}
+        private = {key for step in corpus.graph.steps if isinstance(step, _Private) for key in step.private_settings()}
         return _without_values(self.card_settings(corpus.settings, partition, corpus.traits(partition.branch)), private)
 
     def folder(self, partition: Partition) -> str:
         return f"datasets/{partition.dataset}/data/{config_name(partition.source)}"
 
-    def dataset_kind(self, corpus: Corpus, partition: Partition) -> str:
+    def variant(self, corpus: Corpus, partition: Partition) -> str:
+        """Hash what all the sources of one dataset must share."""
         traits, branches = corpus.traits(partition.branch), corpus.settings.tokenizers
         tokens = traits and [traits.digest, traits.prefix, traits.closing, branches[partition.branch].shard_format]
         return digest(self.card_settings(corpus.settings, partition, traits), tokens)
@@ -119,7 +127,7 @@ def _without_values(settings: dict[str, Any], private: set[str]) -> dict[str, An
     return shown
 
 
-class ExportStep(Step[ExportManifest]):
+class ExportStep(PublishedStep[ExportManifest]):
     """A step whose files are published beside OUT/datasets, with no card."""
 
 

@@ -1,29 +1,18 @@
-"""`[shards]`, and the settings that a dataset's card lists."""
+"""The settings that a dataset's card lists."""
 
 from pathlib import Path
 
-from pydantic import Field
-
-from corpus_assets.config import Section, Settings
+from corpus_assets.config import Settings
+from corpus_assets.config.dedup import Dedup
+from corpus_assets.config.shards import Shards
+from corpus_assets.config.split import Split
 from corpus_assets.engine import Partition, TokenizerTraits
 from corpus_assets.steps.clean.settings import Clean
-from corpus_assets.steps.dedup.settings import Dedup
 from corpus_assets.steps.filter.settings import Filter
 from corpus_assets.steps.read.settings import Read
-from corpus_assets.steps.split.settings import Split
-from corpus_assets.steps.wwm.settings import Segmenter
+from corpus_assets.steps.words.settings import Segmenter
 
 _OF_A_BRANCH = {"packing", "joiner", "reserve_tokens", "within_document", "parse_special_tokens", "wwm"}
-
-
-class Shards(Section):
-    table = "shards"
-
-    size_mb: float = Field(default=100.0, ge=1e-6)
-
-    @property
-    def size_bytes(self) -> int:
-        return round(self.size_mb * 1e6)
 
 
 def card_settings(settings: Settings, partition: Partition, traits: TokenizerTraits | None) -> dict[str, object]:
@@ -32,6 +21,7 @@ def card_settings(settings: Settings, partition: Partition, traits: TokenizerTra
     known = (Read, Clean, Filter, Dedup, Split, Shards, Segmenter)
     others = (one for one in settings.sections if one.table not in Settings.model_fields and not isinstance(one, known))
     optional = {
+        "steps": [name.rpartition(":")[2] for name in settings.steps],
         "train_sources": sorted(split.train),
         "valid_sources": sorted(split.valid),
         "filter": filters.rules(),

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from corpus_assets.steps.redact.rules import RULES, Rule
-from corpus_assets.steps.redact.settings import Kind
+from corpus_assets.steps.sensitive import Kind
+from corpus_assets.steps.sensitive.rules import RULES, Rule
 
 Value = tuple[int, int, Kind]  # its start, its end and its kind
 

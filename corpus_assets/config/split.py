@@ -1,4 +1,4 @@
-"""`[split]`: how much goes to valid, and which sources go to one split whole."""
+"""`[split]`: how much goes to valid, and which sources go to one split whole. Filters and dedup heed it too."""
 
 from typing import Self
 

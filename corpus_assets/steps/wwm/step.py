@@ -1,14 +1,36 @@
 """wwm_blocks: the marks on the tokens of each planned block."""
 
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.engine import Dep, Empty, Manifest, Scope, Step, StepContext, Task, bind
+from corpus_assets.engine import (
+    BY_BLOCK_SIZE,
+    Column,
+    Dep,
+    Empty,
+    Manifest,
+    Preview,
+    Step,
+    StepContext,
+    Task,
+    bind,
+    sample_of,
+)
+from corpus_assets.lazy import lazy
 from corpus_assets.steps.pack.step import BlockSpec, PackedBlocks, PlannedShard, block_settings
-from corpus_assets.steps.wwm.word_starts import WordStarts
+from corpus_assets.steps.words.step import WordStarts
+from corpus_assets.storage import Store
+
+if TYPE_CHECKING:
+    from corpus_assets.steps.wwm import tasks
+else:
+    tasks = lazy("corpus_assets.steps.wwm.tasks")
 
 # By the form that `wwm` names: the columns that it adds to a dataset, and what the card says of it.
-FORM_COLUMNS = {"sidecar": {"segment_info": "list<int8>"}, "chinese_ref": {"chinese_ref": "list<int32>"}}
+FORM_COLUMNS = {
+    "sidecar": [Column("segment_info", "list<int8>", origin="continues")],
+    "chinese_ref": [Column("chinese_ref", "list<int32>", origin="continues")],
+}
 FORM_SUMMARIES = {
     "sidecar": " In `segment_info`, 0 begins a word, 1 continues it and -1 is a special token.",
     "vocab": " But a Chinese character that continues a word has the id of its `##` form; see wwm_vocab.json.",
@@ -28,10 +50,8 @@ WwmManifest = Manifest[PlannedShard, WwmCounts, Empty]
 class WwmBlocks(Step[WwmManifest]):
     name = "wwm_blocks"
     description = "For each token of a block, whether it begins with a character that continues a word."
-    scope = Scope.BLOCK_SIZE
+    scope = BY_BLOCK_SIZE
     deps = (Dep(PackedBlocks), Dep(WordStarts))
-    column_types = {"continues": "list<bool>"}
-    derived_columns = {"continues": "continues"}
 
     def enabled(self, settings: Settings) -> bool:
         return settings.branch.wwm != "none"
@@ -40,14 +60,12 @@ class WwmBlocks(Step[WwmManifest]):
         return block_settings(settings)
 
     def run(self, context: StepContext) -> WwmManifest:
-        from corpus_assets.steps.wwm.tasks import mark_blocks
-
         planned, spec = context.input(PackedBlocks), BlockSpec.of(context)
         rows = spec.row_group * _ROW_GROUPS_PER_TASK
         marked = context.compute(
             Task(
                 "_mark",
-                bind(mark_blocks, shard, slice(start, start + rows), spec),
+                bind(tasks.mark_blocks, shard, slice(start, start + rows), spec),
                 inputs=[shard["identity"], start],
                 weight=shard["bytes"] * min(rows, shard["rows"] - start) // shard["rows"],
             )
@@ -59,5 +77,8 @@ class WwmBlocks(Step[WwmManifest]):
         counts = WwmCounts(blocks=planned.counts["blocks"], continuing_characters=continuing)
         return context.manifest(parts, counts, Empty())
 
-    def first_table(self, manifest: WwmManifest) -> str:
-        return manifest.parts[0]["marks"][0]
+    def columns(self, settings: Settings) -> list[Column]:
+        return [Column("continues", "list<bool>", origin="continues")]
+
+    def preview(self, store: Store, manifest: WwmManifest) -> Preview:
+        return sample_of(store, manifest.parts[0]["marks"][0])

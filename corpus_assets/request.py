@@ -12,12 +12,13 @@ from pydantic import BaseModel
 
 from corpus_assets.config import Location, Mix, Settings
 from corpus_assets.config.branch import branch_name
-from corpus_assets.config.locations import absolute_location, absolute_path, absolute_tokenizer
+from corpus_assets.config.locations import absolute_location, absolute_path, absolute_plug_in, absolute_tokenizer
+from corpus_assets.config.record import read_record, update_record
 from corpus_assets.errors import SettingsError
+from corpus_assets.migrations import open_out
 from corpus_assets.pipeline import check_settings
-from corpus_assets.storage import open_store
 
-_CONFIG_NAME, _SAVED = "corpus.toml", "store/request.json"
+_CONFIG_NAME = "corpus.toml"
 
 
 class Request(BaseModel, frozen=True):
@@ -25,6 +26,7 @@ class Request(BaseModel, frozen=True):
 
     config: Path | None = None
     table: dict[str, Any] = {}  # the file's content, which is still used if the file is deleted
+    steps: list[str] = []  # those given to `definitions`
     raw: Location | None = None
     out: Location | None = None
     tokenizers: list[str] = []
@@ -47,12 +49,13 @@ class Request(BaseModel, frozen=True):
         given |= {name: absolute_location(Path(), getattr(locations, name)) for name in locations.model_fields_set}
         if "tokenizers" in given:
             given["tokenizers"] = [absolute_tokenizer(Path(), name) for name in given["tokenizers"]]
-        return cls(config=config and absolute_path(Path(), config), **given)._reread()
+        request = cls(config=config and absolute_path(Path(), config), **given)._reread()
+        return request if "steps" in given else request._with_saved_steps()
 
     def save(self) -> None:
         settings = self.settings()
         pinned = self if self.config else self.model_copy(update={"raw": settings.raw})
-        open_store(settings.out).write_json(_SAVED, pinned.model_dump(mode="json"))
+        update_record(open_out(settings.out), request=pinned.model_dump(mode="json"))
 
     def current(self) -> Self:
         """Return this request with its file as it is now. An edit of `[tokenizers]` ends the tokenizer flags."""
@@ -63,12 +66,18 @@ class Request(BaseModel, frozen=True):
 
     def without_unknown_tables(self) -> Self:
         """Return this request without the tables that no longer validate, as after their step was removed."""
-        known = {}
-        for name, table in self.table.items():
+        request = self
+        steps = {"steps": self.table.get("steps", [])}
+        try:
+            self._checked(steps)
+        except SettingsError:
+            request, steps = self.model_copy(update={"steps": []}), {}
+        known = dict(steps)
+        for name in self.table.keys() - {"steps"}:
             with suppress(SettingsError):
-                check_settings({name: table})
-                known[name] = table
-        return self.model_copy(update={"table": known})
+                request._checked(steps | {name: self.table[name]})
+                known[name] = self.table[name]
+        return request.model_copy(update={"table": known})
 
     def over_saved(self) -> "Request":
         """Return the request that OUT saved, with whatever this one gives in its place."""
@@ -81,10 +90,10 @@ class Request(BaseModel, frozen=True):
     def settings(self) -> Settings:
         """Return the file's settings with the flags applied, and with absolute paths."""
         try:
-            file = check_settings(self.table)
+            file = self._checked(self.table)
         except SettingsError as error:
             raise SettingsError(f"In {self.config}: {error}") from None
-        folder = self.config.parent if self.config else Path()
+        folder = self._folder
         values = file.model_dump() | {one.table: one.with_absolute_paths(folder).model_dump() for one in file.sections}
         values["raw"] = self.raw or absolute_location(folder, file.raw)
         values["out"] = self.out or absolute_location(folder, file.out)
@@ -103,6 +112,26 @@ class Request(BaseModel, frozen=True):
         mixes = {name: mix for name, mix in (shuffles | file.mix).items() if mix.branch not in set_aside}
         mixes = {name: mix.with_blocks(name, branches) for name, mix in mixes.items()}
         return check_settings(values | {"mix": mixes})
+
+    @property
+    def _folder(self) -> Path:
+        return self.config.parent if self.config else Path()
+
+    def _checked(self, table: dict[str, Any]) -> Settings:
+        named = Settings.check({"steps": table.get("steps", [])}).steps
+        steps = [*(absolute_plug_in(self._folder, name) for name in named), *self.steps]
+        return check_settings(table | {"steps": [*dict.fromkeys(steps)]})
+
+    def _with_saved_steps(self) -> Self:
+        """Add the steps that `definitions` was given for this OUT. A build without them would let text through."""
+        if not self.config:  # then `over_saved` adds all that OUT has
+            return self
+        try:
+            named = Settings.check({"out": self.table.get("out", "out")}).out
+        except SettingsError:  # `settings` tells of it
+            return self
+        saved = read_record(open_out(self.out or absolute_location(self._folder, named)))["request"]
+        return self.model_copy(update={"steps": saved.get("steps", [])})
 
     def _reread(self) -> Self:
         if not (self.config and self.config.is_file()):
@@ -134,9 +163,10 @@ def load_request(out: Location, *, as_built: bool = False, look_here: bool = Fal
 
     With `look_here`, a corpus.toml that has since been made here for this OUT is taken up, as `build` would do.
     """
-    if not (saved := open_store(out).read_json(_SAVED)):
+    saved = read_record(open_out(out))["request"]
+    if not saved:
         return None
-    request = Request(**saved | {"out": out})
+    request = Request.model_validate(saved | {"out": out})
     if as_built:
         return request.without_unknown_tables()
     if look_here and not request.config and (here := Request.from_flags()).config and here.settings().out == out:

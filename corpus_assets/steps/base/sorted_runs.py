@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.arrays import Array
-from corpus_assets.steps.dedup.step import KeyRange
+from corpus_assets.steps.base.key_ranges import KeyRange
 from corpus_assets.storage import Store
 
 

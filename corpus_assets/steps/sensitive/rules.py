@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import ip_address, ip_network
 
-from corpus_assets.steps.redact.settings import Kind
+from corpus_assets.steps.sensitive import Kind
 
 Match = re.Match[str]
 _CONTEXT = 40  # characters
