@@ -17,7 +17,7 @@ from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.mix.exports import MixBin
 from corpus_assets.steps.read.step import RawText, passed_over_members
 from corpus_assets.steps.split.step import SplitCorpus
-from corpus_assets.steps.tokenize.step import Tokenized
+from corpus_assets.steps.tokenize.step import Tokenized, chunks_of
 from corpus_assets.steps.write.step import BlockShards
 from corpus_assets.storage.store import FORMAT_VERSION
 
@@ -132,7 +132,8 @@ def _tokens(corpus: Corpus, source: str, branch: str) -> dict[str, int]:
         if blocks := corpus.stored(BlockShards, source, branch, size):
             return {split: sum(one["tokens"] for one in blocks.parts if one["split"] == split) for split in SPLITS}
     if tokens := corpus.stored(Tokenized, source, branch):
-        return {split: sum(one["document_stream"] for one in tokens.parts if one["split"] == split) for split in SPLITS}
+        chunks = chunks_of(tokens, "documents") or tokens.parts
+        return {split: sum(chunk["stream"] for chunk in chunks if chunk["split"] == split) for split in SPLITS}
     return {}
 
 

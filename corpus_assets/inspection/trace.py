@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from corpus_assets.arrays import offsets_of, read_table
-from corpus_assets.engine import Corpus, SplitName, TokenizerTraits
+from corpus_assets.engine import Corpus, SplitName
 from corpus_assets.engine.lineage import Lineage
 from corpus_assets.errors import CorpusError, SettingsError
 from corpus_assets.inspection.aligning import lines_before_rewriting
@@ -18,8 +18,7 @@ from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.pack.step import PackedBlocks
 from corpus_assets.steps.split.records import SplitRecords
 from corpus_assets.steps.split.step import SplitCorpus
-from corpus_assets.steps.tokenize.document_tokens import Documents
-from corpus_assets.steps.tokenize.stored import text_length
+from corpus_assets.steps.tokenize.stored import row_spans, text_length
 from corpus_assets.steps.write.shards import row_at
 from corpus_assets.steps.write.step import BlockShards
 from corpus_assets.storage import Store
@@ -79,13 +78,12 @@ def _block_lines(store: Store, lineage: Lineage, split: SplitName, row: int) -> 
     found: Lines = []
     first, low = shards[index]["first_record"], 0
     for chunk in shards[index]["sides"]:
-        high = low + (chunk["document_stream"] if by_tokens else text_length(chunk, joiner))
+        high = low + (chunk["stream"] if by_tokens else text_length(chunk, joiner))
         if inside := [(start - low, end - low) for start, end in spans if start < high and end > low]:
             text = SplitRecords(store, chunk).joined(joiner)
             starts, ends, lines = text.starts, text.ends, text.lines_in_records()
             if by_tokens:
-                tokens, traits = read_table(store, chunk["key"]), TokenizerTraits(**about["profile"])
-                starts, ends = Documents(tokens, text.opens, chunk.get("goes_on", False), traits).row_spans()
+                starts, ends = row_spans(store, chunk)
             for start, end in inside:
                 rows = np.flatnonzero((ends > start) & (starts < end))
                 found += zip((first + text.records[rows]).tolist(), lines[rows].tolist(), strict=True)

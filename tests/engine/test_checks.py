@@ -19,7 +19,7 @@ from corpus_assets.steps.pack import compact
 from corpus_assets.steps.pack.step import BlockSpec
 from corpus_assets.steps.pack.tasks import DocumentBlockBuilder
 from corpus_assets.steps.split import tasks as split
-from corpus_assets.steps.tokenize import row_tokens
+from corpus_assets.steps.tokenize import document_tokens, row_tokens
 from corpus_assets.steps.write import tasks as write
 from corpus_resources.compute import ComputeResource
 
@@ -100,8 +100,13 @@ FAULTS = [
     ),
     (
         "gpt2/tokenized matches_transformers",
-        "concat",
+        "compact",
         [(row_tokens, "tokenize", other_ids), (row_tokens, "sample_agrees", lambda _: True)],
+    ),
+    (
+        "gpt2/tokenized matches_transformers",
+        "concat",
+        [(document_tokens, "join_rows", flipped), (document_tokens.DocumentTokens, "sample_agrees", lambda _: True)],
     ),
     (
         "gpt2/block_shards counts_add_up",
@@ -117,7 +122,7 @@ FAULTS = [
 @pytest.mark.slow
 def test_all_pass_on_the_sample_but_for_the_unknown_rate(project):
     project.run("build", SAMPLE / "raw", "--tokenizer", BERT)
-    results = project.checks()
+    results = {name: result for name, result in project.checks().items() if not name.endswith("up_to_date")}
     warning = results.pop("bert-base-uncased/tokenized unknown_rate_is_sane")
     assert (warning.passed, warning.severity.value) == (False, "WARN")
     assert warning.metadata["problem"].value.startswith("chinese: ")
@@ -139,7 +144,8 @@ def test_a_fault_fails_its_check_and_only_the_good_source_is_published(project, 
     project.write("raw/good/a.jsonl", jsonl(f"The ferry leaves at {hour}." for hour in range(18)))
     asset, name = check.split()
     assert f"The check {name} failed: {asset} for 'bad'" in project.run("build", code=1).err
-    assert {check} <= project.failed_checks() <= {check, f"gpt2/tokenized {name}"}  # wrong blocks blame the tokens
+    failed = {name for name in project.failed_checks() if not name.endswith("up_to_date")}
+    assert {check} <= failed <= {check, f"gpt2/tokenized {name}"}  # wrong blocks blame the tokens
     assert {row["source"] for row in project.status()["stale"]} == {"bad"}
     dataset = "gpt2-32" if "gpt2" in asset else "text"
     assert project.rows(dataset, "train", "good") and not project.rows(dataset, "train", "bad")

@@ -15,7 +15,6 @@ from corpus_assets.engine import (
     SplitName,
     StepContext,
     Task,
-    TokenizerTraits,
     bind,
 )
 from corpus_assets.lazy import lazy
@@ -28,7 +27,7 @@ from corpus_assets.publish.steps import (
     PublishedFile,
 )
 from corpus_assets.steps.split.step import by_split
-from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk
+from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk, chunks_of
 from corpus_assets.storage import Store
 from corpus_assets.storage.names import config_name
 
@@ -60,13 +59,12 @@ class Sequences:
 @dataclass(frozen=True)
 class _Documents(Sequences):
     identity: list[TokenizedChunk]
-    traits: TokenizerTraits
 
     def ids(self, store: Store) -> Iterable["Array"]:
-        return (stored.documents_of(store, chunk, self.traits).ids().values for chunk in self.identity)
+        return (stored.stored_ids(store, chunk).values for chunk in self.identity)
 
     def lengths(self, store: Store) -> Iterable["Array"]:
-        return stored.document_lengths(store, self.identity, self.traits)
+        return stored.document_lengths(store, self.identity)
 
 
 class TokenExport(ExportStep):
@@ -86,11 +84,10 @@ class TokenExport(ExportStep):
             chunks[0]["split"]: _Documents(
                 chunks,
                 count=sum(chunk["documents"] for chunk in chunks),
-                tokens=sum(chunk["document_stream"] for chunk in chunks),
+                tokens=sum(chunk["stream"] for chunk in chunks),
                 bytes=sum(chunk["bytes"] for chunk in chunks),
-                traits=context.traits,
             )
-            for chunks in by_split(context.input(Tokenized).parts)
+            for chunks in by_split(chunks_of(context.input(Tokenized), "documents"))
         }
 
     def columns(self, settings: Settings) -> list[Column]:

@@ -6,18 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.arrays import Array, read_table, write_table
-from corpus_assets.engine import TokenizerTraits
 from corpus_assets.steps.mix.exports import Choice
 from corpus_assets.steps.mix.order import shuffled_epochs
 from corpus_assets.steps.tokenize.step import TokenizedChunk
-from corpus_assets.steps.tokenize.stored import document_lengths, documents_of
+from corpus_assets.steps.tokenize.stored import document_lengths, stored_ids
 from corpus_assets.storage import Store, TaskOutput
 
 
-def choose_documents(
-    output: TaskOutput, chunks: list[TokenizedChunk], traits: TokenizerTraits, tokens: int, seed: object
-) -> Choice:
-    lengths = np.concatenate([*document_lengths(output.store, chunks, traits)]).astype(np.int64)
+def choose_documents(output: TaskOutput, chunks: list[TokenizedChunk], tokens: int, seed: object) -> Choice:
+    lengths = np.concatenate([*document_lengths(output.store, chunks)]).astype(np.int64)
     times = times_to_take(lengths, tokens, shuffled_epochs(len(lengths), 1, seed))
     write_table(output, pa.table({"length": lengths, "times": times}))
     return {"documents": int(times.sum()), "tokens": int(lengths @ times)}
@@ -50,11 +47,11 @@ def chosen_lengths(store: Store, choice: str) -> Iterator[Array]:
     return (lengths[is_taken] for is_taken in _epochs(store, choice))
 
 
-def chosen_ids(store: Store, choice: str, chunks: list[TokenizedChunk], traits: TokenizerTraits) -> Iterator[Array]:
+def chosen_ids(store: Store, choice: str, chunks: list[TokenizedChunk]) -> Iterator[Array]:
     for is_taken in _epochs(store, choice):
         first = 0
         for chunk in chunks:
-            pieces = documents_of(store, chunk, traits).ids()
+            pieces = stored_ids(store, chunk)
             yield pieces.take(np.flatnonzero(is_taken[first : first + len(pieces)])).values
             first += len(pieces) - chunk["goes_on"]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.engine import SPLITS, Column, Corpus, Dep, Partition, SplitName, StepContext, TokenizerTraits
+from corpus_assets.engine import SPLITS, Column, Corpus, Dep, Partition, SplitName, StepContext
 from corpus_assets.engine.context import Task, TaskResult, bind
 from corpus_assets.lazy import lazy
 from corpus_assets.publish.steps import ExportManifest, Shard
@@ -13,7 +13,7 @@ from corpus_assets.steps.export.step import Bin, Megatron, Sequences, TokenExpor
 from corpus_assets.steps.mix.scope import ByMix, MixedSources
 from corpus_assets.steps.mix.step import MixShards
 from corpus_assets.steps.pack.step import BYTES_PER_TOKEN, BlockSpec, block_settings
-from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk
+from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk, chunks_of
 from corpus_assets.storage import Store
 
 if TYPE_CHECKING:
@@ -51,11 +51,10 @@ class _Chosen(NamedTuple):
 @dataclass(frozen=True)
 class _ChosenDocuments(Sequences):
     sources: list[_Chosen]
-    traits: TokenizerTraits
 
     def ids(self, store: Store) -> Iterator["Array"]:
         for _, choice, chunks in self.sources:
-            yield from documents.chosen_ids(store, choice["key"], chunks, self.traits)
+            yield from documents.chosen_ids(store, choice["key"], chunks)
 
     def lengths(self, store: Store) -> Iterator["Array"]:
         for _, choice, _ in self.sources:
@@ -85,9 +84,7 @@ class MixMegatron(_MixExport, Megatron):
             if sources := _choose(context, split):
                 choices = [chosen.choice for chosen in sources]
                 count, tokens = sum(one["documents"] for one in choices), sum(one["tokens"] for one in choices)
-                splits[split] = _ChosenDocuments(
-                    choices, count, tokens, tokens * BYTES_PER_TOKEN, sources, context.traits
-                )
+                splits[split] = _ChosenDocuments(choices, count, tokens, tokens * BYTES_PER_TOKEN, sources)
         return splits
 
     def run(self, context: StepContext) -> ExportManifest:
@@ -115,10 +112,11 @@ def _choose(context: StepContext, split: SplitName) -> list[_Chosen]:
     taken, seed = _tokens_taken(context), context.settings.own_mix.seed
     chosen = []
     for tokenized in context.inputs(Tokenized):
-        source, chunks = tokenized.partition.source, [chunk for chunk in tokenized.parts if chunk["split"] == split]
-        tokens = taken[source] if split == "train" else sum(chunk["document_stream"] for chunk in chunks)
+        source = tokenized.partition.source
+        chunks = [chunk for chunk in chunks_of(tokenized, "documents") if chunk["split"] == split]
+        tokens = taken[source] if split == "train" else sum(chunk["stream"] for chunk in chunks)
         if tokens:
-            choosing = bind(documents.choose_documents, chunks, context.traits, tokens, [seed, source])
+            choosing = bind(documents.choose_documents, chunks, tokens, [seed, source])
             (choice,) = context.compute([Task("choose", choosing, [chunks, tokens, source])])
             chosen.append(_Chosen(source, choice, chunks))
     return chosen

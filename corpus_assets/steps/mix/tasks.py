@@ -17,8 +17,8 @@ from corpus_assets.engine import CheckResult
 from corpus_assets.publish.steps import Shard
 from corpus_assets.steps.mix.order import draw, interleave, largest_drift
 from corpus_assets.steps.mix.step import STRETCH, Blocks, Draw, Gathered, MixPlan, Parcel, Scattered
+from corpus_assets.steps.pack.plans import block_lengths
 from corpus_assets.steps.pack.step import BlockSpec
-from corpus_assets.steps.pack.tasks import block_lengths
 from corpus_assets.steps.write.shards import row_at, row_groups, write_shard
 from corpus_assets.steps.wwm.stored import load_vocabulary
 from corpus_assets.storage import Store, TaskOutput, chunk_path

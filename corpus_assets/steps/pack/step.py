@@ -27,13 +27,14 @@ from corpus_assets.engine import (
 from corpus_assets.engine.context import StepContext, Task, TaskResult, bind
 from corpus_assets.lazy import lazy
 from corpus_assets.steps.split.step import by_split
-from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk
+from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk, chunks_of
 from corpus_assets.steps.words.step import WordStarts
 from corpus_assets.storage import Store
 
 if TYPE_CHECKING:
-    from corpus_assets.steps.pack import tasks
+    from corpus_assets.steps.pack import compact_tasks, tasks
 else:
+    compact_tasks = lazy("corpus_assets.steps.pack.compact_tasks")
     tasks = lazy("corpus_assets.steps.pack.tasks")
 
 BYTES_PER_TOKEN = 4  # where blocks have no text, a shard's size is that of its ids
@@ -109,6 +110,20 @@ class PlanCounts(TypedDict):
 PlanManifest = Manifest[PlannedShard, PlanCounts, Empty]
 
 
+def _cut_long_records(context: StepContext, chunks: list[ChunkToPack], spec: BlockSpec) -> int:
+    """Give the chunks their word marks and their fragments, and return how many records were cut."""
+    for word_starts in context.inputs(WordStarts):
+        for chunk, marks in zip(chunks, word_starts.parts, strict=True):
+            chunk["words"] = marks["key"]
+    long = [chunk for chunk in chunks if chunk["longest"] > spec.budget]
+    cuts = context.compute(
+        Task("cut", bind(compact_tasks.cut_chunk, chunk, spec), chunk, chunk["bytes"]) for chunk in long
+    )
+    for chunk, cut in zip(long, cuts, strict=True):
+        chunk["pieces"] = cut["key"]
+    return sum(cut["records"] for cut in cuts)
+
+
 class PackedBlocks(Step[PlanManifest]):
     name = "packed_blocks"
     description = "The plan of every block: which span of the text and of the tokens it holds."
@@ -119,17 +134,11 @@ class PackedBlocks(Step[PlanManifest]):
         return block_settings(settings)
 
     def run(self, context: StepContext) -> PlanManifest:
-        spec, chunks = BlockSpec.of(context), [narrow(chunk, ChunkToPack) for chunk in context.input(Tokenized).parts]
-        for word_starts in context.inputs(WordStarts):
-            for chunk, marks in zip(chunks, word_starts.parts, strict=True):
-                chunk["words"] = marks["key"]
-        long = [chunk for chunk in chunks if spec.is_compact and chunk["longest"] > spec.budget]
-        cuts = context.compute(
-            Task("cut_side", bind(tasks.cut_chunk, chunk, spec), chunk, chunk["bytes"]) for chunk in long
-        )
-        for chunk, cut in zip(long, cuts, strict=True):
-            chunk["pieces"] = cut["key"]
-        plan_split = tasks.plan_compact_blocks if spec.is_compact else tasks.plan_document_blocks
+        spec = BlockSpec.of(context)
+        tokenized = chunks_of(context.input(Tokenized), "rows" if spec.is_compact else "documents")
+        chunks = [narrow(chunk, ChunkToPack) for chunk in tokenized]
+        records_cut = _cut_long_records(context, chunks, spec) if spec.is_compact else 0
+        plan_split = compact_tasks.plan_compact_blocks if spec.is_compact else tasks.plan_document_blocks
         plans = context.compute(
             Task("plan_split", bind(plan_split, split, spec), split, sum(chunk["bytes"] for chunk in split))
             for split in by_split(chunks)
@@ -138,7 +147,7 @@ class PackedBlocks(Step[PlanManifest]):
         blocks, tokens = sum(shard["rows"] for shard in shards), sum(shard["tokens"] for shard in shards)
         counts = PlanCounts(blocks=blocks, tokens=tokens, fill=tokens / (blocks * spec.size or 1))
         if spec.is_compact:
-            counts["records_cut"] = sum(cut["records"] for cut in cuts)
+            counts["records_cut"] = records_cut
         return context.manifest(shards, counts, Empty())
 
     def columns(self, settings: Settings) -> list[Column]:

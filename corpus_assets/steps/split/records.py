@@ -42,7 +42,7 @@ class SplitRecords:
         """Return the records end to end, in the rows that are tokenized and packed."""
         table, opens = read_table(self._store, self._chunk["clean"]), self.mask_column("opens")
         texts = Ragged.from_arrow(table["text"])
-        if not self._chunk.get("has_lines"):  # version 0.1 did not store this
+        if not self._chunk["has_lines"]:
             return Joined.of(texts, joiner, opens, self._is_chosen)
         line_feeds, keeps_lines = self.line_feeds(), table["keeps_lines"].to_numpy()[self._is_chosen]
         return Joined.of_lines(texts, joiner, opens & (line_feeds == 0), self._is_chosen, line_feeds, keeps_lines)

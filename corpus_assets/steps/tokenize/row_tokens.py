@@ -1,4 +1,4 @@
-"""Tokenize a text once, in a form from which blocks of any size can be put together exactly.
+"""The tokens of `compact` packing, in a form from which blocks of any size can be put together exactly.
 
 The ids of a block are not those of its rows end to end: under byte-level BPE, a row's first word has one id at the
 start of a block and another after a space. So the token table holds, for each row (see `arrays.joined`):
@@ -9,7 +9,6 @@ start of a block and another after a space. So the token table holds, for each r
 - `gap`, `bytes` and `opens`, so that planning need not read the text.
 
 If a tokenizer looks across spaces, `opening` is the whole row, and the stream is only an estimate.
-If it looks across gaps, the column `document` adds the tokens of whole documents (see `document_tokens`).
 """
 
 import numpy as np
@@ -17,22 +16,20 @@ import pyarrow as pa
 
 from corpus_assets.arrays import Array, Joined, Ragged, offsets_of, slices
 from corpus_assets.engine.traits import EngineName, SplitPoints, TokenizerTraits
-from corpus_assets.errors import CorpusError
 from corpus_assets.steps.tokenize.engines import Engine, Engines
-from corpus_assets.steps.tokenize.split_points import next_split_points
+from corpus_assets.steps.tokenize.sampling import LONGEST_WORD_BYTES, SAMPLE_BYTES, checked, sampled_rows
+from corpus_assets.steps.tokenize.split_points import ends_of_first_words, next_split_points
 
 # Cutting a long record tokenizes again only the text since the last checkpoint. Changing this distance moves a few
 # cuts, because their search starts at the checkpoints, and inside a word a longer text may have fewer tokens.
 CHECKPOINT_BYTES = 96
 _LONG_RECORD_BYTES = 384
-_SAMPLES, _SAMPLE_BYTES = 6, 1024
-_LONGEST_WORD_BYTES = 1 << 17  # that is sampled; transformers takes some 200 bytes of memory for each byte
 
 
 def tokenize(text: Joined, engine: Engine, traits: TokenizerTraits) -> pa.Table:
     """Return the token table of the text. No row may be empty or end in white space."""
     starts, ends, splits = text.starts, text.ends, traits.splits_between(text.has_lines)
-    first_word_ends = ends_of_first_words(text, traits)
+    first_word_ends = ends_of_first_words(text.values, starts, ends, traits)
     checkpoints = _checkpoints(text.values, starts, ends, traits.split_points)
 
     edges = np.concatenate([text.rows.offsets, first_word_ends, checkpoints.values])
@@ -58,22 +55,12 @@ def tokenize(text: Joined, engine: Engine, traits: TokenizerTraits) -> pa.Table:
     )
 
 
-def ends_of_first_words(text: Joined, traits: TokenizerTraits) -> Array:
-    if not traits.splits_at_spaces:
-        return text.ends
-    return next_split_points(text.values, text.starts + 1, text.ends, traits.split_points)
-
-
 def tokenize_checked(text: Joined, load: Engines, traits: TokenizerTraits) -> tuple[pa.Table, EngineName]:
-    """Return the token table and the engine that made it: `traits.engine`, or transformers if a sample is wrong."""
-    names: list[EngineName] = [traits.engine, "transformers"]
-    for name in dict.fromkeys(names):
-        tokens = tokenize(text, load(name), traits)
-        if sample_agrees(tokens, text, load("transformers"), traits):
-            return tokens, name
-    raise CorpusError(
-        "This tokenizer looks across the spaces of this text, so blocks cannot be put together from its "
-        'records. Set `engine = "transformers"` in its table in corpus.toml.'
+    return checked(
+        lambda engine: tokenize(text, engine, traits),
+        lambda tokens, reference: sample_agrees(tokens, text, reference, traits),
+        load,
+        traits,
     )
 
 
@@ -93,14 +80,14 @@ def sample_agrees(tokens: pa.Table, text: Joined, reference: Engine, traits: Tok
     columns = tokens.select(["opening", "ids", "stop_bytes", "stop_tokens"]).columns
     opening, ids, checkpoint_bytes, checkpoint_tokens = map(Ragged.from_arrow, columns)
     first_word, run = tokens["first_word"].to_numpy(), 8 if traits.splits_between(text.has_lines) else 1
-    for first in range(0, len(text), len(text) // _SAMPLES + 1):
+    for first in sampled_rows(len(text)):
         start = text.rows.offsets[first] + text.gaps[first]
-        last = first + max(int((text.ends[first : first + run] - start < _SAMPLE_BYTES).sum()), 1)
+        last = first + max(int((text.ends[first : first + run] - start < SAMPLE_BYTES).sum()), 1)
         end, token_end = text.ends[last - 1], ids.offsets[last]
-        checkpoints = checkpoint_bytes[first][: _SAMPLE_BYTES // CHECKPOINT_BYTES]
-        if end - start > _SAMPLE_BYTES and traits.splits_at_spaces and len(checkpoints):
+        checkpoints = checkpoint_bytes[first][: SAMPLE_BYTES // CHECKPOINT_BYTES]
+        if end - start > SAMPLE_BYTES and traits.splits_at_spaces and len(checkpoints):
             end, token_end = checkpoints[-1], checkpoint_tokens[first][len(checkpoints) - 1]
-        if end - start > _LONGEST_WORD_BYTES and traits.splits_at_spaces:
+        if end - start > LONGEST_WORD_BYTES and traits.splits_at_spaces:
             continue
         found = np.concatenate([opening[first], ids.values[ids.offsets[first] + first_word[first] : token_end]])
         if not np.array_equal(found, reference.encode_one(text.values[start:end].tobytes())):

@@ -7,7 +7,7 @@ import numpy as np
 
 from corpus_assets.arrays.ragged import TILE_BYTES, Array
 from corpus_assets.arrays.utf8 import HAN, SPACE, after_han, blank_bytes, find_characters, is_character, tiled, windows
-from corpus_assets.engine.traits import SplitPoints
+from corpus_assets.engine.traits import SplitPoints, TokenizerTraits
 
 CLAUSE_PUNCTUATION = "，。、；：！？"
 PUNCTUATION = ',.;:!?"-'
@@ -52,6 +52,11 @@ def is_lone_space(text: memoryview, position: int) -> bool:
     before = str(text[:position][-_WIDEST:], errors="ignore")[-1:]
     after = str(text[position + 1 :][:_WIDEST], errors="ignore")[:1]
     return all(character > " " and not character.isspace() for character in (before, after))
+
+
+def ends_of_first_words(text: Array, starts: Array, ends: Array, traits: TokenizerTraits) -> Array:
+    """Return where the first word of each span ends. To a tokenizer that looks across spaces, a span is one word."""
+    return next_split_points(text, starts + 1, ends, traits.split_points) if traits.splits_at_spaces else ends.copy()
 
 
 def next_split_points(text: Array, starts: Array, ends: Array, kind: SplitPoints) -> Array:

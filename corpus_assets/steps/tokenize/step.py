@@ -1,11 +1,24 @@
 """tokenized: the tokens of each chunk, from the fastest engine that agrees with transformers on a sample of it."""
 
-from collections.abc import Callable, Iterator
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, TypedDict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, pairwise
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.engine import BY_TOKENIZER, Check, CheckResult, Column, Corpus, Dep, Empty, Manifest, SoftCheck, Step
+from corpus_assets.engine import (
+    BY_TOKENIZER,
+    Check,
+    CheckResult,
+    Column,
+    Corpus,
+    Dep,
+    Empty,
+    Manifest,
+    Partition,
+    Preview,
+    SoftCheck,
+    Step,
+)
 from corpus_assets.engine.context import StepContext, StoredFile, Task, TaskResult, bind
 from corpus_assets.engine.traits import EngineName, TokenizerTraits
 from corpus_assets.engine.workers import extra_process
@@ -14,25 +27,29 @@ from corpus_assets.lazy import lazy
 from corpus_assets.steps.base.checks import sampled
 from corpus_assets.steps.split.step import SplitChunk, SplitCorpus
 from corpus_assets.steps.tokenize.reference import compare_samples
-from corpus_assets.storage import version_of
+from corpus_assets.storage import Store, version_of
 
 if TYPE_CHECKING:
-    from corpus_assets.steps.tokenize import tasks
+    from corpus_assets.steps.tokenize import row_tasks, tasks
 else:
+    row_tasks = lazy("corpus_assets.steps.tokenize.row_tasks")
     tasks = lazy("corpus_assets.steps.tokenize.tasks")
 
 MOST_UNKNOWN = 0.01
+Form = Literal["documents", "rows"]
 Link = tuple[str, str, int] | None  # the tables of text that a document passes between, and the line feeds there
 
 
 class Tokens(TaskResult):
+    """Its table has the `ids` of each document (see `document_tokens`), or for `compact` of each row (`row_tokens`)."""
+
+    form: Form
     engine: EngineName
-    outline: str  # a table of the rows' lengths alone, for planning
-    stream: int  # the tokens of its rows end to end
-    document_stream: int  # and those of its documents, with their template and end tokens
-    documents: int
-    tokens: int  # of its rows, each on its own
-    longest: int  # row
+    outline: str  # a table without the ids, for planning
+    stream: int  # its ids end to end
+    documents: int  # that begin in it
+    tokens: int  # of its text, without special ones
+    longest: int  # document or row
     unknown_tokens: int
 
 
@@ -64,10 +81,15 @@ def matches_transformers(samplers: Callable[[StepContext, Any], list[Task[Stored
     return Check("matches_transformers", description, compare, blames=Tokenized)
 
 
+def chunks_of(manifest: TokenizedManifest, form: Form) -> list[TokenizedChunk]:
+    return [chunk for chunk in manifest.parts if chunk["form"] == form]
+
+
 def _samplers(context: StepContext, manifest: TokenizedManifest) -> list[Task[StoredFile]]:
     how = context.settings.branch.joiner, context.traits, context.is_suspect
+    samplers = {"documents": tasks.sample_documents, "rows": row_tasks.sample_rows}
     return [
-        Task("of_documents", bind(tasks.sample_documents, chunk, *how), [chunk["key"], context.is_suspect])
+        Task("sample", bind(samplers[chunk["form"]], chunk, *how), [chunk["key"], context.is_suspect])
         for chunk in manifest.parts
     ]
 
@@ -91,12 +113,33 @@ def require_end_token(settings: Settings, traits: TokenizerTraits) -> None:
         )
 
 
+def _document_tasks(context: StepContext, chunks: Sequence[SplitChunk]) -> Iterator[Task[Tokens]]:
+    joiner, traits = context.settings.branch.joiner, context.traits
+    # Only a tokenizer that looks across line feeds has to see the neighbouring chunks.
+    links: list[Link] = [None] * (len(chunks) + 1)
+    for number, chunk in enumerate(chunks):
+        if chunk["gap"] and not traits.splits_between(has_lines=True):
+            links[number] = chunks[number - 1]["clean"], chunk["clean"], chunk["gap"]
+    for chunk, around in zip(chunks, pairwise(links), strict=True):
+        call = bind(tasks.tokenize_documents, chunk, joiner, traits, *around)
+        yield Task("documents", call, [chunk, around], chunk["bytes"])
+
+
+def _row_tasks(context: StepContext, chunks: Sequence[SplitChunk]) -> Iterator[Task[Tokens]]:
+    for chunk in chunks:
+        call = bind(row_tasks.tokenize_rows, chunk, context.settings.branch.joiner, context.traits)
+        yield Task("rows", call, chunk, chunk["bytes"])
+
+
+_TASKS = {"documents": _document_tasks, "rows": _row_tasks}
+
+
 class Tokenized(Step[TokenizedManifest]):
     name = "tokenized"
-    description = "The tokens of every record, or line of plain text, in a form that serves all block sizes."
+    description = "The tokens of every document, or for compact blocks of every record. They serve all block sizes."
     scope = BY_TOKENIZER
     deps = (Dep(SplitCorpus),)
-    revision = 3
+    revision = 4
 
     def __init__(self) -> None:  # the first check names this class
         sane = SoftCheck(
@@ -110,30 +153,31 @@ class Tokenized(Step[TokenizedManifest]):
     def cache_key(self, settings: Settings) -> object:
         return version_of("tokenizers")
 
+    def variant(self, corpus: Corpus, partition: Partition) -> list[Form]:
+        """Return the forms of tokens that the branch needs."""
+        branch = corpus.settings_of(partition).branch
+        if branch.packing != "compact":
+            return ["documents"]
+        return ["rows", "documents"] if branch.exports else ["rows"]
+
     def run(self, context: StepContext) -> TokenizedManifest:
-        chunks, joiner, traits = context.input(SplitCorpus).parts, context.settings.branch.joiner, context.traits
-        # Only a tokenizer that looks across line feeds has to see the neighbouring chunks.
-        links: list[Link] = [None] * (len(chunks) + 1)
-        for at, chunk in enumerate(chunks):
-            if chunk["gap"] and not traits.splits_between(has_lines=True):
-                links[at] = chunks[at - 1]["clean"], chunk["clean"], chunk["gap"]
-        results = context.compute(
-            Task(
-                "_tokenize", bind(tasks.tokenize_chunk, chunk, joiner, traits, *around), [chunk, around], chunk["bytes"]
-            )
-            for chunk, around in zip(chunks, pairwise(links), strict=True)
-        )
-        parts: list[TokenizedChunk] = [{**chunk, **tokens} for chunk, tokens in zip(chunks, results, strict=True)]
+        chunks, forms = context.input(SplitCorpus).parts, self.variant(context.corpus, context.partition)
+        results = context.compute(task for form in forms for task in _TASKS[form](context, chunks))
+        parts: list[TokenizedChunk] = [{**chunk, **tokens} for chunk, tokens in zip(cycle(chunks), results)]
+        counted = parts[: len(chunks)]
         counts: TokenCounts = {
-            "tokens": sum(part["tokens"] for part in parts),
-            "unknown_tokens": sum(part["unknown_tokens"] for part in parts),
-            "records": sum(part["rows"] for part in parts),
+            "tokens": sum(part["tokens"] for part in counted),
+            "unknown_tokens": sum(part["unknown_tokens"] for part in counted),
+            "records": sum(part["rows"] for part in counted),
             "engines": sorted({part["engine"] for part in parts}),
         }
-        return context.manifest(parts, counts, Empty())
+        return context.manifest(parts, counts, Empty(), rows=counts["records"])
 
     def columns(self, settings: Settings) -> list[Column]:
-        return [Column("ids", "list<int>", origin="text"), Column("opens", "bool")]
+        return [Column("ids", "list<int>", origin="text")]
+
+    def preview(self, store: Store, manifest: TokenizedManifest) -> Preview:
+        return {"sample": [{"ids": row["ids"]} for row in super().preview(store, manifest)["sample"]]}
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
         if problem := _unknown_rate(*corpus.built(Tokenized, branch).values()):

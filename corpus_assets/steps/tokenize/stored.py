@@ -10,7 +10,7 @@ from corpus_assets.engine.tokenizers import Tokenizers
 from corpus_assets.engine.traits import EngineName, TokenizerTraits
 from corpus_assets.steps.split.records import SplitRecords
 from corpus_assets.steps.split.step import SplitChunk
-from corpus_assets.steps.tokenize.document_tokens import Documents
+from corpus_assets.steps.tokenize.document_tokens import document_edges
 from corpus_assets.steps.tokenize.engines import Engine, Engines, engines_of
 from corpus_assets.steps.tokenize.step import TokenizedChunk
 from corpus_assets.storage import Store
@@ -64,33 +64,36 @@ def text_stream(store: Store, chunks: Sequence[SplitChunk], joiner: str) -> Stre
     return Stream(lengths, lambda at: SplitRecords(store, chunks[at]).joined(joiner).values)
 
 
+def stored_ids(store: Store, chunk: TokenizedChunk) -> Ragged:
+    return Ragged.from_arrow(read_table(store, chunk["key"])["ids"])
+
+
 def token_stream(store: Store, chunks: Sequence[TokenizedChunk]) -> Stream:
-    lengths = [chunk["stream"] for chunk in chunks]
-    return Stream(lengths, lambda at: Ragged.from_arrow(read_table(store, chunks[at]["key"])["ids"]).values)
+    return Stream([chunk["stream"] for chunk in chunks], lambda number: stored_ids(store, chunks[number]).values)
 
 
-def document_stream(store: Store, chunks: Sequence[TokenizedChunk], traits: TokenizerTraits) -> Stream:
-    lengths = [chunk["document_stream"] for chunk in chunks]
-    return Stream(lengths, lambda at: documents_of(store, chunks[at], traits).ids().values)
+def row_spans(store: Store, chunk: TokenizedChunk) -> tuple[Array, Array]:
+    """Return where each row of a chunk of documents starts and ends among its tokens."""
+    outline = read_table(store, chunk["outline"])
+    return outline["start"].to_numpy().astype(np.int64), outline["end"].to_numpy().astype(np.int64)
 
 
-def documents_of(store: Store, chunk: TokenizedChunk, traits: TokenizerTraits, lengths_only: bool = False) -> Documents:
-    tokens = read_table(store, chunk["outline"] if lengths_only else chunk["key"])
-    return Documents(tokens, tokens["opens"].to_numpy(), chunk["goes_on"], traits)
-
-
-def document_lengths(store: Store, chunks: Sequence[TokenizedChunk], traits: TokenizerTraits) -> Iterator[Array]:
+def document_lengths(store: Store, chunks: Sequence[TokenizedChunk]) -> Iterator[Array]:
     """Yield the documents' lengths, chunk by chunk. One that spans chunks is counted with the chunk where it ends."""
     begun = 0
     for chunk in chunks:
-        lengths = documents_of(store, chunk, traits, lengths_only=True).lengths()
+        outline = read_table(store, chunk["outline"])
+        firsts = document_edges(outline["opens"].to_numpy())[:-1]
+        lengths = np.diff(outline["start"].to_numpy()[firsts].astype(np.int64), append=chunk["stream"])
         lengths[0] += begun
         begun = lengths[-1] if chunk["goes_on"] else 0
-        if len(ended := lengths[: len(lengths) - chunk["goes_on"]]):
+        ended = lengths[:-1] if chunk["goes_on"] else lengths
+        if len(ended):
             yield ended
 
 
 def text_length(chunk: SplitChunk, joiner: str) -> int:
     """Return the bytes of a chunk's records, each with the line feeds or the joiner before it."""
-    (gaps, line_feeds), first = chunk.get("gaps", [0, 0]), chunk.get("gap", 0)  # version 0.1 stored neither
-    return chunk["bytes"] + line_feeds + first + (chunk["rows"] - gaps - (first > 0)) * len(joiner.encode())
+    gaps, line_feeds = chunk["gaps"]
+    joiners = chunk["rows"] - gaps - (chunk["gap"] > 0)
+    return chunk["bytes"] + line_feeds + chunk["gap"] + joiners * len(joiner.encode())

@@ -11,9 +11,10 @@ from corpus_assets.publish.steps import Shard
 from corpus_assets.steps.base.tasks import SAMPLED_BYTES, SAMPLED_ROWS
 from corpus_assets.steps.pack.step import BlockSpec, PlannedShard
 from corpus_assets.steps.split.records import SplitRecords
+from corpus_assets.steps.tokenize.document_tokens import document_edges
 from corpus_assets.steps.tokenize.reference import Sample, write_samples
-from corpus_assets.steps.tokenize.stored import documents_of
-from corpus_assets.steps.tokenize.tasks import START_BYTES, sample_rows
+from corpus_assets.steps.tokenize.stored import row_spans
+from corpus_assets.steps.tokenize.tasks import START_BYTES, sample_of_rows
 from corpus_assets.steps.write.shards import first_rows
 from corpus_assets.steps.wwm.stored import load_vocabulary
 from corpus_assets.storage import Store, TaskOutput
@@ -43,12 +44,12 @@ def sample_document_blocks(
         )
         for start, ids in zip(starts, np.split(block["input_ids"], np.cumsum(block["seq_lengths"])[:-1]), strict=True)
     }
-    bases = offsets_of(np.array([chunk["document_stream"] for chunk in plan["sides"]]))
+    bases = offsets_of(np.array([chunk["stream"] for chunk in plan["sides"]]))
 
     def samples() -> Iterator[Sample]:
         for chunk, base in zip(plan["sides"], bases[bases <= max(fragments)], strict=False):
-            documents, text = documents_of(store, chunk, traits), SplitRecords(store, chunk).joined(spec.branch.joiner)
-            edges, (begins, ends) = documents.edges, documents.row_spans()
+            text = SplitRecords(store, chunk).joined(spec.branch.joiner)
+            edges, (begins, ends) = document_edges(text.opens), row_spans(store, chunk)
             for start, (name, ids) in fragments.items():
                 first = int(np.searchsorted(begins, start - base))
                 last = int(np.searchsorted(ends, start - base + len(ids), "right"))
@@ -56,12 +57,12 @@ def sample_document_blocks(
                     continue
                 if begins[first] == start - base and text.opens[first]:
                     end = edges[np.searchsorted(edges, first, "right")]
-                    sample = sample_rows(
+                    sample = sample_of_rows(
                         text, first, end, chunk["goes_on"] and end == len(text), START_BYTES, ids, traits
                     )
                     yield sample | {"name": name, "kind": "start"}
                 elif first + 1 < last and not text.opens[first]:  # the first row may begin with the word before it
-                    yield sample_rows(text, first + 1, last, True, START_BYTES, ids, traits) | {"name": name}
+                    yield sample_of_rows(text, first + 1, last, True, START_BYTES, ids, traits) | {"name": name}
 
     return write_samples(output, samples() if every_row else islice(samples(), SAMPLED_ROWS))
 

@@ -25,7 +25,7 @@ from corpus_assets.steps.base.checks import Totals, counts_add_up, earlier
 from corpus_assets.steps.pack.step import BlockSpec, PackedBlocks, block_settings
 from corpus_assets.steps.read.settings import Read
 from corpus_assets.steps.split.step import SplitChunk, SplitCorpus, by_split
-from corpus_assets.steps.tokenize.step import Tokenized, matches_transformers
+from corpus_assets.steps.tokenize.step import Tokenized, chunks_of, matches_transformers
 from corpus_assets.steps.write.card_settings import card_settings
 from corpus_assets.steps.wwm.step import FORM_COLUMNS, FORM_SUMMARIES, WwmBlocks
 from corpus_assets.storage import Store, version_of
@@ -166,7 +166,7 @@ class BlocksStep(_ShardsStep):
 
 def _block_totals(context: StepContext, manifest: DatasetManifest) -> Totals:
     planned, counts = context.input(PackedBlocks).counts, manifest.counts
-    in_documents = sum(chunk["document_stream"] for chunk in earlier(context, Tokenized).parts)
+    in_documents = sum(chunk["stream"] for chunk in chunks_of(earlier(context, Tokenized), "documents"))
     yield "blocks", planned["blocks"], counts["train"] + counts["valid"]
     yield "tokens", planned["tokens"] if BlockSpec.of(context).is_compact else in_documents, counts["tokens"]
 

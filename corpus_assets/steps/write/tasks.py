@@ -12,8 +12,9 @@ from corpus_assets.arrays.lengths import shard_ends
 from corpus_assets.engine.traits import unspellable_name
 from corpus_assets.publish.steps import BlockPreviews, ShardFile
 from corpus_assets.steps.base.text import KEPT
+from corpus_assets.steps.pack.compact_tasks import CompactBlockBuilder
 from corpus_assets.steps.pack.step import BlockSpec, PlannedShard
-from corpus_assets.steps.pack.tasks import CompactBlockBuilder, DocumentBlockBuilder
+from corpus_assets.steps.pack.tasks import DocumentBlockBuilder
 from corpus_assets.steps.read.records.parse import ARROW_TYPES
 from corpus_assets.steps.split.records import SplitRecords
 from corpus_assets.steps.split.step import SplitChunk

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from corpus_assets.arrays import Ragged, read_table, write_table
 from corpus_assets.engine import StoredFile, TokenizerTraits
+from corpus_assets.steps.pack.compact_tasks import CompactBlockBuilder, common_engine
 from corpus_assets.steps.pack.step import BlockSpec, PlannedShard
-from corpus_assets.steps.pack.tasks import CompactBlockBuilder, common_engine
 from corpus_assets.steps.tokenize.engines import Transformers
 from corpus_assets.steps.tokenize.stored import Stream, load_engine, text_length
 from corpus_assets.steps.words.step import Marks

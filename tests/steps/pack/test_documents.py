@@ -30,8 +30,7 @@ from corpus_assets.arrays.joined import Joined
 from corpus_assets.arrays.ragged import Ragged
 from corpus_assets.steps.export.step import bin_type, megatron_type
 from corpus_assets.steps.pack import packers as pack
-from corpus_assets.steps.tokenize.document_tokens import Documents
-from corpus_assets.steps.tokenize.row_tokens import tokenize
+from corpus_assets.steps.tokenize.document_tokens import DocumentTokens, Neighbours
 
 
 @pytest.mark.parametrize(
@@ -46,10 +45,37 @@ from corpus_assets.steps.tokenize.row_tokens import tokenize
 )
 def test_a_documents_tokens(name, ids):
     traits, engine = frozen(name)
-    tokens = tokenize(Joined.of(Ragged.from_texts(["red fox", "red", "fox"]), " "), engine, traits)
-    documents = Documents(tokens, np.array([True, True, False]), False, traits)
-    assert documents.ids().to_lists().to_pylist() == [ids, ids]
-    assert documents.lengths().tolist() == [len(ids)] * 2
+    text = Joined.of(Ragged.from_texts(["red fox", "red", "fox"]), " ", np.array([True, True, False]))
+    documents = DocumentTokens(text, engine, traits, Neighbours())
+    assert documents.ids.to_lists().to_pylist() == [ids, ids]
+    assert documents.outline()["start"].to_pylist()[:2] == [0, len(ids)]
+
+
+class Spoilt:
+    """An engine that gets one word wrong."""
+
+    def __init__(self, engine, wrong):
+        self.encode, self.encode_one = self._spoilt(engine.encode, wrong), engine.encode_one
+        self.encode_spans = self._spoilt(engine.encode_spans, wrong)
+
+    def _spoilt(self, encode, wrong):
+        def spoilt(texts):
+            ids = encode(texts)
+            return Ragged(ids.offsets, np.where(ids.values == wrong, wrong + 1, ids.values))
+
+        return spoilt
+
+
+@pytest.mark.parametrize("splits_at_lines", [True, False])
+@pytest.mark.parametrize("word", ["The", " fox", " night"])
+def test_the_sample_of_a_chunk_of_documents_sees_a_wrong_token(word, splits_at_lines):
+    traits, engine = frozen(GPT2)
+    traits = traits.model_copy(update={"splits_at_lines": splits_at_lines})
+    yes, records = np.ones(2, bool), Ragged.from_texts(["The red fox\nran by night"] * 2)
+    text = Joined.of_lines(records, " ", yes, yes, np.zeros(2, int), yes)
+    (wrong,) = engine.encode_one(word.encode())
+    assert DocumentTokens(text, engine, traits, Neighbours()).sample_agrees(engine)
+    assert not DocumentTokens(text, Spoilt(engine, wrong), traits, Neighbours()).sample_agrees(engine)
 
 
 def planned(packer, lengths, size, batch):
