@@ -1,8 +1,8 @@
 """What earlier versions stored still opens.
 
-Each archive in released/ holds a corpus.toml, its raw files and tokenizers, and the OUT built from them: format-1 by
-commit 2a99e37, and version-0.2 by that version with every step on. Its answers.json has the hashes of the published
-files, and what `status`, `dropped` and `trace` said then.
+Each archive in released/ holds a corpus.toml, its raw files and tokenizers, and the OUT built from them: by the two
+released commits, and by an early state of version 0.2 that lay between them. Its answers.json has the hashes of the
+published files, and what `status`, `dropped` and `trace` said then.
 """
 
 import hashlib
@@ -10,12 +10,22 @@ import json
 import os
 import shutil
 import tarfile
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
 from project import NO_TOKENIZERS
 
+from corpus_assets import Loader
+from corpus_assets.engine import TokenizerTraits
 from corpus_assets.engine.manifests import SPLITS
+from corpus_assets.migrations import migrate
+from corpus_assets.storage import Disk
+
+pytestmark = pytest.mark.no_runs
+RELEASES = ["2a99e37", "version-0.2", "fb22f3c"]
+ADDED_SINCE = {"measured", "columns", "evaluation_record", "shared_words"}
 
 
 def unpack(project, name):
@@ -31,80 +41,145 @@ def unpack(project, name):
     return json.loads((project.root / "answers.json").read_text("utf-8"))
 
 
-@pytest.fixture
-def answers(project):
-    return unpack(project, "format-1")
+def every_file():
+    return {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file() and path.name != "lock"}
 
 
-def as_released(rows):
-    added = {"measured", "columns", "evaluation_record", "shared_words"}
-    return [{name: value for name, value in row.items() if name not in added} for row in rows]
+def every_row(project):
+    names = project.status()["datasets"]
+    return {
+        (name, split): [*project.rows(name, split), *project.rows(name, split, ".")]
+        for name in names
+        for split in SPLITS
+    }
 
 
-def hashes(project):
-    return {name: hashlib.sha256(content).hexdigest() for name, content in project.published().items()}
-
-
-def test_an_out_of_0_2_answers_as_it_did(project):
-    answers = unpack(project, "version-0.2")
-    assert project.status()["sources"] == answers["sources"]
-    assert "evaluation_record" in project.dropped("--reason", "contaminated")[0]
-    assert as_released(project.dropped()) == answers["dropped"]
-    for dataset, split, row, places in answers["traces"]:
-        assert json.loads(project.run("trace", dataset, split, row, "--json").out) == places
-    assert hashes(project) == answers["sha256"]
-
-
-@pytest.mark.slow
-@pytest.mark.no_runs
-def test_a_build_of_an_out_of_0_2_keeps_its_rows(project):
-    unpack(project, "version-0.2")
-
-    def rows():
-        return {(name, split): project.rows(name, split) for name in project.status()["datasets"] for split in SPLITS}
-
-    before = rows()
-    project.run("build")
-    assert rows() == before
-    project.assert_as_fresh()
-
-
-def test_every_command_reads_it_and_changes_nothing(project, answers):
+def assert_answers(project, answers):
     status = project.status()
     for source, counts in answers["sources"].items():
         assert status["sources"][source].items() >= counts.items()
-    assert [*status["datasets"]] == ["text", "joined-64", "tiny-64"]
-    assert "joined-64" in project.run("status").out
-    assert as_released(project.dropped()) == answers["dropped"]
+    for row, then in zip(project.dropped(), answers["dropped"], strict=True):
+        row = json.loads(json.dumps(row).replace(str(project.root), "/corpus"))
+        assert {name: value for name, value in row.items() if name in then or name not in ADDED_SINCE} == then
     for dataset, split, row, places in answers["traces"]:
         assert json.loads(project.run("trace", dataset, split, row, "--json").out) == places
-    assert project.load("tiny-64")["train"].num_rows == 42
-    assert hashes(project) == answers["sha256"]
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in project.published().items()}
+    assert hashes == answers["sha256"]
 
 
 @pytest.mark.slow
-def test_status_tells_what_the_new_defaults_will_rebuild_and_the_old_settings_keep_the_rows(project, answers):
-    notes = [line for line in project.run("status").out.splitlines() if line.startswith("New default")]
-    for note, setting in zip(notes, ['record = "line"', "uncurl_quotes = true", 'packing = "compact"'], strict=True):
-        assert setting in note
-    assert notes[0].startswith("New default: The plain text of books, zh ") and "tiny-64" in notes[2]
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_commands_that_look_answer_as_they_did_before_and_after_the_migration(project, release):
+    answers = unpack(project, release)
+    before = every_file()
+    assert_answers(project, answers)
+    assert "OUT has format version 1. The next build migrates it" in project.run("status").out
+    assert {"raw_text", "text_shards"} <= {asset for asset, _ in project.would_run()}
+    assert "as it was written" in project.run("status", "--verify").out
+    assert every_file() == before
 
+    migrate(project.root / "out")
+    assert_answers(project, answers)
+    assert project.status()["format_version"] == 2 and "format version" not in project.run("status").out
+    with_old_names = project.files_with('"box"', '"recipe"', '"sides"', '"seams"')
+    assert all(name.startswith("store/chunks/") for name in with_old_names)  # of tasks that the next build deletes
+    pinned = [path.name.partition(".")[0] for path in before if path.name.endswith(".profile.json")]
+    for name in pinned:
+        assert TokenizerTraits.model_validate_json(Path(f"out/store/tokenizers/{name}.traits.json").read_text())
+    assert pinned
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_kill_at_any_write_of_the_migration_loses_nothing(project, monkeypatch, release):
+    class Killed(BaseException):
+        pass
+
+    def killing(write):
+        def until_killed(*arguments):
+            if next(writes) == last:
+                raise Killed
+            return write(*arguments)
+
+        return until_killed
+
+    answers = unpack(project, release)
+    shutil.copytree("out", "whole", copy_function=shutil.copy2)
+    migrate(project.root / "whole")
+    expected = {Path("out", *path.parts[1:]): path.read_bytes() for path in Path("whole").rglob("*") if path.is_file()}
+    # Each try gets one write further, since what is written already is not written again.
+    with monkeypatch.context() as patch:
+        patch.setattr(Disk, "writing", killing(Disk.writing))
+        for tries in count():
+            writes, last = count(), 1
+            with suppress(Killed):
+                migrate(project.root / "out")
+                break
+            if tries in (0, 20):
+                assert_answers(project, answers)
+    assert tries > 20
+    assert every_file() == {path: data for path, data in expected.items() if path.name != "lock"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", RELEASES[1:])
+def test_a_build_gives_the_same_rows(project, release):
+    unpack(project, release)
+    mine = project.write("out/datasets/text/data/books/notes.txt", "mine")
+    before = every_row(project)
+    project.run("build")
+    assert every_row(project) == before and mine.read_text() == "mine"
+    assert project.status()["stale"] == project.status()["leftovers"] == []
+    mine.unlink()
+    project.run("build", "--prune")
+    project.assert_as_fresh()
+
+
+@pytest.mark.slow
+def test_a_saved_state_goes_on_in_a_copy_that_has_only_a_card_and_after_a_build(project):
+    def next_batch(path):
+        loader = Loader(path, batch_size=2)
+        loader.load_state_dict(saved["state"])
+        return [[*map(int, row["input_ids"])] for row in next(iter(loader))]
+
+    saved = unpack(project, "fb22f3c")["loader"]
+    shutil.copytree("out/datasets/all", "copy")
+    assert next_batch("copy") == saved["next"]
+    project.run("build")
+    assert Path("out/datasets/all/dataset.json").exists() and next_batch("out/datasets/all") == saved["next"]
+
+
+@pytest.mark.parametrize(("release", "dataset"), [("2a99e37", "tiny-64"), ("fb22f3c", "across-48")])
+def test_the_loader_reads_a_dataset_that_has_only_a_card(project, release, dataset):
+    unpack(project, release)
+    for source in (None, "zh"):
+        loader = Loader(f"out/datasets/{dataset}", batch_size=1, source=source)
+        rows = project.rows(dataset, "train", source or "*")
+        assert [[*map(int, row["input_ids"])] for (row,) in loader] == [row["input_ids"] for row in rows] != []
+
+
+@pytest.mark.slow
+def test_the_settings_in_the_changelog_keep_the_rows_of_0_1(project):
     def rows():
-        found = [
-            row for name in ("text", "tiny-64", "joined-64") for split in SPLITS for row in project.rows(name, split)
-        ]
-        return [row | {"source": None} for row in found]
+        return [row | {"source": None} for found in every_row(project).values() for row in found]
 
+    unpack(project, "2a99e37")
     before, tokens = rows(), project.published()["bin/tiny/books/valid.bin"]
     settings = (project.root / "corpus.toml").read_text().replace("exports", "packing = 'compact', exports")
     project.write("corpus.toml", f"read.record = 'line'\nclean.uncurl_quotes = true\n{settings}")
-    assert project.status()["new_defaults"] == []
     project.run("build")
     assert rows() == before and project.published()["bin/tiny/books/val.bin"] == tokens
 
 
-def test_without_its_store_only_what_its_cards_vouch_for_is_ours(project, answers):
-    assert "Not verified" in project.run("status", "--verify").out
+@pytest.mark.slow
+def test_a_build_brings_an_out_of_0_1_to_the_bytes_of_a_fresh_one(project):
+    unpack(project, "2a99e37")
+    project.run("build")
+    project.assert_as_fresh()
+
+
+def test_without_its_store_only_what_its_cards_vouch_for_is_ours(project):
+    unpack(project, "2a99e37")
     for folder in ("store", "bin"):
         shutil.rmtree(project.root / "out" / folder)
     shutil.copytree("out/datasets/text", "out/datasets/backup")
@@ -117,8 +192,7 @@ def test_without_its_store_only_what_its_cards_vouch_for_is_ours(project, answer
     assert {name.split("/")[1] for name in project.published()} == {"backup", "text"}
 
 
-@pytest.mark.slow
-def test_a_build_brings_it_to_the_bytes_of_a_fresh_one(project, answers):
-    project.run("build")
-    assert project.status()["new_defaults"] == []
-    project.assert_as_fresh()
+def test_without_its_store_an_out_of_0_2_still_refuses_another_corpus(project):
+    unpack(project, "fb22f3c")
+    shutil.rmtree("out/store")
+    assert "holds a corpus, and" in project.run("build", code=2).err

@@ -17,6 +17,8 @@ def write_table(output: TaskOutput, table: pa.Table, key: str | None = None) -> 
 
 def read_table(store: Store, key: str) -> pa.Table:
     name = chunk_path(f"{key}.arrow")
+    if name in store.shadows:
+        return pa.ipc.open_file(store.read(name)).read_all()
     if not isinstance(store, Disk):
         return pa.ipc.open_file(_fetch(store, name)).read_all()
     with pa.memory_map(str(store.out / name)) as file:

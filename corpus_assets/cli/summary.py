@@ -18,6 +18,7 @@ from corpus_assets.publish.cards import SPLIT_NAMES
 from corpus_assets.publish.steps import SourceShare, shares_table, top_and_source
 from corpus_assets.steps.read.files.listing import CODE
 from corpus_assets.steps.read.files.repositories import include_line
+from corpus_assets.storage.store import FORMAT_VERSION
 
 _WIDTH = None if sys.stdout.isatty() else 120  # in a log, long names would be folded at 80 columns
 # Names of files and sources are text, never markup.
@@ -166,6 +167,11 @@ def _notes(report: dict[str, Any]) -> list[str]:
     notes += [f"{top} has files that are not kept up to date; --prune removes them." for top in tops]
     notes += totals(report)
     notes += lagging(report)
+    if report["format_version"] < FORMAT_VERSION:
+        notes.append(
+            f"OUT has format version {report['format_version']}. The next build migrates it, and computes every step "
+            "again. The datasets stay until they are replaced; CHANGELOG.md says where their rows would differ."
+        )
     if unfinished := ", ".join(report["unfinished"]):
         notes.append(f"Being built, or stopped: {unfinished}. A stopped source waits for `build` or the job `update`.")
     notes += [f"{source} is gone from RAW; a build removes its output." for source in report["deleted_sources"]]

@@ -131,7 +131,7 @@ class Corpus:
         """Hash everything, other than its input data, that decides a partition's bytes."""
         traits = self.traits(partition.branch)
         version = step_version(partition.step, self.settings_of(partition))
-        return digest(version, traits and traits.stored(), partition.size)
+        return digest(version, traits and traits.model_dump(), partition.size)
 
     def task_prefix(self, partition: Partition) -> str:
         """Hash what the keys of a partition's tasks share: its cache key, and how often it has failed a check."""

@@ -49,7 +49,7 @@ class Tokenizers:
         content = xxhash.xxh3_128_hexdigest(original.encode())
         self._store.write_text(_definition_name(traits.digest), definition)
         self._store.write_text(_definition_name(content), original)
-        self._store.write_json(_traits_name(branch), traits.stored() | {"original": content})
+        self._store.write_json(_traits_name(branch), traits.model_dump() | {"original": content})
 
 
 def _definition_name(content: str) -> str:
@@ -62,4 +62,4 @@ def _traits_name(branch: Branch) -> str:
     stats = [(path.name, file_stat(path), path.stat().st_ctime_ns) for path in files if path.is_file()]
     decisive = branch.model_dump(include=_DECISIVE) | ({"loader": branch.loader} if branch.loader else {})
     name = digest(_REVISION, decisive, stats, [*map(version_of, _LIBRARIES)])
-    return f"store/tokenizers/{name}.profile.json"
+    return f"store/tokenizers/{name}.traits.json"

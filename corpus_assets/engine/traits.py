@@ -1,8 +1,8 @@
 """What the steps need to know about a frozen tokenizer, besides its tokenizer.json."""
 
-from typing import Annotated, Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 EngineName = Literal["gigatoken", "word cache", "transformers"]
 # Special tokens get names with this in them, so that no text spells one: two non-characters, and one that ftfy removes.
@@ -14,7 +14,7 @@ def unspellable_name(token_id: str) -> str:
     return f"{UNSPELLABLE}{token_id}{UNSPELLABLE[::-1]}"
 
 
-class TokenizerTraits(BaseModel, frozen=True, populate_by_name=True):
+class TokenizerTraits(BaseModel, frozen=True):
     """A tokenizer's special tokens, and the shortcuts that it passed when probed."""
 
     digest: str  # of the tokenizer.json
@@ -27,19 +27,15 @@ class TokenizerTraits(BaseModel, frozen=True, populate_by_name=True):
     unknown_id: int | None
     vocabulary_size: int
     max_length: int | None
-    # Each `splits_at_x` says whether tok(a + b) == tok(a) + tok(b) when b starts with x. Aliases are the stored names.
+    # Each `splits_at_x` says whether tok(a + b) == tok(a) + tok(b) when b starts with x.
     splits_at_joiner: bool
-    splits_at_spaces: Annotated[bool, Field(alias="splits_at_seams")]  # and so at all of `split_points`
-    split_points: Annotated[SplitPoints, Field(alias="seams")]
-    extra_split_points: Annotated[str, Field(alias="more_seams")] = ""  # they leave the word cache fewer distinct words
+    splits_at_spaces: bool  # and so at all of `split_points`
+    split_points: SplitPoints
+    extra_split_points: str = ""  # they leave the word cache fewer distinct words
     splits_at_lines: bool = False
     is_encoder: bool = False
     end_token: str | None = None  # the last token of a document
     lower_cased: bool = False  # whether freezing switched `do_lower_case` on
-
-    def stored(self) -> dict[str, Any]:
-        """Return the dict that is stored and hashed. `TokenizerTraits(**stored)` reads it back."""
-        return self.model_dump(by_alias=True)
 
     def splits_between(self, has_lines: bool) -> bool:
         """Return whether joined rows have the same tokens as each row, with its gap, tokenized alone."""

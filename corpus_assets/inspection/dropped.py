@@ -210,7 +210,7 @@ def _first_documents(
 
 def _tables(store: Store, manifest: DropManifest, index: int) -> tuple[pa.Table, Array, pa.Table]:
     """Return a chunk's records, the row at which each document begins, and its drop list."""
-    records = read_table(store, manifest.about["clean"][index])
+    records = read_table(store, manifest.about["text"][index])
     return records, document_edges(records["opens"].to_numpy()), read_table(store, manifest.about["tables"][index])
 
 

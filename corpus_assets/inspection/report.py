@@ -35,6 +35,7 @@ Difference = list[tuple[bool, str, str]]  # for each span: whether it changed, w
 def finish_build(corpus: Corpus) -> None:
     """Clean up after a build, and write the report unless a file of the user's has its name."""
     clean_up(corpus)
+    corpus.store.written.note_raw(raw_digest(corpus.settings.raw))
     saved = SavedExamples(corpus.store)
     if has_our_report(corpus):
         corpus.store.write_text(REPORT, _render(corpus, saved))
@@ -66,7 +67,6 @@ def _render(corpus: Corpus, saved: SavedExamples) -> str:
     smallest = {manifests[0].partition.branch: (name, manifests) for name, manifests in reversed(blocks.items())}
     return _template(corpus).render(
         report,
-        raw=raw_digest(corpus.settings.raw),  # `same_corpus` reads it if the store is deleted
         notes=[*lagging(report), *report["warnings"]],
         dropped=Counter(add_counts(source["dropped"] for source in report["sources"].values())).most_common(),
         mixes=mixes,

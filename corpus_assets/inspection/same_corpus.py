@@ -1,6 +1,5 @@
 """Telling a RAW that has only moved from another corpus, which would replace the one in OUT."""
 
-import re
 from contextlib import suppress
 
 import xxhash
@@ -8,7 +7,6 @@ import xxhash
 from corpus_assets.config import Settings
 from corpus_assets.engine import Corpus, RawFile
 from corpus_assets.errors import CorpusError, SettingsError
-from corpus_assets.inspection.status import REPORT
 from corpus_assets.request import load_request
 from corpus_assets.steps.read.files.listing import raw_digest
 from corpus_assets.steps.read.formats import formats_by_name
@@ -36,12 +34,12 @@ def require_same_corpus(corpus: Corpus) -> None:
 
 
 def _fits_what_is_left(corpus: Corpus) -> bool:
-    """Judge with the store deleted, by the report's note of where RAW was, or else by the names of the sources."""
+    """Judge with the store deleted, by the note of where RAW was, or else by the names of the sources."""
     store = corpus.store
     folders = (folder for folder in store.written.by_folder() or () if "/data/" in folder and store.names(folder))
     built = {folder.rpartition("/")[2] for folder in folders}
-    if built and (noted := re.search(rb'<meta name="raw" content="(\w+)">', store.read(REPORT) or b"")):
-        return noted[1].decode() == raw_digest(corpus.settings.raw)
+    if built and store.written.raw():
+        return store.written.raw() == raw_digest(corpus.settings.raw)
     return not built or bool(built & {*map(config_name, corpus.listing.sources)})
 
 
@@ -54,7 +52,7 @@ def _has_moved(corpus: Corpus, was: Settings) -> bool:
     pairs = []
     for source, scan in scans.items():
         files = {file.name: file for file in corpus.listing.sources[source]}
-        firsts = {first["file"]: first for part in reversed(scan.parts) for first in reversed(part["pieces"])}
+        firsts = {first["file"]: first for part in reversed(scan.parts) for first in reversed(part["slices"])}
         if len(files) == len(firsts) == 1:  # it may have been renamed
             files = dict(zip(firsts, files.values(), strict=True))
         for name, first in firsts.items():

@@ -33,7 +33,7 @@ def status(corpus: Corpus, thorough: bool = True, has_raw: bool = True) -> dict[
     behind, failed = {partition.subject for partition in stale}, attempts.failures()
     leftovers = _leftovers(corpus, wanted, stale) if has_raw else []
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": corpus.store.format_version() or FORMAT_VERSION,
         "out": str(corpus.store.out),
         "revision": corpus.listing.revision,
         "sources": {source: _source(corpus, source) for source in corpus.listing.sources},

@@ -77,7 +77,7 @@ def _block_lines(store: Store, lineage: Lineage, split: SplitName, row: int) -> 
         spans = [(block["start"], block["end"])]
     found: Lines = []
     first, low = shards[index]["first_record"], 0
-    for chunk in shards[index]["sides"]:
+    for chunk in shards[index]["chunks"]:
         high = low + (chunk["stream"] if by_tokens else text_length(chunk, joiner))
         if inside := [(start - low, end - low) for start, end in spans if start < high and end > low]:
             text = SplitRecords(store, chunk).joined(joiner)

@@ -38,8 +38,24 @@ class Folder:
         one_try = fs.AwsStandardS3RetryStrategy(max_attempts=1)  # its retries end before a server has restarted
         return fs.S3FileSystem(endpoint_override=endpoint, region=self._region, retry_strategy=one_try)
 
-    def has_file(self, path: str) -> bool:
-        """Return whether a file is there. This is the first request, and learns the bucket's region."""
+    def content(self, name: str) -> bytes | None:
+        """Return a small file of the folder, if it is there."""
+        path = f"{self.root}/{name}"
+
+        def read() -> bytes:
+            with self.connect().open_input_stream(path) as file:
+                return bytes(file.read())
+
+        return self.read(path, read) if self._has_file(path) else None
+
+    def data_files(self) -> dict[str, fs.FileInfo]:
+        """Return all that lies under data/, by its path from the folder."""
+        data = fs.FileSelector(f"{self.root}/data", allow_not_found=True, recursive=True)
+        files = self.read(data.base_dir, lambda: self.connect().get_file_info(data))
+        return {Path(file.path).relative_to(self.root).as_posix(): file for file in files}
+
+    def _has_file(self, path: str) -> bool:
+        """Return whether a file is there. The first request learns the bucket's region."""
 
         def look() -> bool:
             return bool(self.connect().get_file_info(path).is_file)

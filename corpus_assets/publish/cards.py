@@ -8,7 +8,7 @@ from typing import Any
 
 from corpus_assets.engine import Corpus, SplitName
 from corpus_assets.publish.steps import DatasetManifest, shares_table
-from corpus_assets.storage import chunk_path, digest
+from corpus_assets.storage import digest
 from corpus_assets.storage.names import config_name
 
 SPLIT_NAMES: dict[SplitName, str] = {"train": "train", "valid": "validation"}
@@ -24,38 +24,6 @@ _OUR_TEXT = re.compile(
 
 def read_card(corpus: Corpus, dataset: str) -> str:
     return (corpus.store.read(f"datasets/{dataset}/{CARD}") or b"").decode(errors="surrogateescape")
-
-
-def described_configs(card: str) -> dict[str, tuple[list[str], str]]:
-    """Return, for each source of a card of ours, the patterns of its shards and the digest of their digests.
-
-    A mix is not divided by source, and is returned under the name "".
-    """
-    import yaml  # not at the top, so that `status` starts sooner
-
-    ours = "".join(entry for entry in _parts(card)[0] if _OUR_KEYS.match(entry))
-    try:
-        front = yaml.safe_load(ours) if _MADE_WITH in card else {}
-        contents = {info["config_name"]: info["description"].rpartition(" ")[2] for info in front["dataset_info"]}
-        configs = {
-            name: ([pattern for files in config["data_files"] for pattern in files["path"]], contents[name])
-            for config in front["configs"]
-            for name in [config["config_name"]]
-        }
-        whole = configs.pop("default")
-        return configs or {"": whole}
-    except (yaml.YAMLError, KeyError, TypeError, AttributeError):
-        return {}
-
-
-def notes_beside(card: str) -> list[str]:
-    """Return the files beside the shards that a card of ours stands for."""
-    return ([CARD, ID_MAP] if ID_MAP in card else [CARD]) if _MADE_WITH in card else []
-
-
-def is_card_of(card: str, dataset: str) -> bool:
-    """Return whether a build wrote this card for this dataset, and not for the one that it is a copy of."""
-    return _MADE_WITH in card and f"# {_escape(dataset)}" in card.splitlines()
 
 
 def users_part(card: str) -> tuple[str, str]:
@@ -75,32 +43,20 @@ def missing_sources(corpus: Corpus, manifests: list[DatasetManifest]) -> list[st
     return [] if manifests[0].partition.name else sorted(missing)
 
 
-def write_card(corpus: Corpus, dataset: str, manifests: list[DatasetManifest]) -> None:
-    """Write or remove the card and the map of ids. What the user added to the card stays."""
+def card_text(corpus: Corpus, dataset: str, manifests: list[DatasetManifest], old: str) -> bytes | None:
+    """Return a dataset's card, with what the user added to the `old` one. With neither rows nor notes it has none."""
     import yaml  # not at the top, so that `status` starts sooner
 
-    store, filled, top = corpus.store, [manifest for manifest in manifests if manifest.parts], f"datasets/{dataset}"
-    ours, old = store.written.names(top), read_card(corpus, dataset)
-    if holds_only_notes(old):
-        store.written.enter(top, ours := ours | {CARD})
-    own_keys, notes = users_part(old if CARD in ours else "")
+    filled = [manifest for manifest in manifests if manifest.parts]
+    own_keys, notes = users_part(old)
+    if not (filled or own_keys or notes.strip()):
+        return None
     matter = body = ""
     if filled:
-        matter = yaml.safe_dump(
-            _front_matter(filled), sort_keys=False, allow_unicode=True, default_style='"', width=9999
-        )
+        front = _front_matter(filled)
+        matter = yaml.safe_dump(front, sort_keys=False, allow_unicode=True, default_style='"', width=9999)
         body = _body(corpus, dataset, filled, missing_sources(corpus, manifests))
-    card = f"---\n{matter}{own_keys}---\n\n{body}\n{NOTES_MARK}\n{notes}".encode(errors="surrogateescape")
-    made = filled[0].about.get("id_map") if filled else None
-    files = ({CARD: card} if filled else {}) | ({ID_MAP: store.read(chunk_path(made))} if made else {})
-    with store.written.changing(top, files) as before:
-        for name in sorted(before | files.keys(), reverse=True):  # the card is last
-            if content := files.get(name):
-                store.write(f"{top}/{name}", content)
-            elif name == CARD and (own_keys or notes.strip()):
-                store.write(f"{top}/{name}", card)
-            elif name not in files:
-                store.delete(f"{top}/{name}")
+    return f"---\n{matter}{own_keys}---\n\n{body}\n{NOTES_MARK}\n{notes}".encode(errors="surrogateescape")
 
 
 def _parts(card: str) -> tuple[list[str], str]:
@@ -110,15 +66,14 @@ def _parts(card: str) -> tuple[list[str], str]:
     return [*filter(None, re.split(r"(?m)^(?=[^\s-])", matter[1]))], card[matter.end() :]
 
 
-def version_note(manifests: list[DatasetManifest]) -> str:
-    content = digest([part["digest"] for manifest in manifests for part in manifest.parts])
-    return f"{settings_note(manifests[0])}, content {content}"
+def content_of(manifests: list[DatasetManifest]) -> str:
+    return digest([part["digest"] for manifest in manifests for part in manifest.parts])
 
 
-def settings_note(manifest: DatasetManifest) -> str:
+def settings_of(manifest: DatasetManifest) -> str:
     """Hash only what the card shows. With a hash of the private settings, a reader could test a guess of them."""
     about = manifest.about
-    return f"settings {digest(about['settings'], about['columns'], about.get('profile'), about.get('shard_format'))}"
+    return digest(about["settings"], about["columns"], about.get("traits"), about.get("shard_format"))
 
 
 def _front_matter(manifests: list[DatasetManifest]) -> dict[str, Any]:
@@ -129,7 +84,7 @@ def _front_matter(manifests: list[DatasetManifest]) -> dict[str, Any]:
             {
                 "config_name": name,
                 # `datasets` caches by the front matter, so it must change whenever the data does.
-                "description": version_note(group),
+                "description": f"settings {settings_of(group[0])}, content {content_of(group)}",
                 "features": _features(group),
             }
             for name, group in configs.items()
@@ -165,8 +120,8 @@ def _numbers_below(count: int) -> Iterator[str]:
 
 def _features(manifests: list[DatasetManifest]) -> list[dict[str, str]]:
     """Return the columns' types. `steps.write.formats` says why a column of dates is called JSON."""
-    dates = {name for manifest in manifests for name in manifest.about.get("dates", ())}
-    like_json = {name for manifest in manifests for name in manifest.about.get("like_json", ())}
+    dates = {name for manifest in manifests for name in manifest.about["dates"]}
+    like_json = {name for manifest in manifests for name in manifest.about["like_json"]}
     columns = manifests[0].about["columns"] | dict.fromkeys(dates - like_json, "json")
     return [*starmap(_feature, columns.items())]
 

@@ -1,15 +1,17 @@
 """Bringing the published folders in step with the manifests. That can be cut short at any point, and run again."""
 
-import re
+import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from corpus_assets.engine import SPLITS, AnyManifest, Corpus, Partition
+from corpus_assets.engine import AnyManifest, Corpus, Partition
 from corpus_assets.engine.step import M
 from corpus_assets.errors import SettingsError
 from corpus_assets.publish import cards
+from corpus_assets.publish.notes import read_description, write_notes
 from corpus_assets.publish.steps import DatasetManifest, DatasetStep, ExportStep, published_manifests
-from corpus_assets.storage import Store, content_digest, digest
+from corpus_assets.storage import Store, content_digest
+from corpus_assets.storage.description import DESCRIPTION
 
 
 def datasets(corpus: Corpus, without: Collection[Partition] = ()) -> dict[str, list[DatasetManifest]]:
@@ -49,7 +51,7 @@ class Publisher:
             self._store.written.require_free(manifest.folder, manifest.files)
         if manifest.parts and isinstance(manifest.partition.step, DatasetStep):
             names = [] if cards.holds_only_notes(cards.read_card(self._corpus, dataset)) else [cards.CARD]
-            names += [cards.ID_MAP] if "id_map" in manifest.about else []
+            names += [DESCRIPTION, cards.ID_MAP] if "id_map" in manifest.about else [DESCRIPTION]
             self._store.written.require_free(f"datasets/{dataset}", names)
 
     def publish(self, without: Collection[Partition] = ()) -> None:
@@ -59,46 +61,45 @@ class Publisher:
             self._store.publish(manifest.folder, manifest.files)
 
     def _publish_dataset(self, name: str, manifests: list[DatasetManifest]) -> None:
-        pending, card = self._pending(manifests), cards.read_card(self._corpus, name)
+        pending = self._pending(manifests)
         folders = [folder for folder in self._store.written.by_folder() or () if folder.startswith(f"datasets/{name}/")]
-        if pending and len(folders) > 1 and cards.settings_note(pending[0]) not in card:
+        if pending and len(folders) > 1 and not self._is_of_the_published_kind(name, pending):
             # Folders are swapped one by one, and no card may name old and new kinds together.
-            cards.write_card(self._corpus, name, [manifest for manifest in pending if manifest.parts][:1])
+            write_notes(self._corpus, name, [manifest for manifest in pending if manifest.parts][:1])
         for manifest in pending:
             self._store.publish(manifest.folder, manifest.files)
-        cards.write_card(self._corpus, name, manifests)
+        write_notes(self._corpus, name, manifests)
+
+    def _is_of_the_published_kind(self, name: str, manifests: list[DatasetManifest]) -> bool:
+        published = read_description(self._store, name)
+        return published is not None and published.get("settings") == cards.settings_of(manifests[0])
 
     def _pending(self, manifests: Iterable[M]) -> list[M]:
         return [m for m in manifests if not m.is_published(self._store) and m.is_intact(self._store)]
 
 
 def begin_record(corpus: Corpus, save: bool = True) -> None:
-    """Make the record of written files if there is none, from the manifests or else from what our cards vouch for."""
+    """Make the record of written files if there is none, from the manifests and from each dataset's description."""
     store = corpus.store
     if store.written.by_folder() is not None:
         return
     folders = {manifest.folder: [*manifest.files] for manifest in published_manifests(corpus)}
-    paths = (name.partition("/") for name in store.names("datasets"))
-    for dataset in [dataset for dataset, _, name in paths if name == cards.CARD]:
-        if cards.is_card_of(card := cards.read_card(corpus, dataset), dataset):
-            folders[f"datasets/{dataset}"] = cards.notes_beside(card)
-            for source, (_, content) in cards.described_configs(card).items():
-                if (folder := f"datasets/{dataset}/data/{source}".rstrip("/")) not in folders and "/" not in source:
-                    folders[folder] = _shards_with(store, folder, content)
+    with_manifests = {*folders}
+    for dataset in {name.partition("/")[0] for name in store.names("datasets")}:
+        description, top = read_description(store, dataset), f"datasets/{dataset}"
+        if not description or description["dataset"] != dataset:  # a copy under another name is the user's
+            continue
+        folders[top] = [DESCRIPTION, *{cards.CARD, cards.ID_MAP}.intersection(description["notes"])]
+        for shard in description["shards"]:
+            folder, name = posixpath.split(f"{top}/{shard['path']}")
+            is_inside = posixpath.normpath(folder).startswith(f"{top}/data")
+            if is_inside and folder not in with_manifests and _has_hash(store, f"{folder}/{name}", shard["xxh3_128"]):
+                folders.setdefault(folder, []).append(name)
     store.written.begin(folders, save)
 
 
-def _shards_with(store: Store, folder: str, content: str) -> list[str]:
-    """Return the first shards of each split whose digests give the one on the card, or none."""
-
-    def hashed(split: str) -> list[tuple[str, str]]:
-        names = [name for name in store.names(folder) if re.fullmatch(rf"{split}-\d+\.(parquet|json\.gz)", name)]
-        found = []
-        for name in sorted(names, key=lambda name: (len(name), name)):
-            with store.open(f"{folder}/{name}") as file:
-                found.append((name, content_digest(file)))
-        return found
-
-    train, valid = map(hashed, SPLITS)
-    guesses = (train[:a] + valid[:b] for a in range(len(train), -1, -1) for b in range(len(valid), -1, -1))
-    return next(([name for name, _ in shards] for shards in guesses if digest([d for _, d in shards]) == content), [])
+def _has_hash(store: Store, name: str, expected: str) -> bool:
+    if not store.stat(name):
+        return False
+    with store.open(name) as file:
+        return content_digest(file) == expected

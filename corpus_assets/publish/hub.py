@@ -1,6 +1,5 @@
 """Uploading a dataset to the Hub: only what differs, with the card last."""
 
-import fnmatch
 import hashlib
 from collections import Counter
 from contextlib import ExitStack
@@ -14,18 +13,13 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Re
 from corpus_assets.config import Publish
 from corpus_assets.engine import Corpus
 from corpus_assets.errors import CorpusError, EmptyRawError, SettingsError, some_of
-from corpus_assets.publish.cards import (
-    CARD,
-    ID_MAP,
-    described_configs,
-    notes_beside,
-    read_card,
-    users_part,
-    version_note,
-)
+from corpus_assets.migrations import description_in_card
+from corpus_assets.publish.cards import CARD, users_part
 from corpus_assets.publish.datasets import dataset_named
+from corpus_assets.publish.notes import describe, read_description
 from corpus_assets.publish.steps import DatasetStep
 from corpus_assets.storage import Store, chunk_path, digest
+from corpus_assets.storage.description import DESCRIPTION, parse_description
 from corpus_resources.repos import files_in, read_file, with_retries
 
 # The Hub's own limits and advice: https://huggingface.co/docs/hub/storage-limits
@@ -58,7 +52,7 @@ def upload(corpus: Corpus, dataset: str, target: Publish, api: HfApi) -> Upload:
     _check_limits(dataset, files)
     _prepare_repo(api, target)
     there, hashes = files_in(api, repo), _Hashes(corpus.store)
-    ours = _named_by_card(corpus.store, api, repo, there, files)
+    ours = _published_earlier(corpus.store, api, repo, there, files)
     try:
         changed = [path for path, file in files.items() if path not in there or not hashes.match(file, there[path])]
         additions = [
@@ -70,7 +64,7 @@ def upload(corpus: Corpus, dataset: str, target: Publish, api: HfApi) -> Upload:
         hashes.save()
     stale = [CommitOperationDelete(path) for path in there if path not in files and path in ours]
     operations: list[CommitOperationAdd | CommitOperationDelete] = [*additions, *stale]
-    operations.sort(key=lambda operation: operation.path_in_repo == CARD)
+    operations.sort(key=lambda operation: (operation.path_in_repo == CARD, operation.path_in_repo == DESCRIPTION))
     for start in range(0, len(operations), MOST_IN_A_COMMIT):
         some = operations[start : start + MOST_IN_A_COMMIT]
         with_retries(
@@ -99,7 +93,9 @@ def _require_up_to_date(corpus: Corpus, dataset: str) -> None:
 def _files(corpus: Corpus, dataset: str) -> dict[str, _File]:
     """Return the files to upload, by their paths in the repository. The user's own files are not among them."""
     store, manifests, top = corpus.store, dataset_named(corpus, dataset), f"datasets/{dataset}/"
-    if not all(m.is_published(store) for m in manifests) or version_note(manifests) not in read_card(corpus, dataset):
+    description = describe(corpus, dataset, manifests)
+    is_described = description == read_description(store, dataset) and store.stat(top + CARD)
+    if not (description and is_described and all(manifest.is_published(store) for manifest in manifests)):
         raise CorpusError(f"{dataset} is empty, or its files are not as its last build left them. Run `build` first.")
     files = {
         f"{manifest.folder.removeprefix(top)}/{part['name']}": _File(
@@ -108,7 +104,7 @@ def _files(corpus: Corpus, dataset: str) -> dict[str, _File]:
         for manifest in manifests
         for part in manifest.parts
     }
-    notes = {name: store.read(top + name) for name in (ID_MAP, CARD)}
+    notes = {name: store.read(top + name) for name in (*description["notes"], DESCRIPTION)}
     return files | {name: _File(top + name, len(data), digest(data.hex())) for name, data in notes.items() if data}
 
 
@@ -143,24 +139,28 @@ def _send(store: Store, api: HfApi, repo: str, files: dict[str, _File], hashes: 
             local = copies.enter_context(store.local_copy(file.stored))
             hashes.learn(file, local)
             additions.append(CommitOperationAdd(path, local if file.size > _LARGEST_IN_GIT else local.read_bytes()))
-        large = [one for one in additions if one.path_in_repo != CARD]
+        large = [one for one in additions if one.path_in_repo not in (CARD, DESCRIPTION)]
         with_retries(repo, lambda: api.preupload_lfs_files(repo, large, repo_type="dataset"))
     return additions
 
 
-def _named_by_card(
+def _published_earlier(
     store: Store, api: HfApi, repo: str, there: dict[str, RepoFile], files: dict[str, _File]
 ) -> set[str]:
-    """Return the files that a publish wrote: those that the repository's card of ours names.
+    """Return the files that a publish wrote: those that the repository's description names.
 
-    The card goes last, so OUT also notes what it is about to send, for a publish that is cut short.
+    That goes last, so OUT also notes what it is about to send, for a publish that is cut short.
     """
     card = read_file(api, repo, CARD).decode(errors="surrogateescape") if CARD in there else ""
     note = f"store/sent/{digest(api.endpoint, repo)}.json"
     sent = store.read_json(note) or {"files": [], "cards": []}
-    patterns = [pattern for patterns, _ in described_configs(card).values() for pattern in patterns]
-    ours = {*sent["files"], *notes_beside(card), CARD}
-    ours.update(path for pattern in patterns for path in fnmatch.filter(there, pattern))
+    ours = {*sent["files"], CARD}
+    stored = parse_description(read_file(api, repo, DESCRIPTION)) if DESCRIPTION in there else None
+    description = stored or description_in_card(card, there)
+    if description:
+        ours.update(description["notes"], (shard["path"] for shard in description["shards"]))
+    if stored:
+        ours.add(DESCRIPTION)
     if mine := [path for path in files if path in there and path not in ours]:
         raise CorpusError(f"{repo} has a {mine[0]} that corpus-assets did not write. Remove it, or publish elsewhere.")
     new = (store.read(files[CARD].stored) or b"").decode(errors="surrogateescape")

@@ -66,4 +66,4 @@ def _changed_settings(corpus: Corpus, partition: Partition, manifest: AnyManifes
 
 
 def _contents(manifest: AnyManifest) -> set[tuple[str, object]]:
-    return {(part["name"], part.get("digest", part["file"])) for part in manifest.parts}
+    return {(part["name"], part["digest"]) for part in manifest.parts}

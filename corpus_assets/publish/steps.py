@@ -67,10 +67,10 @@ class DatasetAbout(TypedDict):
     kind: str  # see `DatasetStep.variant`
     settings: dict[str, Any]  # as the card lists them
     columns: dict[str, str]
-    dates: NotRequired[list[str]]  # the columns that hold mostly dates; version 0.1 stored neither this
-    like_json: NotRequired[list[str]]  # nor those that hold a string that is valid JSON
+    dates: list[str]  # the columns that hold mostly dates
+    like_json: list[str]  # and those that hold a string that is valid JSON
     shard_format: NotRequired[str]  # of blocks
-    profile: NotRequired[dict[str, Any]]  # the traits of the tokenizer
+    traits: NotRequired[dict[str, Any]]  # of the tokenizer
     samples: NotRequired[list[BlockPreviews]]
     id_map: NotRequired[str]  # the stored file for wwm_vocab.json
     shares: NotRequired[list[SourceShare]]  # of a mix

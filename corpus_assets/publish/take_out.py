@@ -10,8 +10,8 @@ from corpus_assets.engine.holdings import Holdings
 from corpus_assets.engine.plan import Plan
 from corpus_assets.engine.runner import Runner
 from corpus_assets.errors import CorpusError, NoRecordsError, is_passing
-from corpus_assets.publish.cards import write_card
 from corpus_assets.publish.datasets import Publisher, datasets
+from corpus_assets.publish.notes import write_notes
 
 
 def take_out(
@@ -81,6 +81,6 @@ def _remove(corpus: Corpus, partitions: Collection[Partition] = (), folders: Col
             corpus.store.publish(partition.folder, {})
         corpus.manifests.remove(partition)
     for dataset in {folder.split("/")[1] for folder in folders if folder.startswith("datasets/")}:
-        write_card(corpus, dataset, datasets(corpus).get(dataset, []))
+        write_notes(corpus, dataset, datasets(corpus).get(dataset, []))
     for folder in folders:
         corpus.store.publish(folder, {})

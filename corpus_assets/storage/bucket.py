@@ -49,7 +49,7 @@ class Bucket(Store):
     def open(self, name: str) -> IO[bytes]:
         return s3().open(self._url(name))
 
-    def read(self, name: str) -> bytes | None:
+    def _read(self, name: str) -> bytes | None:
         return self._cached("content", name, s3().read)
 
     def read_range(self, name: str, start: int, end: int) -> bytes:

@@ -40,7 +40,7 @@ class Disk(Store):
     def open(self, name: str) -> IO[bytes]:
         return (self.out / name).open("rb")
 
-    def read(self, name: str) -> bytes | None:
+    def _read(self, name: str) -> bytes | None:
         try:
             return (self.out / name).read_bytes()
         except (FileNotFoundError, NotADirectoryError):

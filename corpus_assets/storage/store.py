@@ -17,7 +17,7 @@ from typing import IO, Any, BinaryIO, TypeVar
 from corpus_assets.errors import SettingsError
 from corpus_assets.storage.written import Written
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STAMP, CHUNKS = "store/format.json", "store/chunks"
 STORED_FILE = re.compile(r"[0-9a-f]{32}\.[a-z.]+")
 
@@ -33,6 +33,8 @@ def chunk_path(name: str) -> str:
 class Store(ABC):
     out: Path | str
     home: Path  # a folder on this machine, for the lock and for Dagster's state
+    # Files that are read from memory in place of those stored, for commands that must write nothing.
+    shadows: Mapping[str, Callable[[], bytes | None]] = {}
 
     @cached_property
     def written(self) -> Written:
@@ -42,7 +44,7 @@ class Store(ABC):
     def open(self, name: str) -> IO[bytes]: ...
 
     @abstractmethod
-    def read(self, name: str) -> bytes | None: ...
+    def _read(self, name: str) -> bytes | None: ...
 
     @abstractmethod
     def read_range(self, name: str, start: int, end: int) -> bytes: ...
@@ -86,16 +88,24 @@ class Store(ABC):
     def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Map a function that waits on the store. A remote store overlaps the calls."""
 
-    def check_format(self) -> None:
+    def read(self, name: str) -> bytes | None:
+        return self.shadows[name]() if name in self.shadows else self._read(name)
+
+    def format_version(self) -> int | None:
         stamp = self.read_json(STAMP)
-        if stamp is not None and stamp["format_version"] != FORMAT_VERSION:
+        return int(stamp["format_version"]) if stamp else None
+
+    def check_format(self) -> None:
+        version = self.format_version()
+        if version and version > FORMAT_VERSION:
             raise SettingsError(
-                f"{self.out} has format version {stamp['format_version']}, and this release reads version "
-                f"{FORMAT_VERSION}. Upgrade corpus-assets, or choose another output folder."
+                f"{self.out} has format version {version}, and this release reads up to version {FORMAT_VERSION}. "
+                "Upgrade corpus-assets, or choose another output folder."
             )
 
     def create(self) -> None:
-        self.write_json(STAMP, {"format_version": FORMAT_VERSION})
+        if not self.format_version():
+            self.write_json(STAMP, {"format_version": FORMAT_VERSION})
 
     def write(self, name: str, data: bytes) -> None:
         """Write a file, unless it already has this content."""
@@ -121,7 +131,7 @@ class Store(ABC):
         receipt = self.read_json(chunk_path(f"{key}.json"))
         if receipt is None or any(self.stat(chunk_path(name)) != stat for name, stat in receipt["files"].items()):
             return None
-        return receipt["facts"]
+        return receipt["result"]
 
     def collect_garbage(self, live_keys: Iterable[str]) -> None:
         """Delete the files of all tasks but these."""
@@ -146,4 +156,4 @@ class TaskOutput:
 
     def write_receipt(self, result: object) -> None:
         stats = dict(zip(self.files, self.store.each(self.store.stat, map(chunk_path, self.files)), strict=True))
-        self.store.write_json(chunk_path(f"{self.key}.json"), {"facts": result, "files": stats})
+        self.store.write_json(chunk_path(f"{self.key}.json"), {"result": result, "files": stats})

@@ -1,13 +1,13 @@
 """The record of the files that builds wrote outside `store/`. No other file there is overwritten or deleted.
 
 The record lies beside the store, so it survives the store's deletion. A name is entered before its file appears, and
-removed after the file has gone.
+removed after the file has gone. It also has a hash of where RAW was, which tells whose corpus the files are.
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from corpus_assets.errors import PassingError
 
@@ -18,35 +18,42 @@ WRITTEN = "written.json"
 _KEY = "written by corpus-assets"
 
 
+class _Content(NamedTuple):
+    folders: dict[str, list[str]] | None = None
+    raw: str | None = None
+
+
 class Written:
     def __init__(self, store: "Store") -> None:
         self._store = store
-        self._parsed: tuple[bytes | None, dict[str, list[str]] | None] = (None, None)
-        self._unsaved: dict[str, list[str]] | None = None  # for a dry run
+        self._parsed: tuple[bytes | None, _Content] = (None, _Content())
 
     def by_folder(self) -> dict[str, list[str]] | None:
         """Return the names of our files by folder, or None if the record is missing or damaged."""
-        data, parsed = self._store.read(WRITTEN), self._parsed
-        if data != parsed[0]:
-            try:
-                parsed = data, json.loads(data or b"")[_KEY]
-            except (ValueError, KeyError, TypeError):
-                parsed = data, None
-            self._parsed = parsed
-        return self._unsaved if parsed[1] is None else parsed[1]
+        return self._content().folders
 
     def names(self, folder: str) -> set[str]:
         return {*(self.by_folder() or {}).get(folder, ())}
 
-    def begin(self, folders: dict[str, list[str]], save: bool) -> None:
-        """Create the record. It replaces a damaged record, but never a user's file of the same name."""
+    def raw(self) -> str | None:
+        return self._content().raw
+
+    def note_raw(self, raw: str) -> None:
+        self._store.write(WRITTEN, record_of(self.by_folder() or {}, raw))
+
+    def is_a_users_file(self) -> bool:
+        """Return whether a file of the record's name is there that is neither the record nor what is left of it."""
         data = self._store.read(WRITTEN) or b""
-        if data.strip(b"\0") and not _text({}).startswith(data[: len(_KEY)].decode(errors="replace")):
+        return bool(data.strip(b"\0")) and not record_of({}).startswith(data[: len(_KEY)])
+
+    def begin(self, folders: dict[str, list[str]], save: bool) -> None:
+        """Create the record, or for a dry run only pretend to. It replaces a damaged record."""
+        if self.is_a_users_file():
             raise self._in_the_way(WRITTEN)
         if save:
-            self._store.write_text(WRITTEN, _text(folders))
+            self._store.write(WRITTEN, record_of(folders))
         else:
-            self._unsaved = folders
+            self._store.shadows = {**self._store.shadows, WRITTEN: lambda: record_of(folders)}
 
     def require_free(self, folder: str, names: Iterable[str]) -> None:
         new = sorted({*names} - self.names(folder))
@@ -65,8 +72,20 @@ class Written:
         self.enter(folder, after)
 
     def enter(self, folder: str, names: Iterable[str]) -> None:
-        if (names := {*names}) != self.names(folder):
-            self._store.write_text(WRITTEN, _text((self.by_folder() or {}) | {folder: [*names]}))
+        entered = {*names}
+        if entered != self.names(folder):
+            self._store.write(WRITTEN, record_of((self.by_folder() or {}) | {folder: [*entered]}, self.raw()))
+
+    def _content(self) -> _Content:
+        data, parsed = self._store.read(WRITTEN), self._parsed
+        if data != parsed[0]:
+            try:
+                stored = json.loads(data or b"")
+                parsed = data, _Content(stored[_KEY], stored.get("raw"))
+            except (ValueError, KeyError, TypeError):
+                parsed = data, _Content()
+            self._parsed = parsed
+        return parsed[1]
 
     def _in_the_way(self, path: str, more: int = 0) -> PassingError:
         return PassingError(
@@ -75,5 +94,6 @@ class Written:
         )
 
 
-def _text(folders: dict[str, list[str]]) -> str:
-    return json.dumps({_KEY: {folder: sorted(names) for folder, names in sorted(folders.items()) if names}}) + "\n"
+def record_of(folders: Mapping[str, Iterable[str]], raw: str | None = None) -> bytes:
+    names = {folder: sorted(names) for folder, names in sorted(folders.items()) if names}
+    return json.dumps({_KEY: names, "raw": raw}).encode() + b"\n"

@@ -170,7 +170,7 @@ def test_the_reference_is_the_tokenizer_as_transformers_gave_it(project, monkeyp
     """A fault in freezing is shared by every engine, and by the Rust tokenizer that they are compared with."""
     project.write("raw/a.txt", "red fox")
     project.run("build", "raw", "-o", "good")
-    (saved,) = project.root.glob("good/store/tokenizers/*.profile.json")
+    (saved,) = project.root.glob("good/store/tokenizers/*.traits.json")
     monkeypatch.setattr(
         Tokenizers,
         "traits",

@@ -89,7 +89,7 @@ def test_batches_states_and_refusals(project):
     for attempt, message in [
         (lambda: [*loader], "changed while it was being trained on"),
         (lambda: Path(first).write_bytes(b"PAR1") and Loader("moved", 1), "Cannot read .*train-000"),
-        (lambda: Path(first).unlink() or Loader("moved", 1), "lacks a shard of data/a/train-0"),
+        (lambda: Path(first).unlink() or Loader("moved", 1), "lacks a shard, data/a/train-0"),
         (lambda: Loader(path, 1, "valid").load_state_dict(loader.state_dict()), "saved for other data"),
         (lambda: loader.load_state_dict(loader.state_dict() | {"row": -8}), "no row -8"),
         (lambda: Loader("out", 1), "There is no dataset in out"),

@@ -295,7 +295,7 @@ def test_the_asset_publishes_only_what_is_up_to_date(project, here):
     assert not here.repos
     asset = definitions.resolve_assets_def(key)
     result = dg.materialize([asset])
-    assert result.asset_materializations_for_node("published_text")[0].metadata["uploaded"].value == 2
+    assert result.asset_materializations_for_node("published_text")[0].metadata["uploaded"].value == 3
     assert without_attributes(here.repos["me/text"]) == uploaded(project, "text")
     project.write("raw/a.txt", "blue")
     with pytest.raises(Exception, match="not up to date"):

@@ -14,9 +14,9 @@ import dagster as dg
 import datasets
 import pyarrow.parquet as pq
 import pytest
-from corpus_assets.building import carry_out
 from reference import GPT2, documents_in, tokenizer
 
+from corpus_assets.building import carry_out
 from corpus_assets.cli import build
 from corpus_assets.cli.main import main
 from corpus_assets.orchestration import instance, update

@@ -37,7 +37,7 @@ class DropCounts(TypedDict):
 
 class DropAbout(TypedDict):
     tables: list[str]  # for each chunk, the key of its drop list
-    clean: list[str]  # and that of the text in which the list counts documents
+    text: list[str]  # and that of the text in which the list counts documents
     histograms: NotRequired[list[Histogram]]
     explained: NotRequired[dict[str, str]]  # in place of `explain`, where the words depend on the data
     ngrams: NotRequired[str]  # the table of the runs of words that it looked for
@@ -58,7 +58,7 @@ class DropStep(Step[DropManifest]):
 
     def preview(self, store: Store, manifest: DropManifest) -> Preview:
         index = next((index for index, part in enumerate(manifest.parts) if part["dropped"]), 0)
-        sample = tasks.first_drops(store, manifest.about["clean"][index], manifest.about["tables"][index], SAMPLE_ROWS)
+        sample = tasks.first_drops(store, manifest.about["text"][index], manifest.about["tables"][index], SAMPLE_ROWS)
         return {"sample": sample} | as_tables(manifest.about.get("histograms", []))
 
     def explain(self, reason: str, settings: Settings) -> str:
@@ -126,7 +126,7 @@ def drop_manifest(context: StepContext, lists: Sequence[DropList]) -> DropManife
     dropped = add_counts(drop_list["dropped"] for drop_list in lists)
     counts = DropCounts(records_dropped=sum(dropped.values()), dropped=dropped, tally={})
     about = DropAbout(
-        tables=[drop_list["key"] for drop_list in lists], clean=[chunk["key"] for chunk in text_input(context).parts]
+        tables=[drop_list["key"] for drop_list in lists], text=[chunk["key"] for chunk in text_input(context).parts]
     )
     parts = [DropList(content=drop_list["content"], dropped=drop_list["dropped"]) for drop_list in lists]
     return context.manifest(parts, counts, about, rows=counts["records_dropped"])

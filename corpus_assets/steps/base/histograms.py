@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, NotRequired, TypedDict
 from corpus_assets.engine import Row
 
 NEAREST = 2  # documents on each side of a threshold
+PASSES = "passes this rule"  # a later rule may still drop it
 _BLOCKS = "▁▂▃▄▅▆▇█"
 
 
@@ -22,6 +23,7 @@ class Histogram(TypedDict):
     """Of the documents that reached a rule. A value on an edge counts in the bar on the side that is kept."""
 
     setting: str  # the key in corpus.toml that holds the threshold
+    reason: str  # for which its rule drops a document
     language: str  # whose threshold it is, if languages differ
     side: Literal["min", "max"]
     threshold: float | None  # one of the edges
@@ -117,10 +119,10 @@ def as_tables(histograms: Iterable[Histogram]) -> dict[str, list[Row]]:
     """
     charts = sorted(map(Chart, histograms), key=lambda chart: not chart.dropped)
     near = [
-        {"verdict": f"{verdict} at {number(one['value'])} by {chart.title}", "text": one["text"]}
+        {"verdict": f"{verdict} at {number(one['value'])}: {chart.title}", "text": one["text"]}
         for chart in charts
         if chart.dropped
-        for verdict, documents in (("dropped", chart.histogram["dropped"][::-1]), ("kept", chart.histogram["kept"]))
+        for verdict, documents in (("dropped", chart.histogram["dropped"][::-1]), (PASSES, chart.histogram["kept"]))
         for one in documents
     ]
     summary = [{"threshold": _in_words(chart), "histogram": _in_blocks(chart)} for chart in charts]

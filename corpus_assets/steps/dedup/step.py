@@ -71,7 +71,7 @@ class SignedChunk(SignatureCounts, TaskResult):
     """Its table has a sketch of each document that is left."""
 
     run: str  # the table of its sorted keys
-    clean: str  # the table of its text
+    text: str  # the table of its text
     cleaned: str  # and that of its text before any step rewrote it, if one did
     has_lines: bool
 
@@ -141,7 +141,7 @@ class Signatures(Step[SignaturesManifest]):
     def run(self, context: StepContext) -> SignaturesManifest:
         how = context.settings[Dedup], context.settings[Split]
         chunks = context.compute(
-            Task("_sign", bind(tasks.sign_chunk, chunk, *how), chunk.identity, chunk.bytes)
+            Task("sign", bind(tasks.sign_chunk, chunk, *how), chunk.identity, chunk.bytes)
             for chunk in drop.remaining_chunks(context)
         )
         documents, keys = sum(chunk["documents"] for chunk in chunks), sum(chunk["keys"] for chunk in chunks)

@@ -54,7 +54,7 @@ def sign_chunk(output: TaskOutput, chunk: FilteredChunk, dedup: Dedup, split: Sp
         "documents": len(numbers),
         "keys": len(keys),
         "run": run,
-        "clean": chunk.text,
+        "text": chunk.text,
         "cleaned": chunk.cleaned,
         "has_lines": bool(records["keeps_lines"].to_numpy().any()),
     }
@@ -108,7 +108,7 @@ def list_duplicates(
     dedup: Dedup,
 ) -> DropList:
     """Write the drop list of a chunk, from the `spans` of bytes in which the searches list its copies."""
-    store, text, chunks = output.store, chunk["clean"], read_table(output.store, index)
+    store, text, chunks = output.store, chunk["text"], read_table(output.store, index)
     listed = store.each(lambda span: store.read_range(chunk_path(span[0]), *span[1:]), spans)
     found = np.frombuffer(b"".join(listed), _COPY)
     found = found[np.lexsort((found["original"], found["row"]))]

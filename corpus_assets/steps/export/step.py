@@ -115,7 +115,7 @@ class Megatron(TokenExport):
         splits, dtype = self.sequences(context), megatron_type(context.traits.vocabulary_size)
         files: dict[str, Task[HashedFile]] = {}
         for split, sequences in splits.items():
-            index = Task("_write_index", bind(tasks.write_megatron_index, sequences, dtype), sequences.identity)
+            index = Task("write_index", bind(tasks.write_megatron_index, sequences, dtype), sequences.identity)
             files |= {f"{split}.bin": _tokens(sequences, dtype), f"{split}.idx": index}
         return self._export(context, splits.values(), files, dtype)
 
@@ -130,7 +130,7 @@ class Bin(TokenExport):
         files = {names[split]: _tokens(sequences, dtype) for split, sequences in splits.items()}
         if files:  # not meta.pkl, in which nanoGPT's sample.py would expect a table of characters
             meta = {"dtype": dtype, "vocab_size": traits.vocabulary_size, "end_token_id": traits.closing[-1]}
-            files["meta.json"] = Task("_write_meta", bind(tasks.write_json, meta), meta)
+            files["meta.json"] = Task("write_meta", bind(tasks.write_json, meta), meta)
         return self._export(context, splits.values(), files, dtype)
 
 

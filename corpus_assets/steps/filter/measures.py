@@ -80,6 +80,7 @@ def histogram(verdict: Verdict, edges: list[float], texts: pa.Array, rows: Array
 
     return {
         "setting": limit.name,
+        "reason": limit.reason,
         "language": "",
         "side": limit.side,
         "threshold": limit.threshold,

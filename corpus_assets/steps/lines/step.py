@@ -81,18 +81,18 @@ class UniqueLines(RewriteStep):
         chunks, code = remaining_chunks(context), [*map(_code_files, context.input(RawText).parts)]
         limit = _limit(context.settings)
         lists = context.compute(
-            Task("_list", bind(tasks.list_lines, chunk, spans, limit), chunk.identity, chunk.bytes)
+            Task("list", bind(tasks.list_lines, chunk, spans, limit), chunk.identity, chunk.bytes)
             for chunk, spans in zip(chunks, code, strict=True)
         )
         runs = _runs(lists, [chunk["ends_whole"] for chunk in text_input(context).parts])
         source = digest(runs)
         ranges = key_ranges(sum(one["rows"] for one in lists), context.workers) if runs and limit else []
         searches = context.compute(
-            Task("_search", bind(tasks.search_range, runs, span, limit or 0), [source, span[:2]]) for span in ranges
+            Task("search", bind(tasks.search_range, runs, span, limit or 0), [source, span[:2]]) for span in ranges
         )
         found = [search["key"] for search in searches]
         repeats = context.compute(
-            Task("_gather", bind(tasks.gather_repeats, run.key, found), [source, run.key]) for run in runs
+            Task("gather", bind(tasks.gather_repeats, run.key, found), [source, run.key]) for run in runs
         )
         given = [
             Given((spans, StoredTable(context.store, repeated["key"])), repeated["content"])
@@ -110,8 +110,8 @@ def _limit(settings: Settings) -> int | None:
 
 
 def _code_files(chunk: RawChunk) -> Spans:
-    edges = pairwise(accumulate((one["lines"] for one in chunk["pieces"]), initial=0))
-    return [span for span, one in zip(edges, chunk["pieces"], strict=True) if one["markup"] == "code"]
+    edges = pairwise(accumulate((one["lines"] for one in chunk["slices"]), initial=0))
+    return [span for span, one in zip(edges, chunk["slices"], strict=True) if one["markup"] == "code"]
 
 
 def _runs(lists: list[ListedLines], ends_whole: list[bool]) -> list[Run]:
@@ -133,6 +133,6 @@ def _most_common(context: StepContext, chunks: list[FilteredChunk], searches: li
     wanted = defaultdict(list)
     for _, line, at in common:
         wanted[chunks[at].text].append(line)
-    spelled = context.compute(Task("_spell", bind(tasks.spell_lines, *one), one) for one in wanted.items())
+    spelled = context.compute(Task("spell", bind(tasks.spell_lines, *one), one) for one in wanted.items())
     texts = dict(zip(chain(*wanted.values()), chain(*(one["lines"] for one in spelled)), strict=True))
     return [{"times": times, "text": texts[line]} for times, line, _ in common]

@@ -37,7 +37,7 @@ def plan_compact_blocks(output: TaskOutput, chunks: list[ChunkToPack], spec: Blo
     def items() -> Iterator[pa.Table]:
         for at, chunk in enumerate(chunks):
             tokens = read_table(store, chunk["outline"])
-            fragments = read_table(store, chunk["pieces"]) if "pieces" in chunk else SPAN.empty_table()
+            fragments = read_table(store, chunk["fragments"]) if "fragments" in chunk else SPAN.empty_table()
             opens = tokens["opens"].to_numpy() & spec.branch.within_document
             own = compact.items_to_pack(compact.record_spans(tokens), tokens, fragments, spec.budget, opens)
             yield compact.shifted(own, text.edges[at], stream.edges[at])
@@ -66,8 +66,8 @@ class CompactBlockBuilder:
     """Gives the text and the ids of the planned blocks of a shard, which must be asked for in order."""
 
     def __init__(self, store: Store, shard: PlannedShard, spec: BlockSpec) -> None:
-        self._text = text_stream(store, shard["sides"], spec.branch.joiner)
-        self._tokens, self._traits = token_stream(store, shard["sides"]), spec.traits
+        self._text = text_stream(store, shard["chunks"], spec.branch.joiner)
+        self._tokens, self._traits = token_stream(store, shard["chunks"]), spec.traits
 
     def texts(self, blocks: pa.Table) -> Ragged:
         return self._text.slices(blocks["start"].to_numpy(), blocks["end"].to_numpy())

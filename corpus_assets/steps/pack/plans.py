@@ -51,7 +51,7 @@ class PlanWriter:
         content = [xxhash.xxh3_128_hexdigest(values.tobytes()) for values in positions]
         shard: PlannedShard = {
             "split": used[0]["split"],
-            "sides": used,
+            "chunks": used,
             "first_record": sum(chunk["rows"] for chunk in self._chunks[:first]),
             "plan": key,
             "identity": digest(content, [[chunk["key"], chunk.get("words")] for chunk in used], first_id),

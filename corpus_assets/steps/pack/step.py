@@ -76,7 +76,7 @@ def block_settings(settings: Settings, *more: str) -> list[Section]:
 
 class ChunkToPack(TokenizedChunk):
     words: NotRequired[str]  # under whole-word masking, the table of its word marks
-    pieces: NotRequired[str]  # the table of the fragments of its records that are too long for a compact block
+    fragments: NotRequired[str]  # the table of the fragments of its records that are too long for a compact block
 
 
 class Cuts(TaskResult):
@@ -85,7 +85,7 @@ class Cuts(TaskResult):
 
 class PlannedShard(TypedDict):
     split: SplitName
-    sides: list[ChunkToPack]  # the chunks that its blocks come from
+    chunks: list[ChunkToPack]  # the chunks that its blocks come from
     first_record: int  # the number of the first record of those, in the split
     plan: str  # the table with a row for each block
     identity: str  # a hash that changes with any of its blocks
@@ -120,7 +120,7 @@ def _cut_long_records(context: StepContext, chunks: list[ChunkToPack], spec: Blo
         Task("cut", bind(compact_tasks.cut_chunk, chunk, spec), chunk, chunk["bytes"]) for chunk in long
     )
     for chunk, cut in zip(long, cuts, strict=True):
-        chunk["pieces"] = cut["key"]
+        chunk["fragments"] = cut["key"]
     return sum(cut["records"] for cut in cuts)
 
 

@@ -30,7 +30,7 @@ class DocumentBlockBuilder:
     """Gives the columns of the planned blocks of a shard."""
 
     def __init__(self, store: Store, shard: PlannedShard, spec: BlockSpec) -> None:
-        self._stream = token_stream(store, shard["sides"])
+        self._stream = token_stream(store, shard["chunks"])
 
     def columns(self, blocks: pa.Table) -> dict[str, pa.Array]:
         starts, lengths = Ragged.from_arrow(blocks["starts"]), Ragged.from_arrow(blocks["seq_lengths"])

@@ -53,7 +53,7 @@ class RawSlice(TypedDict):
 
 
 class RawChunk(TypedDict):
-    pieces: list[RawSlice]
+    slices: list[RawSlice]
 
 
 class Scan(RawChunk, TaskResult):
@@ -75,7 +75,7 @@ class RawCounts(TypedDict):
 
 
 class RawAbout(TypedDict):
-    passed_over: NotRequired[dict[str, str]]  # members of archives, with reasons; missing where none were read yet
+    passed_over: dict[str, str]  # members of archives, with reasons
 
 
 RawManifest = Manifest[RawChunk, RawCounts, RawAbout]
@@ -96,14 +96,14 @@ class RawText(ReadingStep[RawManifest]):
         files = listing.sources[context.partition.source]
         scans = context.compute(
             Task(
-                "_scan",
+                "scan",
                 bind(tasks.scan_files, batch, formats_by_name(), context.settings[Read], chunk_bytes),
                 inputs=[(file.name, file.signature) for file in batch],
                 weight=sum(file.size for file in batch),
             )
             for batch in _groups(files, chunk_bytes, lambda file: (digest(file.name), file.size))
         )
-        slices = _with_pages_extracted(context, [one for scan in scans for one in scan["pieces"]])
+        slices = _with_pages_extracted(context, [one for scan in scans for one in scan["slices"]])
         counts: RawCounts = {
             "files": len(files),
             "bytes": sum(one["bytes"] for one in slices),
@@ -114,11 +114,11 @@ class RawText(ReadingStep[RawManifest]):
             counts["revision"] = listing.revision
         groups = _groups(slices, chunk_bytes, lambda one: (one["digest"], max(one["bytes"], one["lines"] * LINE_BYTES)))
         passed_over = {name: reason for scan in scans for name, reason in scan.get("passed_over", {}).items()}
-        chunks = [RawChunk(pieces=group) for group in groups]
+        chunks = [RawChunk(slices=group) for group in groups]
         return context.manifest(chunks, counts, RawAbout(passed_over=passed_over), rows=len(slices))
 
     def contents(self, manifest: RawManifest) -> dict[str, Content]:
-        slices = (one for chunk in manifest.parts for one in chunk["pieces"])
+        slices = (one for chunk in manifest.parts for one in chunk["slices"])
         files = groupby(slices, lambda one: (one["file"], one.get("archive", one["file"])))
         return {
             name: Content(raw_file=raw_file, digest=digest([one["digest"] for one in own]))
@@ -129,13 +129,13 @@ class RawText(ReadingStep[RawManifest]):
         return _COLUMNS
 
     def preview(self, store: Store, manifest: RawManifest) -> Preview:
-        slices = map(dict, manifest.parts[0]["pieces"][:SAMPLE_ROWS])
+        slices = map(dict, manifest.parts[0]["slices"][:SAMPLE_ROWS])
         return {"sample": [{column.name: row[column.name] for column in _COLUMNS} for row in slices]}
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
         if corpus.settings.hub != Hub() and not str(corpus.settings.raw).startswith("hf://"):
             yield "[hub] has no effect, since `raw` is not an hf:// address."
-        slices = [one for built in corpus.built(RawText).values() for chunk in built.parts for one in chunk["pieces"]]
+        slices = [one for built in corpus.built(RawText).values() for chunk in built.parts for one in chunk["slices"]]
         if members := {(basename(one["file"]), one["digest"]): one["archive"] for one in slices if "archive" in one}:
             loose = ((basename(one["file"]), one["digest"]) for one in slices if "archive" not in one)
             if twice := some_of(sorted({members[key] for key in loose if key in members})):
@@ -144,13 +144,13 @@ class RawText(ReadingStep[RawManifest]):
 
 def passed_over_members(corpus: Corpus) -> dict[str, str]:
     built = corpus.built(RawText).values()
-    return {name: reason for manifest in built for name, reason in manifest.about.get("passed_over", {}).items()}
+    return {name: reason for manifest in built for name, reason in manifest.about["passed_over"].items()}
 
 
 def located_chunks(context: StepContext) -> list[list[RawSlice]]:
     """Return the slices of each chunk, with the path at which their file now is."""
     locate = _locator(context)
-    return [[*map(locate, chunk["pieces"])] for chunk in context.input(RawText).parts]
+    return [[*map(locate, chunk["slices"])] for chunk in context.input(RawText).parts]
 
 
 def _locator(context: StepContext) -> Callable[[RawSlice], RawSlice]:
@@ -170,7 +170,7 @@ def _with_pages_extracted(context: StepContext, slices: list[RawSlice]) -> list[
     size = context.settings.compute.chunk_bytes // TASKS_OF_PAGES
     results = context.compute(
         Task(
-            "_extract",
+            "extract",
             bind(tasks.extract_pages, group, shared, settings.only("extractor")),
             [extraction_key(settings), identity_of(group), [shared[one["format"]].revision for one in group]],
             sum(one["bytes"] for one in group),
@@ -179,7 +179,7 @@ def _with_pages_extracted(context: StepContext, slices: list[RawSlice]) -> list[
         for _, run in runs
         for group in _groups([*run], size, lambda one: (one["digest"], one["bytes"]))
     )
-    extracted, lines_before = (one for result in results for one in result["pieces"]), Counter[str]()
+    extracted, lines_before = (one for result in results for one in result["slices"]), Counter[str]()
 
     def rows_of(one: RawSlice) -> RawSlice:
         rows = next(extracted) | {"file": one["file"], "first_line": lines_before[one["file"]] + 1}

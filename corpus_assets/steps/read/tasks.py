@@ -9,7 +9,7 @@ from corpus_assets.engine import RawFile
 from corpus_assets.errors import BadRecordError, CorpusError
 from corpus_assets.steps.base.text import origins_of
 from corpus_assets.steps.read.copies import Copies, read_slices
-from corpus_assets.steps.read.files.endings import markup_of, saved_with_pages
+from corpus_assets.steps.read.files.endings import companions, markup_of
 from corpus_assets.steps.read.formats.rows import Format, Pieces
 from corpus_assets.steps.read.raw_files import OpenFile, json_lines, open_raw, own_bytes
 from corpus_assets.steps.read.records.bad_records import has_marker
@@ -29,7 +29,7 @@ _MARKER_BYTES = 1000  # a bad-record marker at the end of a file is not among th
 def scan_files(
     output: TaskOutput, files: list[RawFile], formats: Mapping[str, Format], settings: Read, chunk_bytes: int
 ) -> Scan:
-    scan: Scan = {"pieces": [], "lines_skipped": 0, "read_as": [], "passed_over": {}}
+    scan: Scan = {"slices": [], "lines_skipped": 0, "read_as": [], "passed_over": {}}
     read_as: dict[str, str] = {}
     with Copies(output, chunk_bytes) as copies:
         for file in files:
@@ -49,8 +49,8 @@ def scan_files(
                     name += "~"
                 found[name] = [one | {"file": name, "archive": file.name} for one in own] if name != file.name else own
                 damaged = name if content.blocks.damage else damaged
-            passed_over = unpacker.passed_over | saved_with_pages({*found, *unpacker.passed_over} - {damaged})
-            scan["pieces"] += (one for name in sorted(found.keys() - passed_over.keys()) for one in found[name])
+            passed_over = unpacker.passed_over | companions({*found, *unpacker.passed_over} - {damaged})
+            scan["slices"] += (one for name in sorted(found.keys() - passed_over.keys()) for one in found[name])
             scan["passed_over"] |= passed_over
     return scan | {"read_as": sorted({label for name, label in read_as.items() if name not in scan["passed_over"]})}
 
@@ -66,7 +66,7 @@ def extract_pages(
             assert rows
             lines = b"".join(json_lines(rows(BytesIO(data), settings)))
             extracted.append(copies.add(_slice("", WEB, lines, lines=lines.count(b"\n")), lines))
-    return {"pieces": extracted}
+    return {"slices": extracted}
 
 
 def read_records(store: Store, slices: list[RawSlice], settings: Read) -> Records:

@@ -25,11 +25,11 @@ class SplitRecords:
 
     def column(self, name: str) -> pa.Array | None:
         """Return a column of the table of text, if it has that one."""
-        table = read_table(self._store, self._chunk["clean"])
+        table = read_table(self._store, self._chunk["text"])
         return table[name].take(np.flatnonzero(self._is_chosen)) if name in table.column_names else None
 
     def texts(self) -> Ragged:
-        texts = read_table(self._store, self._chunk["clean"])["text"]
+        texts = read_table(self._store, self._chunk["text"])["text"]
         return Ragged.from_arrow(texts).take(np.flatnonzero(self._is_chosen))
 
     def line_feeds(self) -> Array:
@@ -40,7 +40,7 @@ class SplitRecords:
 
     def joined(self, joiner: str) -> Joined:
         """Return the records end to end, in the rows that are tokenized and packed."""
-        table, opens = read_table(self._store, self._chunk["clean"]), self.mask_column("opens")
+        table, opens = read_table(self._store, self._chunk["text"]), self.mask_column("opens")
         texts = Ragged.from_arrow(table["text"])
         if not self._chunk["has_lines"]:
             return Joined.of(texts, joiner, opens, self._is_chosen)

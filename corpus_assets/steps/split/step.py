@@ -57,7 +57,7 @@ class SplitChunk(SplitSize):
     """The train or the valid records of one chunk. `steps.split.records` reads them."""
 
     split: SplitName
-    clean: str  # the table of the chunk's text
+    text: str  # the table of the chunk's text
     split_table: str  # and that of its mask
     gap: int  # the line feeds before its first passage, if that goes on from the chunk before
     goes_on: bool  # whether its last document goes on in the next chunk
@@ -98,7 +98,7 @@ def _splits_are_apart(context: StepContext, manifest: SplitManifest) -> list[Che
 
     def ours(chunks: list[SplitChunk]) -> list[str]:
         hashed = context.compute(
-            Task("hash_side", bind(tasks.hash_split_chunk, chunk, cleaned[chunk["clean"]]), chunk) for chunk in chunks
+            Task("hash_split", bind(tasks.hash_split_chunk, chunk, cleaned[chunk["text"]]), chunk) for chunk in chunks
         )
         return [result["key"] for result in hashed]
 
@@ -167,7 +167,7 @@ class SplitCorpus(Step[SplitManifest]):
         def part(number: int, split: SplitName) -> SplitChunk:
             gap, goes_on = gap_before(number, split), gap_before(number + 1, split) > 0
             size, table, mask = masks[number][split], chunks[number].text, masks[number]["key"]
-            return SplitChunk(**size, split=split, clean=table, split_table=mask, gap=gap, goes_on=goes_on)
+            return SplitChunk(**size, split=split, text=table, split_table=mask, gap=gap, goes_on=goes_on)
 
         train, valid = ([part(number, split) for number in filled[split]] for split in SPLITS)
         counts: SplitCounts = {

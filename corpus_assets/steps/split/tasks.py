@@ -50,13 +50,13 @@ def split_chunk(output: TaskOutput, chunk: FilteredChunk, settings: Split) -> Ma
 def hash_split_chunk(output: TaskOutput, chunk: SplitChunk, cleaned: str) -> TaskResult:
     """Hash the documents of one split, with another function than the split's own."""
     numbers = SplitRecords(output.store, chunk).document_numbers()
-    return _write_hashes(output, document_forms(output.store, chunk["clean"], cleaned, numbers))
+    return _write_hashes(output, document_forms(output.store, chunk["text"], cleaned, numbers))
 
 
 def hash_signed_chunk(output: TaskOutput, chunk: SignedChunk) -> TaskResult:
     """Hash the documents that the filters left of a chunk of another source."""
     numbers = read_table(output.store, chunk["key"])["document"].to_numpy()
-    return _write_hashes(output, document_forms(output.store, chunk["clean"], chunk["cleaned"], numbers))
+    return _write_hashes(output, document_forms(output.store, chunk["text"], chunk["cleaned"], numbers))
 
 
 def find_shared(output: TaskOutput, pairs: list[tuple[list[str], list[str]]]) -> CheckResult:

@@ -119,7 +119,7 @@ def _document_tasks(context: StepContext, chunks: Sequence[SplitChunk]) -> Itera
     links: list[Link] = [None] * (len(chunks) + 1)
     for number, chunk in enumerate(chunks):
         if chunk["gap"] and not traits.splits_between(has_lines=True):
-            links[number] = chunks[number - 1]["clean"], chunk["clean"], chunk["gap"]
+            links[number] = chunks[number - 1]["text"], chunk["text"], chunk["gap"]
     for chunk, around in zip(chunks, pairwise(links), strict=True):
         call = bind(tasks.tokenize_documents, chunk, joiner, traits, *around)
         yield Task("documents", call, [chunk, around], chunk["bytes"])

@@ -44,10 +44,10 @@ def sample_document_blocks(
         )
         for start, ids in zip(starts, np.split(block["input_ids"], np.cumsum(block["seq_lengths"])[:-1]), strict=True)
     }
-    bases = offsets_of(np.array([chunk["stream"] for chunk in plan["sides"]]))
+    bases = offsets_of(np.array([chunk["stream"] for chunk in plan["chunks"]]))
 
     def samples() -> Iterator[Sample]:
-        for chunk, base in zip(plan["sides"], bases[bases <= max(fragments)], strict=False):
+        for chunk, base in zip(plan["chunks"], bases[bases <= max(fragments)], strict=False):
             text = SplitRecords(store, chunk).joined(spec.branch.joiner)
             edges, (begins, ends) = document_edges(text.opens), row_spans(store, chunk)
             for start, (name, ids) in fragments.items():

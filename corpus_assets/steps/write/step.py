@@ -116,7 +116,7 @@ class TextShards(_ShardsStep):
         plans = [plan for chunks in splits for plan in tasks.plan_shards(context.store, chunks, limit)]
         written = context.compute(
             Task(
-                "_write",
+                "write",
                 bind(tasks.write_text_shard, plan, columns),
                 inputs=[plan, columns],
                 weight=sum(chunk["bytes"] * (end - start) // chunk["rows"] for chunk, start, end in plan["spans"]),
@@ -156,10 +156,10 @@ class BlocksStep(_ShardsStep):
     ) -> DatasetManifest:
         manifest = super().manifest(context, splits, written, summary)
         manifest.counts["tokens"] = sum(shard["tokens"] for shard in written)
-        manifest.about["profile"] = context.traits.stored()
+        manifest.about["traits"] = context.traits.model_dump()
         manifest.about["shard_format"] = context.settings.branch.shard_format
         if context.settings.branch.wwm == "vocab":
-            (id_map,) = context.compute([Task("_write_id_map", bind(wwm_tasks.write_id_map, context.traits), None)])
+            (id_map,) = context.compute([Task("write_id_map", bind(wwm_tasks.write_id_map, context.traits), None)])
             manifest.about["id_map"] = id_map["file"]
         return manifest
 
@@ -204,7 +204,7 @@ class BlockShards(BlocksStep):
         spec, branch, source = BlockSpec.of(context), context.settings.branch, context.partition.source
         plans = context.input(PackedBlocks).parts if branch.wwm == "none" else context.input(WwmBlocks).parts
         written = context.compute(
-            Task("_write", bind(tasks.write_block_shard, plan, spec, source), [plan["identity"], source], plan["bytes"])
+            Task("write", bind(tasks.write_block_shard, plan, spec, source), [plan["identity"], source], plan["bytes"])
             for plan in plans
         )
         summary = _SUMMARIES[branch.packing] + FORM_SUMMARIES.get(branch.wwm, "")

@@ -64,7 +64,7 @@ class WwmBlocks(Step[WwmManifest]):
         rows = spec.row_group * _ROW_GROUPS_PER_TASK
         marked = context.compute(
             Task(
-                "_mark",
+                "mark",
                 bind(tasks.mark_blocks, shard, slice(start, start + rows), spec),
                 inputs=[shard["identity"], start],
                 weight=shard["bytes"] * min(rows, shard["rows"] - start) // shard["rows"],

@@ -20,7 +20,7 @@ from corpus_assets.storage import TaskOutput
 
 
 def mark_blocks(output: TaskOutput, shard: PlannedShard, rows: slice, spec: BlockSpec) -> Marks:
-    store, chunks, joiner = output.store, shard["sides"], spec.branch.joiner
+    store, chunks, joiner = output.store, shard["chunks"], spec.branch.joiner
     plan, builder = read_table(store, shard["plan"])[rows], CompactBlockBuilder(store, shard, spec)
     lengths = [text_length(chunk, joiner) for chunk in chunks]
     marks = Stream(lengths, lambda number: text_marks(store, chunks[number], chunks[number]["words"], joiner))

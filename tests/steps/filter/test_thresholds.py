@@ -75,7 +75,7 @@ def test_scores_are_thresholded_kept_shown_and_not_computed_again(project):
     project.run("build")
     shown, calls = report(project), (project.root / "mine.py.calls").read_text()
     assert "min_score Not set; 19 documents have a score" in shown and "min_chars = 6 Drops 2 of 21" in shown
-    assert "dropped at 5 · a.jsonl:2 <i>xx kept at 6 · a.jsonl:3 <i>xxx" in shown
+    assert "Dropped at 5 · a.jsonl:2 <i>xx Passes this rule at 6 · a.jsonl:3 <i>xxx" in shown
     sizes = [*map(int, calls.split())]
     assert (sum(sizes), max(sizes)) == (19, 8)
 
@@ -88,13 +88,13 @@ def test_scores_are_thresholded_kept_shown_and_not_computed_again(project):
         ("a.jsonl", {"score": 2.3}),
         ("b.jsonl", {"score": 3.3}),
     ]
-    assert "min_score = 1 Drops 4 of 19" in report(project) and "dropped at 3.3 · b.jsonl:1" in report(project)
+    assert "min_score = 1 Drops 4 of 19" in report(project) and "Dropped at 3.3 · b.jsonl:1" in report(project)
     metadata = project.materializations("scored_out")[-1][1]
     least, most = (record.data for record in metadata["thresholds"].records)
     assert least["threshold"].startswith("min_score = 1 drops 4 of 19. It would drop 0 at 0.6, 2 at 0.8, 6 at 1.2")
     assert most["threshold"].startswith("max_score = 2.25 drops 2 of 15.") and "┃" in most["histogram"]
     near = [record.data["verdict"].partition(" by ")[0] for record in metadata["near_thresholds"].records]
-    assert near[:4] == ["dropped at 0.8", "dropped at 0.9", "kept at 1", "kept at 1.1"]
+    assert near[:4] == ["dropped at 0.8", "dropped at 0.9", "passes this rule at 1", "passes this rule at 1.1"]
 
 
 @pytest.mark.slow

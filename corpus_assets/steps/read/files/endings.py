@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from corpus_assets.storage.description import DESCRIPTION
+
 _CODE_ENDINGS = (
     ".py .pyi .c .h .cc .cpp .cxx .hpp .cu .cs .java .kt .scala .go .rs .swift .js .mjs .jsx .ts .tsx .vue .css .rb "
     ".php .pl .lua .r .jl .hs .ml .ex .exs .erl .clj .dart .zig .f90 .sh .bash .ps1 .sql"
@@ -40,6 +42,7 @@ _COMPRESSIONS = {".zstd": ".zst"} | {ending: ending for ending in (".gz", ".zst"
 _TAR_COMPRESSIONS = {".tgz": ".gz", ".tzst": ".zst", ".tbz2": ".bz2", ".tbz": ".bz2", ".txz": ".xz"}
 # Browsers save the images and frames of page.html in a folder such as page_files, which they name in their language.
 _PAGE_FOLDER = re.compile(r"(?:[_.]files|-Dateien|_fichiers|_archivos|_arquivos|_bestanden|_pliki|_file|_fișiere)/")
+_OUR_SHARD = re.compile(r"(?P<folder>(.*/)?)data/[^/]+/(train|valid)-\d{3,}\.(json\.gz|parquet)")
 
 NOTES = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE)
 STATE_FILES = re.compile(
@@ -62,15 +65,22 @@ def endings_of(name: str) -> tuple[str, str, str]:
     return path.stem, path.suffix.lower(), compression
 
 
-def saved_with_pages(names: Collection[str]) -> dict[str, str]:
-    """Return the files that a browser saved beside one of these pages, each with the reason to pass it over.
+def companions(names: Collection[str]) -> dict[str, str]:
+    """Return the files that only go with others of these, each with the reason to pass it over.
 
-    >>> saved_with_pages(["a.html", "a_files/ad.html", "b_files/c.html"])
+    They are what a browser saved beside a page, and the description beside a dataset of ours.
+
+    >>> companions(["a.html", "a_files/ad.html", "b_files/c.html"])
     {'a_files/ad.html': 'saved with a page'}
+    >>> companions(["text/dataset.json", "text/data/web/train-000.json.gz", "mine/dataset.json"])
+    {'text/dataset.json': 'a note'}
     """
     pages = {name.rpartition(".")[0] for name in names if name.lower().endswith((".html", ".htm"))}
     folders = ((name, name[: found.start()]) for name in names for found in _PAGE_FOLDER.finditer(name))
-    return {name: "saved with a page" for name, page in folders if page in pages} if pages else {}
+    of_pages = {name: "saved with a page" for name, page in folders if page in pages} if pages else {}
+    shards = filter(None, map(_OUR_SHARD.fullmatch, names))
+    descriptions = {f"{shard['folder']}{DESCRIPTION}" for shard in shards}.intersection(names)
+    return of_pages | dict.fromkeys(sorted(descriptions), "a note")
 
 
 def markup_of(name: str) -> str:

@@ -19,8 +19,8 @@ from corpus_assets.steps.read.files.endings import (
     MARKUPS,
     NOTES,
     STATE_FILES,
+    companions,
     endings_of,
-    saved_with_pages,
 )
 from corpus_assets.steps.read.files.entries import OUT_NAMES, Entry, in_bucket, is_hidden, on_disk
 from corpus_assets.steps.read.files.repositories import refuse_a_repository
@@ -60,10 +60,14 @@ def list_files(location: Location, settings: Read, hub: Hub | None, out: Locatio
         return Listing({"main": [describe(entry, main, formats)]}, {}, revision)
 
     sources, passed_over, settings_of = defaultdict(list), {}, cache(settings.of)
-    of_pages = saved_with_pages([entry.name for entry in entries])
+    beside_others = companions([entry.name for entry in entries])
     for entry in entries:
         source = _source_of(entry.name, settings)
-        if reason := entry.problem or of_pages.get(entry.name) or why_not(entry.name, settings_of(source), formats):
+        if (
+            reason := entry.problem
+            or beside_others.get(entry.name)
+            or why_not(entry.name, settings_of(source), formats)
+        ):
             passed_over[entry.name] = reason
         else:
             sources[source].append(describe(entry, settings_of(source), formats))
@@ -150,7 +154,7 @@ def describe(entry: Entry, settings: Read, formats: Mapping[str, Format]) -> Raw
     kind = _format_of(ending, formats) or formats["text"]
     if settings.format != "auto" and not kind.members:
         kind = formats[settings.format]
-    signature = (*entry.signature, kind.name, kind.revision) if kind.revision else entry.signature
+    signature = (*entry.signature, kind.name, kind.revision)
     if kind.cut or kind.members:
         signature += (extraction_key(settings),)
     if not kind.members:

@@ -28,13 +28,13 @@ def arrow_rows(stream: IO[bytes], settings: Read) -> Rows:
 
 
 FORMATS = [
-    Format("text", ["", ".txt", ".text", *PAGE_MARKUPS], "plain text", None, revision=0),
-    Format("jsonl", [".jsonl", ".ndjson"], "JSON lines", None, revision=0),
-    Format("json", [".json"], "JSON", array_rows, revision=0),
-    Format("csv", [".csv"], "CSV", csv_rows, revision=0),
-    Format("tsv", [".tsv"], "TSV", tsv_rows, revision=0),
-    Format("parquet", [".parquet", ".pq"], "Parquet", parquet_rows, is_binary=True, revision=0),
-    Format("arrow", [".arrow", ".feather", ".ipc"], "Arrow", arrow_rows, is_binary=True, revision=0),
+    Format("text", ["", ".txt", ".text", *PAGE_MARKUPS], "plain text", None),
+    Format("jsonl", [".jsonl", ".ndjson"], "JSON lines", None),
+    Format("json", [".json"], "JSON", array_rows),
+    Format("csv", [".csv"], "CSV", csv_rows),
+    Format("tsv", [".tsv"], "TSV", tsv_rows),
+    Format("parquet", [".parquet", ".pq"], "Parquet", parquet_rows, is_binary=True),
+    Format("arrow", [".arrow", ".feather", ".ipc"], "Arrow", arrow_rows, is_binary=True),
     *WEB_FORMATS,
     *ARCHIVES,
 ]

@@ -41,7 +41,7 @@ class Format:
     label: str  # as the summary shows it
     rows: Callable[[IO[bytes], Read], Rows] | None  # None if its lines are parsed as they are; it runs in a worker
     is_binary: bool = False  # then `rows` gets the file's own bytes, and can seek; otherwise it gets UTF-8 text
-    revision: int = 1  # raise it when `rows` gives other records; 0 keeps the format out of cache keys
+    revision: int = 1  # raise it when `rows` gives other records
     # For web pages, whose `rows` are slow: it cuts the file's own bytes into records, which all workers then share.
     cut: Callable[[IO[bytes]], Pieces] | None = None
     members: Callable[[IO[bytes]], Iterator[Member]] | None = None  # for an archive, in place of `rows`
