@@ -1,4 +1,7 @@
-"""A whole build, side by side with datatrove, the floor or a plain script: same text, same cores, start-up included."""
+"""A whole build, side by side with datatrove, the floor or a plain script: same text, same cores, start-up included.
+
+The published figures are from an environment with only `pip install .`.
+"""
 
 import argparse
 import sys

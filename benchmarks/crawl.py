@@ -1,4 +1,10 @@
-"""FineWeb's recipe from WARC to token blocks, side by side with datatrove's. The default extractors differ."""
+"""FineWeb's recipe from WARC to token blocks, side by side with datatrove's. The default extractors differ.
+
+The published figures are for about 330 MB of pages: `apt-get download cmake-doc git-doc linux-doc-6.1 llvm-14-doc
+postgresql-doc-15 python-django-doc python-sqlalchemy-doc python3.11-doc sqlite3-doc`, each unpacked with `dpkg-deb -x`,
+without linux-doc-6.1's folder `translations`. Neither side filters by URL or language, and datatrove writes gzip
+without ISA-L.
+"""
 
 import argparse
 import gzip

@@ -1,4 +1,9 @@
-"""Whether the right documents are dropped: the presets' against datatrove's, and MinHash's against exact Jaccard."""
+"""Whether the right documents are dropped: the presets' against datatrove's, and MinHash's against exact Jaccard.
+
+A document is treated alike if both drop it, or both keep it with the same text. The published runs for FineWeb-2 are
+`fineweb ro.txt --lines 20 --every 30 --fineweb-2 ron_Latn.yml` and `fineweb zh.txt --lines 8 --every 12 --fineweb-2
+cmn_Hani.yml`.
+"""
 
 import argparse
 import gzip

@@ -12,7 +12,7 @@ from corpus_assets.config.plug_ins import load_class
 from corpus_assets.config.record import Override, read_record
 from corpus_assets.engine import BY_SOURCE, AnyStep, Corpus, Listing, Partition, Step
 from corpus_assets.errors import SettingsError
-from corpus_assets.migrations import open_out
+from corpus_assets.migrations.out import open_out
 from corpus_assets.steps.base import DropStep, FilterStep, RewriteStep, TextStep
 from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.decontaminate.step import Contaminated

@@ -15,7 +15,7 @@ from corpus_assets.config.branch import branch_name
 from corpus_assets.config.locations import absolute_location, absolute_path, absolute_plug_in, absolute_tokenizer
 from corpus_assets.config.record import read_record, update_record
 from corpus_assets.errors import SettingsError
-from corpus_assets.migrations import open_out
+from corpus_assets.migrations.out import open_out
 from corpus_assets.pipeline import check_settings
 
 _CONFIG_NAME = "corpus.toml"

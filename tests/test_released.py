@@ -20,7 +20,7 @@ from project import NO_TOKENIZERS
 from corpus_assets import Loader
 from corpus_assets.engine import TokenizerTraits
 from corpus_assets.engine.manifests import SPLITS
-from corpus_assets.migrations import migrate
+from corpus_assets.migrations.out import migrate
 from corpus_assets.storage import Disk
 
 pytestmark = pytest.mark.no_runs
@@ -67,7 +67,6 @@ def assert_answers(project, answers):
     assert hashes == answers["sha256"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_commands_that_look_answer_as_they_did_before_and_after_the_migration(project, release):
     answers = unpack(project, release)

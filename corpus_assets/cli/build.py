@@ -19,7 +19,7 @@ from corpus_assets.errors import SettingsError
 from corpus_assets.inspection.report import finish_build
 from corpus_assets.inspection.same_corpus import require_same_corpus
 from corpus_assets.inspection.status import built_sources, is_up_to_date, status
-from corpus_assets.migrations import migrate, open_out
+from corpus_assets.migrations.out import migrate, open_out
 from corpus_assets.pipeline import check_branch, open_corpus
 from corpus_assets.publish.clean_up import prune_store
 from corpus_assets.publish.datasets import begin_record

@@ -16,7 +16,7 @@ from filelock import FileLock
 from corpus_assets.config import Location, Settings
 from corpus_assets.engine.attempts import Attempts
 from corpus_assets.errors import CorpusError, EmptyRawError, SettingsError
-from corpus_assets.migrations import migrate
+from corpus_assets.migrations.out import migrate
 from corpus_assets.orchestration.context import GraphContext
 from corpus_assets.orchestration.definitions import served_definitions
 from corpus_assets.orchestration.instance import close_orphans, dagster_home, explaining_faults, open_instance

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from pyarrow import fs
 
+from corpus_assets.description import DESCRIPTION, Description, parse_description
 from corpus_assets.errors import CorpusError, SettingsError, some_of
 from corpus_assets.loader.folder import Folder
 from corpus_assets.loader.shards import Piece, Row, Rows, pieces_of
-from corpus_assets.migrations import description_in_card
-from corpus_assets.storage.description import DESCRIPTION, Description, parse_description
+from corpus_assets.migrations.cards import description_in_card
 
 _FOOTERS_AT_ONCE = 8
 

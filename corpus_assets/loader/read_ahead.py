@@ -7,7 +7,7 @@ from corpus_assets.prepared import is_dispatching, prepared_dataloader, process_
 
 LOOP_OVER_IT = (
     "Make the Loader with `rank=accelerator.process_index` and `world_size=accelerator.num_processes`, and loop over "
-    "it, or over a DataLoader of it, without `accelerator.prepare`. See docs/loader.md."
+    "it, or over a DataLoader of it, without `accelerator.prepare`. See docs/reference.md."
 )
 
 
@@ -19,7 +19,7 @@ def batches_ahead(loader: Any, is_validation: bool) -> int:
     if prepared.batch_size is not None:
         raise SettingsError(
             "A Loader gives whole batches, and this DataLoader would batch them again. Give it `batch_size=None`. "
-            "For transformers' Trainer, override `get_train_dataloader` to return such a one: see docs/loader.md."
+            "For transformers' Trainer, override `get_train_dataloader` to return such a one: see docs/reference.md."
         )
     # Workers read ahead by any amount, and torchdata takes the state before it reads ahead.
     has_own_state = prepared.num_workers or prepared.use_stateful_dataloader

@@ -14,7 +14,7 @@ from corpus_assets.engine import Corpus
 from corpus_assets.engine.graph import Graph
 from corpus_assets.errors import CorpusError
 from corpus_assets.inspection.same_corpus import require_same_corpus
-from corpus_assets.migrations import migrate, open_out
+from corpus_assets.migrations.out import migrate, open_out
 from corpus_assets.orchestration import private_api
 from corpus_assets.orchestration.names import Names
 from corpus_assets.orchestration.resources import (

@@ -4,6 +4,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
+from corpus_assets.description import DESCRIPTION
 from corpus_assets.engine import AnyManifest, Corpus, Partition
 from corpus_assets.engine.step import M
 from corpus_assets.errors import SettingsError
@@ -11,7 +12,6 @@ from corpus_assets.publish import cards
 from corpus_assets.publish.notes import read_description, write_notes
 from corpus_assets.publish.steps import DatasetManifest, DatasetStep, ExportStep, published_manifests
 from corpus_assets.storage import Store, content_digest
-from corpus_assets.storage.description import DESCRIPTION
 
 
 def datasets(corpus: Corpus, without: Collection[Partition] = ()) -> dict[str, list[DatasetManifest]]:

@@ -11,15 +11,15 @@ from posixpath import dirname
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoFile
 
 from corpus_assets.config import Publish
+from corpus_assets.description import DESCRIPTION, parse_description
 from corpus_assets.engine import Corpus
 from corpus_assets.errors import CorpusError, EmptyRawError, SettingsError, some_of
-from corpus_assets.migrations import description_in_card
+from corpus_assets.migrations.cards import description_in_card
 from corpus_assets.publish.cards import CARD, users_part
 from corpus_assets.publish.datasets import dataset_named
 from corpus_assets.publish.notes import describe, read_description
 from corpus_assets.publish.steps import DatasetStep
 from corpus_assets.storage import Store, chunk_path, digest
-from corpus_assets.storage.description import DESCRIPTION, parse_description
 from corpus_resources.repos import files_in, read_file, with_retries
 
 # The Hub's own limits and advice: https://huggingface.co/docs/hub/storage-limits

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from corpus_assets.description import DESCRIPTION, MADE_WITH, Description, ShardEntry, parse_description
 from corpus_assets.engine import Corpus
 from corpus_assets.publish.cards import (
     CARD,
@@ -17,7 +18,6 @@ from corpus_assets.publish.cards import (
 )
 from corpus_assets.publish.steps import DatasetManifest
 from corpus_assets.storage import Store, chunk_path
-from corpus_assets.storage.description import DESCRIPTION, MADE_WITH, Description, ShardEntry, parse_description
 
 
 def read_description(store: Store, dataset: str) -> Description | None:

@@ -1,4 +1,4 @@
-# Dagster's settings for a deployment. Its folder is DAGSTER_HOME; docs/deployment.md has the commands.
+# Dagster's settings for a deployment. Its folder is DAGSTER_HOME; docs/own-dagster.md has the commands.
 storage:
   postgres:
     postgres_url:

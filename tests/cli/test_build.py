@@ -156,7 +156,7 @@ def test_a_shard_closes_once_it_holds_its_size(project):
     outcome = project.run("build")
     assert "The valid split is empty" in outcome.out
     names = [f"datasets/text/data/main/train-00{number}.json.gz" for number in range(3)]
-    assert sorted(project.published()) == ["datasets/text/README.md", *names]
+    assert sorted(project.published()) == ["datasets/text/README.md", *names, "datasets/text/dataset.json"]
     assert project.load("text").keys() == {"train"}
     assert project.rows("text")[6] == {"id": 6, "text": "0006"}
 

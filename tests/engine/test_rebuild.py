@@ -75,7 +75,7 @@ def test_a_setting_reruns_what_depends_on_it(two_sources):
         ("compute.workers = 1", set()),
         ("tokenizers.gpt2.shard_format = 'jsonl'", {"gpt2/block_shards"}),
         ("tokenizers.gpt2.packing = 'concat'", set()),
-        ("tokenizers.gpt2.packing = 'compact'", BLOCK_ASSETS),
+        ("tokenizers.gpt2.packing = 'compact'", {"gpt2/tokenized", *BLOCK_ASSETS}),
         ("tokenizers.gpt2.reserve_tokens = 1", BLOCK_ASSETS),
         (f"tokenizers.gpt2.name = '{BERT}'", {"gpt2/tokenized", *BLOCK_ASSETS}),
         ("split.seed = 1", {"split_corpus", "text_shards", "gpt2/tokenized", *BLOCK_ASSETS}),

@@ -126,7 +126,7 @@ def test_on_postgres_the_sensor_takes_a_new_object_through_to_the_shards(project
                 query = (
                     '{ runsOrError(filter: {pipelineName: "corpus_update"}) { ... on Runs { results { status } } } }'
                 )
-                wait_for(lambda: graphql(url, query)["runsOrError"]["results"] == [{"status": "SUCCESS"}], 300)
+                wait_for(lambda: graphql(url, query)["runsOrError"]["results"] == [{"status": "SUCCESS"}] * 2, 300)
                 assert assets(url)["corpus/gpt2/block_shards"]["partitionStats"]["numMaterialized"] == 2
         finally:
             kill(daemon)

@@ -26,9 +26,10 @@ def ui(project, *arguments):
 
 
 def updates(url):
-    """The runs of the job `update`, latest first."""
-    query = '{ runsOrError(filter: {pipelineName: "update"}) { ... on Runs { results { id status } } } }'
-    return graphql(url, query)["runsOrError"]["results"]
+    """The runs of the job `update` that the UI or a trigger launched, latest first."""
+    query = '{ runsOrError(filter: {pipelineName: "update"}) { ... on Runs { results { id status tags { key } } } } }'
+    found = graphql(url, query)["runsOrError"]["results"]
+    return [run for run in found if {"key": "corpus-assets/command"} not in run["tags"]]
 
 
 def runs(url):

@@ -225,7 +225,7 @@ def test_publishing_resumes_sends_only_changes_and_removes_stale_shards(project,
     here.uploads_left, _ = 10**9, here.taken()
     project.run("publish", "text", "me/text")
     assert repo.files == mine | uploaded(project, "text")
-    assert len(here.taken("upload")) == len(uploaded(project, "text")) - 1 - 6
+    assert len(here.taken("upload")) == len(uploaded(project, "text")) - 2 - 6
     assert max(here.commit_sizes) == 7
     assert ["README.md" in files for files in repo.commits.values()][-2:] == [False, True]
 

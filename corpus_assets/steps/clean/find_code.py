@@ -2,6 +2,8 @@
 
 Each line is code, prose or neither. A text with much more code than prose is code as a whole, with its comments and
 strings. In any other text, the code is its fenced blocks, its inline code and its lines of code.
+
+A language of mostly bare words, such as Vim script, may be taken for prose.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""The documents that share a key with another. Their sketches are fetched once, and wait in a file on this machine."""
+"""The documents that share a key with another. Their sketches are fetched once, and wait in a file on this machine.
+
+For each of its bands, a document is compared with the first and the latest candidate only.
+"""
 
 from itertools import pairwise
 from typing import IO

@@ -1,4 +1,8 @@
-"""The lines of a chunk's records: which of them may be boilerplate, and the text that is left without some."""
+"""The lines of a chunk's records: which of them may be boilerplate, and the text that is left without some.
+
+A near copy stays whole and is left to MinHash. That is a record in which repeated paragraphs make up most of a long
+text.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

@@ -3,6 +3,9 @@
 The token stream already holds a record's ids between its checkpoints (see `steps.tokenize.row_tokens`). So only a
 fragment's *head*, before its first checkpoint, and its *tail*, after its last, are tokenized again. Most records are
 cut together, a fragment of each in every round. Very long records, and words longer than a block, are cut one by one.
+
+BERT deletes a form feed and joins the words around it, so a cut just before such a pair can leave a block less full
+than it could be.
 """
 
 from bisect import bisect_left, bisect_right

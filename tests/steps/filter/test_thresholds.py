@@ -9,6 +9,7 @@ import pytest
 from project import NO_TOKENIZERS
 from reference import SENTENCES, jsonl
 
+from corpus_assets import pipeline
 from corpus_assets.errors import CorpusError, SettingsError
 from corpus_assets.steps.base.histograms import Chart, merged
 from corpus_assets.steps.filter.rules import judge
@@ -89,17 +90,28 @@ def test_scores_are_thresholded_kept_shown_and_not_computed_again(project):
         ("b.jsonl", {"score": 3.3}),
     ]
     assert "min_score = 1 Drops 4 of 19" in report(project) and "Dropped at 3.3 · b.jsonl:1" in report(project)
+    page = (project.root / "out/report.html").read_text("utf-8")
+    assert 'as <a href="#reason-low_score">low_score</a>' in page and '<h3 id="reason-low_score">' in page
+    (chart,) = re.findall(r'<a href="#(chart-\d+)">chart of min_score = 1</a>', page)
+    assert f'<figure id="{chart}"><figcaption><code>min_score = 1</code>' in page
     metadata = project.materializations("scored_out")[-1][1]
     least, most = (record.data for record in metadata["thresholds"].records)
     assert least["threshold"].startswith("min_score = 1 drops 4 of 19. It would drop 0 at 0.6, 2 at 0.8, 6 at 1.2")
     assert most["threshold"].startswith("max_score = 2.25 drops 2 of 15.") and "┃" in most["histogram"]
-    near = [record.data["verdict"].partition(" by ")[0] for record in metadata["near_thresholds"].records]
+    near = [record.data["verdict"].partition(": ")[0] for record in metadata["near_thresholds"].records]
     assert near[:4] == ["dropped at 0.8", "dropped at 0.9", "passes this rule at 1", "passes this rule at 1.1"]
 
 
 @pytest.mark.slow
 def test_what_a_step_conceals_is_not_shown_near_a_threshold(project, monkeypatch):
-    monkeypatch.setattr(FilteredOut, "conceal", lambda _, text, settings: text.replace("pass\nword", "HIDDEN"))
+    class Hiding(FilteredOut):
+        def conceal(self, text, settings):
+            return text.replace("pass\nword", "HIDDEN")
+
+        judge = FilteredOut().judge  # a worker cannot import this class
+
+    steps = [Hiding() if isinstance(step, FilteredOut) else step for step in pipeline.STEPS]
+    monkeypatch.setattr(pipeline, "STEPS", steps)
     project.write("raw/a.jsonl", jsonl(["no", "My pass\nword is long."]))
     project.write("corpus.toml", "filter.min_chars = 5\n" + NO_TOKENIZERS)
     project.run("build")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from corpus_assets.storage.description import DESCRIPTION
+from corpus_assets.description import DESCRIPTION
 
 _CODE_ENDINGS = (
     ".py .pyi .c .h .cc .cpp .cxx .hpp .cu .cs .java .kt .scala .go .rs .swift .js .mjs .jsx .ts .tsx .vue .css .rb "

@@ -3,6 +3,8 @@
 Its Unicode tables are newer than those of transformers, so it takes a new letter for a letter where transformers does
 not, and normalizes new combining characters. Text with such a character therefore goes to transformers, as does text
 with a byte that the vocabulary lacks.
+
+Many short texts share a call, kept apart by a random added token. The lengths of the tokens tell where spans meet.
 """
 
 import json

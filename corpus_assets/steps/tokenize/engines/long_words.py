@@ -3,6 +3,9 @@
 A run of tokens is what BPE gives for its text exactly if each two neighbours are what it gives for theirs. So where two
 overlapping windows have the same tokens, the one can be joined to the other, even inside a word. That also needs a
 pre-tokenizer that decides by the nearest characters alone, as GPT-2's does.
+
+Under any other tokenizer, a run without a space is tokenized in one call, so time and memory grow faster than its
+length.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,9 @@
-"""The plain engine for a large Unigram vocabulary, for which Rust would take 1 kB a piece in every worker."""
+"""The plain engine for a large Unigram vocabulary, for which Rust would take 1 kB a piece in every worker.
+
+Cutting one block at a time is slow with so few pieces. So a task that gets over 1 MB of such text loads the whole
+vocabulary, which for XLM-R takes some 250 MB more. The amounts are not added up across tasks, or a few long records
+would cost every large build that memory.
+"""
 
 import json
 from typing import Any

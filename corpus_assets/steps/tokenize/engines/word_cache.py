@@ -1,4 +1,9 @@
-"""The engine for any tokenizer with safe split points: it cuts text into words, and tokenizes each word only once."""
+"""The engine for any tokenizer with safe split points: it cuts text into words, and tokenizes each word only once.
+
+The chance that two words share a key is under 10⁻²³. A new word takes transformers 10 to 30 µs, once in each worker, if
+the tokenizer is a BPE or has an added token that text can spell. Numba is not used, since it adds 180 MB to each
+worker.
+"""
 
 import numpy as np
 import xxhash
