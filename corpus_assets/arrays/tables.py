@@ -8,6 +8,8 @@ import pyarrow as pa
 from corpus_assets.errors import PassingError
 from corpus_assets.storage import Disk, Store, TaskOutput, chunk_path
 
+_LIST_START = 17  # one more than a preview shows
+
 
 def write_table(output: TaskOutput, table: pa.Table, key: str | None = None) -> None:
     """Store a table under the task's own key, or under another `key` if the task has several."""
@@ -28,10 +30,14 @@ def read_table(store: Store, key: str) -> pa.Table:
 def first_rows(store: Store, key: str, count: int) -> list[dict[str, Any]]:
     """Return the first rows of a table. A whole book may be one list, so lists are cut before they are converted."""
     table = read_table(store, key)[:count]
-    return [
-        {name: cell.values[:99].to_pylist() if hasattr(cell, "values") else cell.as_py() for name, cell in cells}
-        for cells in (zip(table.column_names, row, strict=True) for row in zip(*table.columns, strict=True))
-    ]
+    columns = {name: _values(table[name]) for name in table.column_names}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _values(column: pa.ChunkedArray) -> list[Any]:
+    if pa.types.is_nested(column.type):
+        return [cell.values[:_LIST_START].to_pylist() for cell in column]
+    return list(column.to_pylist())
 
 
 @lru_cache(6)  # a task comes back to the few tables of its chunk

@@ -1,11 +1,10 @@
 """`corpus-assets build`."""
 
 import signal
-from functools import partial
 from typing import Any
 
+from corpus_assets.cli.start_up import freeze_tokenizers, warm_up_workers
 from corpus_assets.cli.summary import console, errors, print_notes, print_plan, print_shares, print_summary
-from corpus_assets.config import Branch
 from corpus_assets.config.overrides import still_in_force
 from corpus_assets.config.record import Override, read_record, update_record
 from corpus_assets.config.split import Split
@@ -14,7 +13,6 @@ from corpus_assets.engine.attempts import PartitionsError
 from corpus_assets.engine.history import note_build, note_cleared
 from corpus_assets.engine.holdings import Holdings
 from corpus_assets.engine.plan import Plan, plan_build, with_followers
-from corpus_assets.engine.workers import end_extra_process, extra_process
 from corpus_assets.errors import SettingsError
 from corpus_assets.inspection.report import finish_build
 from corpus_assets.inspection.same_corpus import require_same_corpus
@@ -26,14 +24,9 @@ from corpus_assets.publish.datasets import begin_record
 from corpus_assets.publish.losses import actual_losses, describe_losses, planned_losses
 from corpus_assets.publish.take_out import of_unknown_origin, take_out
 from corpus_assets.request import Request, load_request
-from corpus_assets.steps import import_tasks
 from corpus_assets.steps.mix.scope import check_mix
 from corpus_assets.steps.mix.step import planned_shares
 from corpus_assets.steps.split.step import require_records
-from corpus_assets.steps.tokenize.loading import default_loader, freeze_tokenizer
-from corpus_assets.steps.tokenize.reference import import_transformers
-
-_SMALL_CORPUS_WORKERS = 100  # about its MB
 
 
 def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, prune: bool, may_replace: bool) -> None:
@@ -172,44 +165,11 @@ def _prepare_branches(corpus: Corpus) -> None:
     """Load and check the tokenizers before any work, so that a wrong name costs no time and changes nothing."""
     if new := [branch for branch in corpus.settings.tokenizers.values() if not corpus.tokenizers.is_whole(branch)]:
         with console.status("Loading the tokenizer"):
-            _freeze_tokenizers(corpus, new)
+            freeze_tokenizers(corpus, new)
     for name in corpus.settings.tokenizers:
         check_branch(corpus, name)
         for size in corpus.sizes.named(name):
             corpus.sizes.check(name, size)
-
-
-def _freeze_tokenizers(corpus: Corpus, branches: list[Branch]) -> None:
-    """Load tokenizers in the extra process while this one starts Dagster, since each takes seconds.
-
-    That process stays for the checks, unless the build is so long that a new and smaller one is worth its start.
-    """
-    loaders = [*map(default_loader, branches)]
-    try:
-        if not any(branch.options.get("trust_remote_code") for branch in branches):  # such code may need torch
-            extra_process().submit(import_transformers)
-        frozen = extra_process().map(partial(freeze_tokenizer, corpus.tokenizers), branches, loaders)
-        import corpus_assets.cli.progress
-        import corpus_assets.orchestration.update  # noqa: F401
-        from corpus_assets.orchestration.instance import open_instance
-
-        with open_instance(corpus):
-            pass
-        _warm_up(corpus)
-        import_tasks()
-        list(frozen)
-    except BaseException:
-        end_extra_process()
-        raise
-    if corpus.useful_workers > _SMALL_CORPUS_WORKERS:
-        end_extra_process()
-
-
-def _warm_up(corpus: Corpus) -> None:
-    from corpus_resources.pool import Pool
-
-    if not corpus.settings.compute.scheduler:
-        Pool(corpus.settings.compute.workers, corpus.useful_workers).warm_up(import_tasks)
 
 
 def _update(request: Request, corpus: Corpus, plan: Plan) -> None:
@@ -219,7 +179,7 @@ def _update(request: Request, corpus: Corpus, plan: Plan) -> None:
         finish_build(corpus)
         return
     if plan.stale:
-        _warm_up(corpus)
+        warm_up_workers(corpus)
     from corpus_assets.cli.progress import progress_bars
     from corpus_assets.orchestration.context import GraphContext
     from corpus_assets.orchestration.update import run_build

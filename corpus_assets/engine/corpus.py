@@ -33,6 +33,7 @@ class Corpus:
         self.sizes = Sizes(self.store, settings, self.tokenizers)
         self._cached_key = cache(self.cache_key)  # for `as_built`, which is asked for each pair of sources
         self.awaited = cache(self._awaited)
+        self.settings_of_source = cache(settings.of)
 
     @cached_property
     def listing(self) -> Listing:
@@ -78,7 +79,7 @@ class Corpus:
         """Return the settings that hold for a partition, with the packing that its tokenizer calls for."""
         traits = self.traits(partition.branch)
         branch = self.settings.tokenizers[partition.branch].for_model(traits.is_encoder) if traits else None
-        return partition.step.scope.settings(self.settings, partition).with_branch(partition.branch, branch)
+        return partition.step.scope.settings(self, partition).with_branch(partition.branch, branch)
 
     def keyed_settings(self, partition: Partition) -> Settings:
         """Return those of a partition's settings that are in its cache key."""

@@ -120,7 +120,7 @@ class Holdings:
 
 def removal_rules(corpus: Corpus, source: str) -> Iterator[tuple[str, str]]:
     """Yield the name of the setting and a hash, for each rule in the settings that takes text out of a source."""
-    settings = corpus.settings.of(source)
+    settings = corpus.settings_of_source(source)
     for step in corpus.graph.enabled(""):
         for setting, rules in step.takes_out(settings).items():
             yield from ((setting, digest(setting, rule)) for rule in rules)

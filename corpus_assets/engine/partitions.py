@@ -73,9 +73,9 @@ class Scope:
     def subject(self, partition: Partition) -> str:
         return partition.source
 
-    def settings(self, settings: Settings, partition: Partition) -> Settings:
+    def settings(self, corpus: Corpus, partition: Partition) -> Settings:
         """Return the settings as they hold for a partition."""
-        return settings.of(partition.source)
+        return corpus.settings_of_source(partition.source)
 
 
 BY_SOURCE = Scope("source")

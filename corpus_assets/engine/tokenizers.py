@@ -20,11 +20,17 @@ _LIBRARIES = ("transformers", "tokenizers", "gigatoken")
 class Tokenizers:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._known: dict[str, TokenizerTraits] = {}  # every cache key asks for them
 
     def traits(self, branch: Branch) -> TokenizerTraits | None:
         """Return the traits of a branch's tokenizer, or None until it has been frozen as it now is."""
-        saved = self._store.read_json(_traits_name(branch))
-        return TokenizerTraits(**saved) if saved and self._store.stat(_definition_name(saved["digest"])) else None
+        settings = branch.model_dump_json() + str(branch.loader)
+        if settings not in self._known:
+            saved = self._store.read_json(_traits_name(branch))
+            if not (saved and self._store.stat(_definition_name(saved["digest"]))):
+                return None
+            self._known[settings] = TokenizerTraits(**saved)
+        return self._known[settings]
 
     def is_whole(self, branch: Branch) -> bool:
         """Return whether a tokenizer has been frozen and its files are undamaged. They are named by their hashes."""
@@ -46,6 +52,7 @@ class Tokenizers:
             return file.read().decode()
 
     def put(self, branch: Branch, definition: str, traits: TokenizerTraits, original: str) -> None:
+        self._known.clear()
         content = xxhash.xxh3_128_hexdigest(original.encode())
         self._store.write_text(_definition_name(traits.digest), definition)
         self._store.write_text(_definition_name(content), original)

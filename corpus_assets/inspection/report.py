@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,14 +42,18 @@ def finish_build(corpus: Corpus) -> None:
     saved.save()
 
 
-def _template(corpus: Corpus) -> "jinja2.Template":
+@cache
+def templates() -> "jinja2.Environment":
+    """Return the templates, compiled. Each value passes the function `readable` that a page is rendered with."""
     import jinja2  # not at the top, so that a build starts its workers sooner
 
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
-    templates = jinja2.Environment(
-        loader=loader, autoescape=True, trim_blocks=True, finalize=partial(_readable, corpus)
-    )
-    return templates.get_template("report.html.j2")
+    folder = Path(__file__).parent
+    finalize = jinja2.pass_context(lambda page, value: page["readable"](value))
+    loader = jinja2.FileSystemLoader(folder)
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, finalize=finalize)
+    for file in folder.glob("*.j2"):
+        environment.get_template(file.name)
+    return environment
 
 
 def _render(corpus: Corpus, saved: SavedExamples) -> str:
@@ -65,18 +69,23 @@ def _render(corpus: Corpus, saved: SavedExamples) -> str:
         )
     # Each tokenizer is sampled at one size, since the others begin alike.
     smallest = {manifests[0].partition.branch: (name, manifests) for name, manifests in reversed(blocks.items())}
-    return _template(corpus).render(
-        report,
-        notes=[*lagging(report), *report["warnings"]],
-        dropped=Counter(add_counts(source["dropped"] for source in report["sources"].values())).most_common(),
-        mixes=mixes,
-        charts=charts,
-        thresholds=thresholds.charts(corpus),
-        number=number,
-        rules=rules_by_reason(corpus, saved),
-        changes=[*_changes(corpus, cleaned)],
-        rewrites=rewrites(corpus),
-        samples=[(name, shown_blocks(corpus, manifests)) for name, manifests in reversed(smallest.values())],
+    return (
+        templates()
+        .get_template("report.html.j2")
+        .render(
+            report,
+            readable=partial(_readable, corpus),
+            notes=[*lagging(report), *report["warnings"]],
+            dropped=Counter(add_counts(source["dropped"] for source in report["sources"].values())).most_common(),
+            mixes=mixes,
+            charts=charts,
+            thresholds=thresholds.charts(corpus),
+            number=number,
+            rules=rules_by_reason(corpus, saved),
+            changes=[*_changes(corpus, cleaned)],
+            rewrites=rewrites(corpus),
+            samples=[(name, shown_blocks(corpus, manifests)) for name, manifests in reversed(smallest.values())],
+        )
     )
 
 

@@ -19,8 +19,8 @@ from corpus_assets.steps.pack.step import PackedBlocks
 from corpus_assets.steps.split.records import SplitRecords
 from corpus_assets.steps.split.step import SplitCorpus
 from corpus_assets.steps.tokenize.stored import row_spans, text_length
-from corpus_assets.steps.write.shards import row_at
 from corpus_assets.steps.write.step import BlockShards
+from corpus_assets.steps.write.stored import row_at
 from corpus_assets.storage import Store
 
 Lines = list[tuple[int, int]]  # a record's number in the split of its source, and a line of that record, from 0

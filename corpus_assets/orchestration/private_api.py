@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -76,41 +77,79 @@ def last_checks(instance: dg.DagsterInstance, keys: list[dg.AssetCheckKey]) -> d
 
 
 @contextmanager
-def quick_event_log(instance: dg.DagsterInstance) -> Iterator[None]:
-    """Keep the connections to a SQLite event log open meanwhile.
-
-    Dagster makes a new engine for each statement, compiles the statement again, and syncs the disk as it closes. That
-    is nine tenths of what an event costs.
-    """
+def quick_event_log(instance: dg.DagsterInstance) -> Iterator[Callable[[], None]]:
+    """Make a SQLite event log quick meanwhile. Yields a function to call often, which stores the events that wait."""
     from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventLogStorage
-    from sqlalchemy import create_engine
 
-    storage: Any = instance.event_log_storage
-    if type(storage) is not SqliteEventLogStorage or "_connect" in vars(storage):
-        yield
+    if type(instance.event_log_storage) is not SqliteEventLogStorage:
+        yield lambda: None
         return
-    plain, connections = storage._connect, {}
+    with closing(_QuickLog(instance.event_log_storage)) as log:
+        yield log.store_overdue
+
+
+class _QuickLog:
+    """Stands in for three methods of the storage, to keep connections open and to store materializations in batches.
+
+    Dagster makes a new engine for each statement, and syncs the disk and rewrites the asset's row for each event. For
+    hundreds of sources, that would take longer than the build.
+    """
+
+    def __init__(self, storage: Any) -> None:
+        self._storage, self._plain_connect, self._plain_store = storage, storage._connect, storage.store_event
+        self._connections: dict[str, Any] = {}
+        self._waiting: list[dg.EventLogEntry] = []
+        self._methods = {"_connect": self._connect, "store_event": self._store, "has_table": cache(storage.has_table)}
+        vars(storage).update(self._methods)
+
+    def store_overdue(self) -> None:
+        if self._waiting and time.time() > self._waiting[0].timestamp + 1:
+            self._store_waiting()
+
+    def close(self) -> None:
+        try:
+            self._store_waiting()
+        finally:
+            for name in self._methods:
+                delattr(self._storage, name)
+            for connection in self._connections.values():
+                connection.close()
+                connection.engine.dispose()
+
+    def _store(self, event: dg.EventLogEntry) -> None:
+        if event.asset_materialization:
+            self._waiting.append(event)
+        else:
+            self._plain_store(event)
 
     @contextmanager
-    def connect(shard: str) -> Iterator[Any]:
-        if shard not in connections:
-            with plain(shard):  # it creates the tables
-                pass
-            engine = create_engine(storage.conn_string_for_shard(shard), connect_args={"timeout": 30})
-            connections[shard] = engine.connect()
-            with connections[shard].begin():  # the log is in WAL mode, where a power cut then loses only its end
-                connections[shard].exec_driver_sql("PRAGMA synchronous = NORMAL")
-        with storage._db_lock, connections[shard].begin():
-            yield connections[shard]
+    def _connect(self, shard: str) -> Iterator[Any]:
+        from sqlalchemy import create_engine
 
-    storage._connect = connect  # type: ignore[method-assign]
-    try:
-        yield
-    finally:
-        del storage._connect
-        for connection in connections.values():
-            connection.close()
-            connection.engine.dispose()
+        self._store_waiting()  # so that the order stays, and every query sees them
+        if shard not in self._connections:
+            with self._plain_connect(shard):  # it creates the tables
+                engine = create_engine(self._storage.conn_string_for_shard(shard), connect_args={"timeout": 30})
+                connection = self._connections[shard] = engine.connect()
+                with connection.begin():  # the log is in WAL mode, where a power cut then loses only its end
+                    connection.exec_driver_sql("PRAGMA synchronous = NORMAL")
+        with self._storage._db_lock, self._connections[shard].begin():
+            yield self._connections[shard]
+
+    def _store_waiting(self) -> None:
+        storage, events, self._waiting = self._storage, self._waiting, []
+        if not events:
+            return
+        inserts = [*map(storage.prepare_insert_event, events)]
+        with storage.run_connection(events[0].run_id) as log:
+            for insert in inserts:
+                log.execute(insert)
+        with storage.index_connection() as index:
+            ids = [index.execute(insert).inserted_primary_key[0] for insert in inserts]
+        storage.store_asset_event_tags(events, ids)
+        latest = {event.get_dagster_event().asset_key: (event, id_) for event, id_ in zip(events, ids, strict=True)}
+        for event, id_ in latest.values():
+            storage.store_asset_event(event, id_)
 
 
 def delete_asset_events(instance: dg.DagsterInstance, assets: Collection[dg.AssetKey]) -> None:

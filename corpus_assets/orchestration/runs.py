@@ -55,7 +55,7 @@ def run_plan(events: Events, plan: Plan, compute: ComputeResource, audience: Aud
     failed: set[str] = set()
     try:
         with (
-            private_api.quick_event_log(instance),
+            private_api.quick_event_log(instance) as store_overdue,
             closing(carry_out(corpus, plan, open_pool, audience.progress)) as work,
         ):
             for outcomes in work:
@@ -65,6 +65,7 @@ def run_plan(events: Events, plan: Plan, compute: ComputeResource, audience: Aud
                 if now_failed and events.subjects_under_way - failed:
                     names = ", ".join(sorted(now_failed))
                     audience.tell(f"{names} failed, and the cause follows at the end. Going on with the rest.")
+                store_overdue()
                 audience.look_up()
     except Exception as error:
         if explain(error):

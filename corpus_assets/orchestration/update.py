@@ -84,7 +84,7 @@ def run_build(names: Names, corpus: Corpus, plan: Plan, tell: Callable[[str], No
     def job() -> None:
         run()
 
-    with explaining_faults(corpus), open_instance(corpus) as instance, private_api.quick_event_log(instance):
+    with explaining_faults(corpus), open_instance(corpus) as instance:
         close_orphans(instance, names.of_build)
         try:
             job.execute_in_process(_QUIET, instance, tags=names.of_build)

@@ -23,8 +23,8 @@ from project import Threads, freeze_here, without_dagster
 from reference import LINE_ENDS, tokenizer
 
 from corpus_assets.cli import build
-from corpus_assets.cli.build import _freeze_tokenizers
 from corpus_assets.cli.main import main
+from corpus_assets.cli.start_up import freeze_tokenizers
 from corpus_assets.engine import workers
 from corpus_resources import pool
 from corpus_resources.compute import ComputeResource
@@ -47,7 +47,7 @@ def dying_build(folder, changes):
 
     os.chdir(folder)
     ComputeResource.pool, pool.Pool.warm_up, workers._extra = lambda *_: Threads(2), lambda *_: None, [Threads(1)]
-    build._freeze_tokenizers = freeze_here
+    build.freeze_tokenizers = freeze_here
     sys.argv = ["corpus-assets", "build"]
     sys.stdout = sys.stderr = Path("killed.log").open("w")  # noqa: SIM115
     sys.addaudithook(count)
@@ -131,7 +131,7 @@ class Watch:
         shutil.rmtree("fresh", ignore_errors=True)
         with self.monkeypatch.context() as patch:
             without_dagster(patch.setattr)
-            patch.setattr(build, "_freeze_tokenizers", freeze_here)
+            patch.setattr(build, "freeze_tokenizers", freeze_here)
             afresh = self.project.run("build", "-o", "fresh", *flags, code=None)
         assert bool(outcome.code) == bool(afresh.code), afresh
         self.assert_no_leak(flags)
@@ -179,7 +179,7 @@ def model(tmp_path_factory):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", "8"))))
 def test_any_history(project, monkeypatch, model, seed):
-    monkeypatch.setattr(build, "_freeze_tokenizers", _freeze_tokenizers)
+    monkeypatch.setattr(build, "freeze_tokenizers", freeze_tokenizers)
     folders = Path(__file__).parent, Path(__file__).parents[1] / "support"
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, folders)))  # for the fork server
     history = History(project, seed, model)

@@ -83,7 +83,7 @@ def without_dagster(set_attribute):
 class Project:
     def __init__(self, root, monkeypatch, capsys):
         self.root, self._monkeypatch, self._capsys = root, monkeypatch, capsys
-        monkeypatch.setattr("corpus_assets.cli.build._freeze_tokenizers", freeze_here)
+        monkeypatch.setattr("corpus_assets.cli.build.freeze_tokenizers", freeze_here)
 
     def write(self, name, content):
         path = self.root / name

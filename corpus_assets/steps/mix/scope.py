@@ -29,8 +29,8 @@ class ByMix(Scope):
     def subject(self, partition: Partition) -> str:
         return f"mix/{partition.name}"  # no source has a slash
 
-    def settings(self, settings: Settings, partition: Partition) -> Settings:
-        return settings.of("").with_mix(partition.name)
+    def settings(self, corpus: Corpus, partition: Partition) -> Settings:
+        return corpus.settings_of_source("").with_mix(partition.name)
 
 
 class MixedSources(Dep):

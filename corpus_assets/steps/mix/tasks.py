@@ -19,7 +19,8 @@ from corpus_assets.steps.mix.order import draw, interleave, largest_drift
 from corpus_assets.steps.mix.step import STRETCH, Blocks, Draw, Gathered, MixPlan, Parcel, Scattered
 from corpus_assets.steps.pack.plans import block_lengths
 from corpus_assets.steps.pack.step import BlockSpec
-from corpus_assets.steps.write.shards import row_at, row_groups, write_shard
+from corpus_assets.steps.write.shards import write_shard
+from corpus_assets.steps.write.stored import row_at, row_groups
 from corpus_assets.steps.wwm.stored import load_vocabulary
 from corpus_assets.storage import Store, TaskOutput, chunk_path
 

@@ -1,13 +1,22 @@
 """Loading a branch's tokenizer into the store, once."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from corpus_assets.config import Branch
 from corpus_assets.engine.tokenizers import Tokenizers
 from corpus_assets.errors import CorpusError, SettingsError, TokenizerError
+from corpus_assets.lazy import lazy
 from corpus_resources.pretrained import load_pretrained
+
+if TYPE_CHECKING:
+    from corpus_assets.steps.tokenize.engines import giga
+    from corpus_assets.steps.tokenize.freezing import freeze as freezing
+else:
+    giga = lazy("corpus_assets.steps.tokenize.engines.giga")
+    freezing = lazy("corpus_assets.steps.tokenize.freezing.freeze")
 
 
 def default_loader(branch: Branch) -> Callable[[], Any]:
@@ -21,20 +30,23 @@ def default_loader(branch: Branch) -> Callable[[], Any]:
 
 def freeze_tokenizer(tokenizers: Tokenizers, branch: Branch, load: Callable[[], Any]) -> None:
     """Load a transformers tokenizer, and store it frozen, with its traits and its original form."""
-    from corpus_assets.steps.tokenize.freezing.freeze import freeze, lower_case_if_needed
-
     lower_cased, original = False, ""
 
     def prepared() -> Any:
         """Return the tokenizer with no reference left here, so that `freeze` can free its memory."""
         nonlocal lower_cased, original
-        tokenizer = load()
+        with ThreadPoolExecutor(1) as meanwhile:  # loading waits for the Hub
+            meanwhile.submit(giga.prepare)
+            tokenizer = load()
         if hasattr(tokenizer, "backend_tokenizer"):
-            lower_cased, original = lower_case_if_needed(tokenizer, branch), tokenizer.backend_tokenizer.to_str()
+            lower_cased, original = (
+                freezing.lower_case_if_needed(tokenizer, branch),
+                tokenizer.backend_tokenizer.to_str(),
+            )
         return tokenizer
 
     try:
-        definition, traits = freeze(prepared(), branch)
+        definition, traits = freezing.freeze(prepared(), branch)
     except CorpusError:
         raise
     except Exception as error:  # transformers raises all kinds for a name, a folder or an option that it cannot use

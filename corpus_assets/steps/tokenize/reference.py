@@ -43,6 +43,11 @@ def import_transformers() -> None:
         gc.freeze()  # as in `import_tasks`
 
 
+def load_reference(store: Store, branch: Branch) -> None:
+    """Get ready for `compare_samples`, while the workers are still cleaning."""
+    _load(store, Tokenizers(store).original(branch))
+
+
 def compare_samples(
     output: TaskOutput, files: list[str], original: str, branch: Branch, traits: TokenizerTraits
 ) -> CheckResult:

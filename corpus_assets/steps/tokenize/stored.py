@@ -23,6 +23,10 @@ def load_engine(store: Store, traits: TokenizerTraits, name: EngineName) -> Engi
     return _loaded.engines[traits](name)
 
 
+def preload_engine(store: Store, traits: TokenizerTraits) -> None:
+    load_engine(store, traits, traits.engine)
+
+
 class _Loaded(threading.local):
     """The engines of one thread. They have state, and a Dask worker may have several threads."""
 

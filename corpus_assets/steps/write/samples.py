@@ -15,7 +15,7 @@ from corpus_assets.steps.tokenize.document_tokens import document_edges
 from corpus_assets.steps.tokenize.reference import Sample, write_samples
 from corpus_assets.steps.tokenize.stored import row_spans
 from corpus_assets.steps.tokenize.tasks import START_BYTES, sample_of_rows
-from corpus_assets.steps.write.shards import first_rows
+from corpus_assets.steps.write.stored import first_rows
 from corpus_assets.steps.wwm.stored import load_vocabulary
 from corpus_assets.storage import Store, TaskOutput
 

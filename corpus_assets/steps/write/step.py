@@ -31,13 +31,13 @@ from corpus_assets.steps.wwm.step import FORM_COLUMNS, FORM_SUMMARIES, WwmBlocks
 from corpus_assets.storage import Store, version_of
 
 if TYPE_CHECKING:
-    from corpus_assets.steps.write import samples, tasks
-    from corpus_assets.steps.write import shards as stored_shards
+    from corpus_assets.steps.write import samples, stored, tasks, text_plans
     from corpus_assets.steps.wwm import tasks as wwm_tasks
 else:
     tasks = lazy("corpus_assets.steps.write.tasks")
+    text_plans = lazy("corpus_assets.steps.write.text_plans")
     samples = lazy("corpus_assets.steps.write.samples")
-    stored_shards = lazy("corpus_assets.steps.write.shards")
+    stored = lazy("corpus_assets.steps.write.stored")
     wwm_tasks = lazy("corpus_assets.steps.wwm.tasks")
 
 _SUMMARIES = {
@@ -64,7 +64,7 @@ class _ShardsStep(DatasetStep):
         return card_settings(settings, partition, traits)
 
     def preview(self, store: Store, manifest: DatasetManifest) -> Preview:
-        return {"sample": stored_shards.first_rows(store, manifest.parts[0], SAMPLE_ROWS)}
+        return {"sample": stored.first_rows(store, manifest.parts[0], SAMPLE_ROWS)}
 
     def manifest(
         self, context: StepContext, splits: Sequence[SplitName], written: Sequence[WrittenShard], summary: str
@@ -113,7 +113,7 @@ class TextShards(_ShardsStep):
     def run(self, context: StepContext) -> DatasetManifest:
         limit, columns = context.settings[Shards].size_bytes, _kept_columns(context.corpus.settings)
         splits = by_split(context.input(SplitCorpus).parts)
-        plans = [plan for chunks in splits for plan in tasks.plan_shards(context.store, chunks, limit)]
+        plans = [plan for chunks in splits for plan in text_plans.plan_shards(context.store, chunks, limit)]
         written = context.compute(
             Task(
                 "write",

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.arrays import Ragged, read_table
-from corpus_assets.arrays.lengths import shard_ends
 from corpus_assets.engine.traits import unspellable_name
 from corpus_assets.publish.steps import BlockPreviews, ShardFile
 from corpus_assets.steps.base.text import KEPT
@@ -17,36 +16,17 @@ from corpus_assets.steps.pack.step import BlockSpec, PlannedShard
 from corpus_assets.steps.pack.tasks import DocumentBlockBuilder
 from corpus_assets.steps.read.records.parse import ARROW_TYPES
 from corpus_assets.steps.split.records import SplitRecords
-from corpus_assets.steps.split.step import SplitChunk
 from corpus_assets.steps.tokenize.engines import Transformers
 from corpus_assets.steps.tokenize.stored import load_engine
-from corpus_assets.steps.write.shards import first_rows, write_shard
+from corpus_assets.steps.write.shards import write_shard
 from corpus_assets.steps.write.step import TextShardPlan, WrittenShard
+from corpus_assets.steps.write.stored import first_rows
 from corpus_assets.steps.wwm.stored import load_vocabulary
 from corpus_assets.steps.wwm.token_marks import FORMS
-from corpus_assets.storage import Store, TaskOutput
+from corpus_assets.storage import TaskOutput
 
 _PREVIEW_BLOCKS, _PREVIEW_TOKENS = 2, 160
 _RENAMED_SPECIAL = re.compile(unspellable_name(r"(\d+)"))
-
-
-def plan_shards(store: Store, chunks: list[SplitChunk], limit: int) -> list[TextShardPlan]:
-    """Divide the records of one split into shards of `limit` bytes."""
-    plans, held = [TextShardPlan(split=chunks[0]["split"], spans=[], first_id=0, rows=0)], 0
-    for chunk in chunks:
-        if held + chunk["bytes"] < limit:  # no shard ends in it, so it need not be read
-            ends, held = list[int](), held + chunk["bytes"]
-        else:
-            ends, held = shard_ends(SplitRecords(store, chunk).mask_column("bytes").astype(np.int64), held, limit)
-        for start, end in zip([0, *ends], [*ends, chunk["rows"]], strict=True):
-            if start:
-                plans.append(
-                    plans[-1] | {"spans": [], "first_id": plans[-1]["first_id"] + plans[-1]["rows"], "rows": 0}
-                )
-            if start < end:
-                plans[-1]["spans"].append((chunk, start, end))
-                plans[-1]["rows"] += end - start
-    return [plan for plan in plans if plan["rows"]]
 
 
 def write_text_shard(output: TaskOutput, plan: TextShardPlan, columns: Mapping[str, str]) -> WrittenShard:

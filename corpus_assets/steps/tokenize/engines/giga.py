@@ -161,6 +161,13 @@ class SafeCharacters:
         return np.where(characters <= self._highs[runs], runs, -1)
 
 
+def prepare() -> None:
+    """Do ahead what every first use of this engine waits for, whatever the tokenizer."""
+    import gigatoken  # noqa: F401
+
+    SafeCharacters(normalizes=False).unsafe_rows(Ragged.from_texts(["é"]))
+
+
 def _lacking_bytes(tokenizer: tokenizers.Tokenizer) -> dict[int, str]:
     """Return the bytes that a byte-level BPE skips for want of a token, as SmolLM2's does, and how it spells them."""
     alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())

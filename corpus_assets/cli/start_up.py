@@ -1,0 +1,68 @@
+"""The first seconds of a build. Transformers, Dagster and the workers' libraries are slow to load, so they overlap."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from corpus_assets.config import Branch
+from corpus_assets.engine import Corpus
+from corpus_assets.engine.workers import end_extra_process, extra_process
+from corpus_assets.inspection.report import templates
+from corpus_assets.lazy import lazy
+from corpus_assets.steps import import_tasks
+from corpus_assets.steps.tokenize.loading import default_loader, freeze_tokenizer
+from corpus_assets.steps.tokenize.reference import import_transformers, load_reference
+
+if TYPE_CHECKING:
+    from corpus_assets.steps.tokenize import stored
+    from corpus_assets.steps.tokenize.engines import giga
+else:
+    giga = lazy("corpus_assets.steps.tokenize.engines.giga")
+    stored = lazy("corpus_assets.steps.tokenize.stored")
+
+_SMALL_CORPUS_WORKERS = 100  # about its MB
+_NEEDED_LATER = ["cli.progress", "orchestration.update", "steps.write.stored", "inspection.dropped"]
+
+
+def freeze_tokenizers(corpus: Corpus, branches: list[Branch]) -> None:
+    """Load tokenizers in the extra process while this one gets ready.
+
+    That process stays for the checks, unless the build is so long that a new and smaller one is worth its start.
+    """
+    loaders = [*map(default_loader, branches)]
+    try:
+        if not any(branch.options.get("trust_remote_code") for branch in branches):  # such code may need torch
+            extra_process().submit(import_transformers)
+        frozen = extra_process().map(partial(freeze_tokenizer, corpus.tokenizers), branches, loaders)
+        _get_ready(corpus)
+        list(frozen)
+    except BaseException:
+        end_extra_process()
+        raise
+    if corpus.useful_workers > _SMALL_CORPUS_WORKERS:
+        end_extra_process()
+    elif corpus.useful_workers == 1:  # there is so little to clean that the tokenizer is needed at once
+        extra_process().submit(load_reference, corpus.store, branches[0])
+        traits = corpus.tokenizers.traits(branches[0])
+        assert traits
+        warm_up_workers(corpus, partial(stored.preload_engine, corpus.store, traits))
+
+
+def warm_up_workers(corpus: Corpus, function: Callable[[], None] = import_tasks) -> None:
+    from corpus_resources.pool import Pool
+
+    if not corpus.settings.compute.scheduler:
+        Pool(corpus.settings.compute.workers, corpus.useful_workers).warm_up(function)
+
+
+def _get_ready(corpus: Corpus) -> None:
+    from corpus_assets.orchestration.instance import open_instance
+
+    with open_instance(corpus):
+        warm_up_workers(corpus)
+    if corpus.useful_workers == 1:
+        warm_up_workers(corpus, giga.prepare)
+    for module in _NEEDED_LATER:
+        import_module(f"corpus_assets.{module}")
+    templates()
