@@ -12,6 +12,8 @@ from contextlib import suppress
 
 import psutil
 
+from corpus_assets.cli.run_log import shortened
+
 _GRACE_SECONDS = 10
 
 
@@ -20,10 +22,10 @@ def supervise(command: list[str]) -> int:
     ending = threading.Event()
 
     def relay() -> None:
-        for line in server.stdout or ():
+        for line in shortened(line.decode(errors="replace") for line in server.stdout or ()):
             if not ending.is_set():
                 with suppress(OSError):
-                    os.write(sys.stderr.fileno(), line)
+                    os.write(sys.stderr.fileno(), line.encode())
 
     def wait_for_parent() -> None:
         os.read(sys.stdin.fileno(), 1)

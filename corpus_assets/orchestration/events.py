@@ -36,7 +36,8 @@ class Events:
         self._versions = versions.Versions(context.instance, names, corpus)
         is_of_assets = isinstance(context, dg.AssetExecutionContext)
         self._selected_checks = {*context.selected_asset_check_keys} if is_of_assets else set()
-        self._may_fail_run = is_of_assets and not context.selected_asset_keys
+        self._is_of_checks_alone = is_of_assets and not context.selected_asset_keys
+        self._given: set[dg.AssetKey] = set()  # the outputs so far
 
     @property
     def subjects_under_way(self) -> set[str]:
@@ -86,15 +87,22 @@ class Events:
             for partition, outcome in as_output.items():
                 entries = self._described.of(outcome)
                 self.context.add_asset_metadata(entries, asset_key=key, partition_key=to_key(partition))
+            self._given.add(key)
             yield dg.MaterializeResult(asset_key=key, data_version=self._versions.data_version(as_output.values()))
         self._versions.forget(key)
 
     def _checks(self, evaluations: Iterable[dg.AssetCheckEvaluation]) -> Iterator[Event]:
-        """Yield these results. A red one may be about another source, so it fails only a run of checks alone."""
+        """Yield these results, as outputs of the run where they go with its assets, and as plain events otherwise.
+
+        An error would fail the run, though it may be about another source. And Dagster ties an output to the run's
+        partition, so it would read "Not Evaluated" on an asset that the run did not materialize.
+        """
         for found in evaluations:
             is_selected = found.asset_check_key in self._selected_checks
             self._selected_checks.discard(found.asset_check_key)
-            if is_selected and (found.passed or self._may_fail_run):
+            is_harmless = found.passed or found.severity == dg.AssetCheckSeverity.WARN
+            goes_with_asset = is_harmless and found.asset_key in self._given
+            if is_selected and (goes_with_asset or self._is_of_checks_alone):
                 yield dg.AssetCheckResult(
                     asset_key=found.asset_key,
                     check_name=found.check_name,

@@ -21,8 +21,14 @@ def built(url, asset):
     return assets(url)[asset]["partitionStats"]["numMaterialized"]
 
 
-def ui(project, *arguments):
-    return serving(sys.executable, "-m", "corpus_assets", "ui", *arguments, cwd=project.root)
+def ui(project, *arguments, terminal=None):
+    return serving(sys.executable, "-m", "corpus_assets", "ui", *arguments, cwd=project.root, stderr=terminal)
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    with (tmp_path / "terminal.log").open("w") as file:
+        yield file
 
 
 def updates(url):
@@ -34,6 +40,12 @@ def updates(url):
 
 def runs(url):
     return graphql(url, "{ runsOrError { ... on Runs { results { id jobName status } } } }")["runsOrError"]["results"]
+
+
+def last_cron_tick(url):
+    query = """{ repositoriesOrError { ... on RepositoryConnection { nodes {
+        schedules { scheduleState { ticks(limit: 1) { skipReason } } } } } } }"""
+    return str(graphql(url, query)["repositoriesOrError"])
 
 
 def run_processes(server):
@@ -87,20 +99,90 @@ def test_no_process_outlives_a_killed_ui(project):
         assert all(one.status() == psutil.STATUS_ZOMBIE for one in psutil.wait_procs(processes, 15)[1])
 
 
+def launch_a_new_size(page, url, size, sources):
+    page.goto(f"{url}/jobs")
+    page.get_by_role("link", name="gpt2_by_size").click()
+    page.get_by_role("button", name="Materialize all").click()
+    page.get_by_role("button", name="Add a partition").first.click()
+    page.get_by_role("dialog").last.get_by_role("textbox").fill(size)
+    page.get_by_role("button", name="Save").click()
+    for keys in ([size], sources):
+        page.get_by_text("Select a partition or create one").first.click()
+        for key in keys:
+            page.get_by_role("menuitem").filter(has=page.get_by_text(key, exact=True)).click()
+        page.get_by_text("Launch runs to materialize").click()
+    page.get_by_role("button", name=re.compile("Launch")).last.click()
+
+
+def launch_with_bert(page):
+    page.get_by_text("openai-community/gpt2").wait_for()
+    page.evaluate(
+        "name => { const editor = document.querySelector('.CodeMirror').CodeMirror;"
+        " editor.setValue(editor.getValue().replace('openai-community/gpt2', name)) }",
+        BERT,
+    )
+    time.sleep(2)  # the Launchpad takes up an edit after a pause
+    page.get_by_role("button", name=re.compile("^(Launch Run|Materialize)$")).last.click()
+
+
+def checks_not_green(url):
+    query = """{ assetNodes { assetKey { path } assetChecksOrError { ... on AssetChecks {
+        checks { name executionForLatestMaterialization { status } } } } } }"""
+    return {
+        ("/".join(node["assetKey"]["path"]), check["name"]): check["executionForLatestMaterialization"]
+        for node in graphql(url, query)["assetNodes"]
+        for check in node["assetChecksOrError"]["checks"]
+        if check["executionForLatestMaterialization"] != {"status": "SUCCEEDED"}
+    }
+
+
+def backfills(url):
+    query = "{ partitionBackfillsOrError { ... on PartitionBackfills { results { status } } } }"
+    return [one["status"] for one in graphql(url, query)["partitionBackfillsOrError"]["results"]]
+
+
+def test_a_backfill_of_a_size_that_cannot_work_fails_with_our_message_and_changes_nothing(project, terminal):
+    project.write("raw/a/1.txt", "red fox")
+    project.write("raw/b/1.txt", "blue")
+    project.write("corpus.toml", "schedule.watch = false\ntokenizers.gpt2.block_sizes = [16]")
+    project.run("build")
+    before = project.published()
+    with ui(project, terminal=terminal) as (url, _), browser_page() as page:
+        for count, size in enumerate(("abc", "99999999"), 1):
+            launch_a_new_size(page, url, size, ["a", "b"])
+            wait_for(lambda count=count: backfills(url) == ["COMPLETED_FAILED"] * count)
+            wait_for(lambda: assets(url)["gpt2/block_shards"]["partitionKeys"] == ["16|a", "16|b"])
+            assert not checks_not_green(url)
+        assert [built(url, asset) for asset in assets(url)] == [2] * 7
+    printed = Path(terminal.name).read_text()
+    assert "not 'abc'" in printed and "Block size 99999999 cannot work" in printed
+    assert 'File "' not in printed
+    assert project.published() == before
+
+
+def test_another_tokenizer_for_one_partition_leaves_the_checks_of_the_first_as_they_were(project):
+    project.write("raw/a/1.txt", "red fox")
+    project.write("corpus.toml", "schedule.watch = false\ntokenizers.gpt2.block_sizes = [1024]")
+    project.run("build")
+    project.write("raw/b/1.txt", "blue")
+    project.run("build")
+    with ui(project) as (url, _), browser_page() as page:
+        page.goto(f"{url}/jobs")
+        page.get_by_role("link", name="gpt2_by_size").click()
+        page.get_by_role("button", name="Materialize all").click(modifiers=["Shift"])
+        page.get_by_placeholder("Partition").click()
+        page.get_by_role("menuitem", name="1024|a").click()
+        launch_with_bert(page)
+        wait_for(lambda: "bert-base-uncased/block_shards" in assets(url) and runs(url)[0]["status"] == "SUCCESS")
+        assert not [asset for asset, _ in checks_not_green(url) if not asset.startswith("bert")]
+    datasets = {folder.name for folder in (project.root / "out/datasets").iterdir()}
+    assert datasets == {"text", "gpt2-1024", "bert-base-uncased-512"}
+
+
 def test_a_block_size_is_added_and_backfilled_for_one_source_by_clicks(project):
     project.run("build", "-c", SAMPLE / "corpus.toml", "-o", "out")
     with ui(project, "-c", SAMPLE / "corpus.toml", "-o", "out") as (url, _), browser_page() as page:
-        page.goto(f"{url}/jobs")
-        page.get_by_role("link", name="gpt2_by_size").click()
-        page.get_by_role("button", name="Materialize all").click()
-        page.get_by_role("button", name="Add a partition").first.click()
-        page.get_by_role("dialog").last.get_by_role("textbox").fill("48")
-        page.get_by_role("button", name="Save").click()
-        for key in ("48", "english"):
-            page.get_by_text("Select a partition or create one").first.click()
-            page.get_by_role("menuitem", name=key).click()
-            page.get_by_text("Launch runs to materialize").click()
-        page.get_by_role("button", name="Launch 1 run").click()
+        launch_a_new_size(page, url, "48", ["english"])
         wait_for(lambda: built(url, "gpt2/block_shards") == 7)
 
         page.goto(f"{url}/assets/gpt2/block_shards?view=partitions&partition=48%7Cenglish")
@@ -212,24 +294,40 @@ def test_a_cron_run_that_is_terminated_ends_its_workers_and_is_not_started_again
         assert workers
         assert not psutil.wait_procs(workers, 10)[1]
         wait_for(lambda: updates(url)[0]["status"] == "CANCELED", 30)
-        query = """{ repositoriesOrError { ... on RepositoryConnection { nodes {
-            schedules { scheduleState { ticks(limit: 1) { skipReason } } } } } } }"""
-        wait_for(lambda: "main was stopped" in str(graphql(url, query)))
+        wait_for(lambda: "main was stopped" in last_cron_tick(url))
         assert len(updates(url)) == 1
         assert {run["status"] for run in runs(url)} == {"CANCELED"}
+
+
+def test_a_cron_run_that_is_terminated_before_it_builds_waits_for_a_change_and_takes_one_line(project, terminal):
+    project.write("raw/news/1.txt", "red fox")
+    project.write("corpus.toml", "schedule = { cron = '* * * * *', settle_seconds = 30 }\n" + NO_TOKENIZERS)
+    with ui(project, terminal=terminal) as (url, _), browser_page() as page:
+        wait_for(lambda: [run["status"] for run in updates(url)] == ["STARTED"])
+        page.goto(f"{url}/runs/{updates(url)[0]['id']}")
+        page.get_by_text("STEP_START").wait_for()
+        page.get_by_role("button", name="Terminate").click()
+        page.get_by_role("button", name="Terminate 1 run").click()
+        wait_for(lambda: "news was stopped" in last_cron_tick(url))
+        (project.root / "raw").rename(project.root / "away")
+        wait_for(lambda: "Error" in last_cron_tick(url))
+        (run,) = updates(url)
+    printed = Path(terminal.name).read_text()
+    assert f"Run {run['id'][:8]} was terminated." in printed and len(printed.splitlines()) == 2
+    assert not project.published()
 
 
 def test_a_bad_source_fails_alone_in_a_backfill_and_every_page_agrees(project):
     for source, line in (("a", jsonl(["red fox"])), ("b", "{oops"), ("c", jsonl(["blue"]))):
         project.write(f"raw/{source}/1.jsonl", line)
     project.write("corpus.toml", "schedule.watch = false\ntokenizers.gpt2.block_sizes = [16]")
-    backfill = """{ partitionBackfillsOrError { ... on PartitionBackfills { results { status assetBackfillData {
+    backfill = """{ partitionBackfillsOrError { ... on PartitionBackfills { results { id assetBackfillData {
         assetBackfillStatuses { ... on AssetPartitionsStatusCounts {
             assetKey { path } numPartitionsMaterialized numPartitionsFailed } } } } } } }"""
     with ui(project) as (url, _), browser_page() as page:
         wait_for(lambda: len(assets(url)["gpt2/block_shards"]["partitionKeys"]) == 3)
         launch_a_backfill(page, url)
-        wait_for(lambda: "COMPLETED" in str(graphql(url, backfill)), 300)
+        wait_for(lambda: backfills(url) == ["COMPLETED_FAILED"], 300)
         (result,) = graphql(url, backfill)["partitionBackfillsOrError"]["results"]
         for counts in result["assetBackfillData"]["assetBackfillStatuses"]:
             asset = "/".join(counts["assetKey"]["path"])
@@ -239,7 +337,15 @@ def test_a_bad_source_fails_alone_in_a_backfill_and_every_page_agrees(project):
         (failed,) = (run for run in runs(url) if run["status"] == "FAILURE")
         page.goto(f"{url}/runs/{failed['id']}")
         page.get_by_text(re.compile(r"Failure: \S+b/1.jsonl, line 1: .* Each line must hold")).first.wait_for()
-    assert project.decoded("gpt2-16") == ["red fox", "blue"]
+        assert project.decoded("gpt2-16") == ["red fox", "blue"]
+
+        project.write("raw/b/1.jsonl", jsonl(["mended"]))
+        page.goto(f"{url}/runs/b/{result['id']}")
+        page.get_by_role("button", name="expand_more").last.click()
+        page.get_by_role("menuitem", name=re.compile("from failure", re.IGNORECASE)).click()
+        wait_for(lambda: backfills(url) == ["COMPLETED_SUCCESS", "COMPLETED_FAILED"], 300)
+        assert [built(url, asset) for asset in assets(url)] == [3] * 7
+    assert project.decoded("gpt2-16") == ["red fox", "mended", "blue"]
 
 
 def test_another_tokenizer_in_the_launchpad_gets_its_own_dataset_and_a_second_run_is_queued(project):
@@ -251,14 +357,7 @@ def test_another_tokenizer_in_the_launchpad_gets_its_own_dataset_and_a_second_ru
         page.goto(f"{url}/jobs")
         page.get_by_role("link", name="update").click()
         page.get_by_role("tab", name="Launchpad").click()
-        page.get_by_text("openai-community/gpt2").wait_for()
-        page.evaluate(
-            "name => { const editor = document.querySelector('.CodeMirror').CodeMirror;"
-            " editor.setValue(editor.getValue().replace('openai-community/gpt2', name)) }",
-            BERT,
-        )
-        time.sleep(2)  # the Launchpad takes up an edit after a pause
-        page.get_by_role("button", name="Launch Run").click()
+        launch_with_bert(page)
         wait_for(lambda: updates(url))
         parameters = f'{{parentRunId: "{updates(url)[0]["id"]}", strategy: ALL_STEPS}}'
         again = f"mutation {{ launchRunReexecution(reexecutionParams: {parameters}) {{ __typename }} }}"

@@ -51,9 +51,9 @@ def free_port():
 
 
 @contextmanager
-def serving(*command, cwd):
+def serving(*command, cwd, stderr=None):
     port = free_port()
-    server = psutil.Popen([*map(str, command), "--port", str(port)], cwd=cwd, stdin=subprocess.DEVNULL)
+    server = psutil.Popen([*map(str, command), "--port", str(port)], cwd=cwd, stdin=subprocess.DEVNULL, stderr=stderr)
     try:
         url = f"http://127.0.0.1:{port}"
         wait_for(lambda: assets(url))
