@@ -122,7 +122,7 @@ def launch_with_bert(page):
         BERT,
     )
     time.sleep(2)  # the Launchpad takes up an edit after a pause
-    page.get_by_role("button", name=re.compile("^(Launch Run|Materialize)$")).last.click()
+    page.get_by_role("button", name=re.compile("(Launch Run|Materialize)$")).last.click()
 
 
 def checks_not_green(url):

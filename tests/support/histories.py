@@ -17,6 +17,7 @@ SETTINGS = {
     "filter.min_chars": [0, 60],
     "filter.preset": [None, "'c4'", "'fineweb'", "'gopher'"],
     "filter.score": [None, "'mine.py:length'"],
+    "steps": [None, ["mine.py:OddLength"], ["mine.py:NoThe", "mine.py:OddLength"]],
     "dedup.method": ["'none'", "'exact'", "'minhash'"],
     "dedup.max_line_repeats": [None, 3],
     "redact": [None, "{}", "{}"],
@@ -30,6 +31,24 @@ SETTINGS = {
     "tokenizers.t.shard_format": ["'parquet'", "'jsonl'"],
     "tokenizers.t.exports": [[], ["bin"], ["megatron"]],
 }
+OWN_CODE = """
+from corpus_assets.steps.base import FilterStep, RewriteStep
+
+def length(text):
+    return len(text)
+
+class OddLength(FilterStep):
+    name, description = "odd_length", "Some of the documents."
+
+    def reasons(self, texts, settings):
+        return ["" if len(text) % 5 else "odd_length" for text in texts.to_pylist()]
+
+class NoThe(RewriteStep):
+    name, description = "no_the", "The documents without an article."
+
+    def rewrite(self, texts, settings):
+        return [text.replace(" the ", " ") for text in texts.to_pylist()]
+"""
 OWN_FILES = [
     "datasets/text/data/a/train-900.json.gz",
     "datasets/text/data/mine/train-000.json.gz",
@@ -54,7 +73,7 @@ class History:
         self.project, self.draw = project, random.Random(seed)
         self.settings = {"shards.size_mb": 0.01, "tokenizers.t.name": f"'{model}'", "tokenizers.t.block_sizes": [64]}
         self.own_files, self.file_marks = {}, set()
-        project.write("mine.py", "def length(text): return len(text)")
+        project.write("mine.py", OWN_CODE)
         for source in "abc":
             self.add(source, ".jsonl")
         for source in "abc":
