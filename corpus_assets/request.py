@@ -26,7 +26,7 @@ class Request(BaseModel, frozen=True):
 
     config: Path | None = None
     table: dict[str, Any] = {}  # the file's content, which is still used if the file is deleted
-    steps: list[str] = []  # those given to `definitions`
+    steps: list[str] = []  # those given to `definitions`, named as the file would name them
     raw: Location | None = None
     out: Location | None = None
     tokenizers: list[str] = []
@@ -92,7 +92,9 @@ class Request(BaseModel, frozen=True):
         try:
             file = self._checked(self.table)
         except SettingsError as error:
-            raise SettingsError(f"In {self.config}: {error}") from None
+            is_of_given_step = any(Path(name).name in str(error) for name in self.steps)
+            cure = " OUT has that step from `definitions`, whose next run renews it." if is_of_given_step else ""
+            raise SettingsError(f"In {self.config}: {error}{cure}") from None
         folder = self._folder
         values = file.model_dump() | {one.table: one.with_absolute_paths(folder).model_dump() for one in file.sections}
         values["raw"] = self.raw or absolute_location(folder, file.raw)
@@ -119,7 +121,7 @@ class Request(BaseModel, frozen=True):
 
     def _checked(self, table: dict[str, Any]) -> Settings:
         named = Settings.check({"steps": table.get("steps", [])}).steps
-        steps = [*(absolute_plug_in(self._folder, name) for name in named), *self.steps]
+        steps = [absolute_plug_in(self._folder, name) for name in [*named, *self.steps]]
         return check_settings(table | {"steps": [*dict.fromkeys(steps)]})
 
     def _with_saved_steps(self) -> Self:
@@ -130,8 +132,9 @@ class Request(BaseModel, frozen=True):
             named = Settings.check({"out": self.table.get("out", "out")}).out
         except SettingsError:  # `settings` tells of it
             return self
-        saved = read_record(open_out(self.out or absolute_location(self._folder, named)))["request"]
-        return self.model_copy(update={"steps": saved.get("steps", [])})
+        store = open_out(self.out or absolute_location(self._folder, named))
+        saved = read_record(store)["request"]
+        return self.model_copy(update={"steps": saved.get("steps") or store.written.steps()})
 
     def _reread(self) -> Self:
         if not (self.config and self.config.is_file()):

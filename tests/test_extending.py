@@ -20,6 +20,7 @@ from subtitles import SUBTITLES
 import corpus_assets
 from corpus_assets import engine, pipeline
 from corpus_assets.config import Section
+from corpus_assets.config.plug_ins import load_class
 from corpus_assets.engine import Dep, Step
 from corpus_assets.errors import CorpusError
 from corpus_assets.steps.base import DropStep, FilterStep, RewriteStep, TextStep
@@ -215,6 +216,7 @@ def with_step(project, method, name="mine.py:Mine"):
     [
         ("['']", "The step mine must give one string for each of 2 texts"),
         ("[True, False]", "not [True, False]"),
+        ("open('words.txt')", 'The step mine failed: FileNotFoundError.*\n  File ".*mine.py", line 8'),
         ("1 / 0", 'The step mine failed: ZeroDivisionError.*\n  File ".*mine.py", line 8'),
     ],
 )
@@ -224,12 +226,67 @@ def test_a_fault_in_a_step_is_one_message(project, answer, message):
     assert message in said or re.search(message, said)
 
 
+COLD = "\n    def reasons(self, texts, settings): return ['', 'cold']"
+
+
+@pytest.mark.no_runs
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        ("reason(self, texts, settings): pass", "needs a method `reasons` or `judge`"),
+        ("judge(self, records, settings): return ['', '']", "must return an `Answer`"),
+        (
+            "judge(self, records, settings): return Answer({'reason': ['', ''], 'n': [1]})",
+            "2 values of one type as 'n'",
+        ),
+        (f"explain(self, reason, settings): 1 / 0{COLD}", "The step mine failed: ZeroDivisionError"),
+    ],
+)
+def test_a_fault_in_any_method_names_the_step(project, method, message):
+    with_step(project, method)
+    assert message in project.run("build", code=1).err
+
+
+@pytest.mark.no_runs
+def test_a_fault_in_measure_is_told_by_dropped(project):
+    with_step(project, f"measure(self, texts, reasons, settings): 1 / 0{COLD}")
+    project.run("build")
+    assert "The step mine failed: ZeroDivisionError" in project.run("dropped", code=1).err
+
+
+TALLY = """
+from corpus_assets.engine import Dep, Step, Task, bind
+from corpus_assets.steps.base import TextStep
+
+
+def count(output, rows):
+    return {"rows": rows}
+
+
+class Tally(Step):
+    name, description = "tally", "Counts, and no table."
+    deps = (Dep(TextStep),)
+
+    def run(self, context):
+        chunks = context.input(TextStep).parts
+        parts = context.compute(Task("count", bind(count, chunk["rows"]), chunk["key"]) for chunk in chunks)
+        return context.manifest(parts, {"counted": sum(part["rows"] for part in parts)}, {})
+"""
+
+
+def test_a_step_need_not_write_a_table(project):
+    with_step(project, "unused(self): pass", "tally.py:Tally")
+    project.write("tally.py", TALLY)
+    project.run("build")
+    assert dict(project.materializations("tally"))["main"]["counted"] == 2
+
+
 @pytest.mark.no_runs
 @pytest.mark.parametrize(
     ("name", "message"),
     [
         ("gone.py:Mine", "gone.py was not found. Check `steps`"),
-        ("mine.py:Other", "no attribute 'Other'"),
+        ("mine.py:Other", "module 'mine' has no attribute 'Other'"),
         ("mine.py:Answer", "is no step"),
         ("mine.py:FilterStep", "needs a `description`, and a `name`"),
         ("mine.py", "should be 'file.py:Class'"),
@@ -293,6 +350,25 @@ def test_a_step_given_to_definitions_holds_for_every_command_until_it_is_taken_o
     assert project.texts() == ["LOUD", "quiet", "LOUDER"] and project.status()["stale"] == []
     with pytest.raises(CorpusError, match="takes classes"):
         corpus_assets.definitions("corpus.toml", steps=[Shouting()])
+
+
+@pytest.mark.slow
+def test_a_step_given_to_definitions_outlives_the_store_and_moves_with_the_project(project):
+    with_step(project, "reasons(self, texts, settings): return ['', 'cold']")
+    project.write("corpus.toml", f"split.valid_fraction = 0\n{NO_TOKENIZERS}")
+    definitions = corpus_assets.definitions("corpus.toml", [load_class(f"{project.root}/mine.py:Mine", FilterStep)])
+    with dg.instance_for_test() as instance:
+        definitions.resolve_job_def("corpus_update").execute_in_process(instance=instance)
+    shutil.rmtree("out/store")
+    project.run("build")
+    assert project.texts() == ["red"]
+
+    shutil.copytree(project.root, "copy")
+    project.write("copy/mine.py", MINE.format("reasons(self, texts, settings): return ['warm', '']"))
+    project.run("build", "-c", "copy/corpus.toml")
+    assert '"warm"' in project.run("dropped", "-o", "copy/out").out
+    Path("mine.py").unlink()
+    assert "OUT has that step from `definitions`" in project.run("build", code=2).err
 
 
 class Nosy(Step):

@@ -195,3 +195,11 @@ def test_without_its_store_an_out_of_0_2_still_refuses_another_corpus(project):
     unpack(project, "fb22f3c")
     shutil.rmtree("out/store")
     assert "holds a corpus, and" in project.run("build", code=2).err
+
+
+def test_a_build_of_another_corpus_is_refused_before_the_migration(project):
+    unpack(project, "fb22f3c")
+    project.write("other/a.txt", "red fox")
+    project.write("other.toml", "raw = 'other'")
+    assert "is another" in project.run("build", "-c", "other.toml", code=2).err
+    assert json.loads((project.root / "out/store/format.json").read_text())["format_version"] == 1

@@ -17,7 +17,7 @@ from corpus_assets.errors import SettingsError
 from corpus_assets.inspection.report import finish_build
 from corpus_assets.inspection.same_corpus import require_same_corpus
 from corpus_assets.inspection.status import built_sources, is_up_to_date, status
-from corpus_assets.migrations.out import migrate, open_out
+from corpus_assets.migrations.out import migrate, needs_migration, open_out
 from corpus_assets.pipeline import check_branch, open_corpus
 from corpus_assets.publish.clean_up import prune_store
 from corpus_assets.publish.datasets import begin_record
@@ -34,8 +34,8 @@ def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, pr
         request = request.over_saved()
     if shuffle and sources:
         raise SettingsError("--shuffle mixes all sources, so it cannot go with --source.")
-    if not dry_run:
-        migrate(request.settings().out)
+    if not dry_run and needs_migration(request.settings().out):
+        _migrate(request, sources, may_replace)
     overrides = _overrides_to_keep(request, prune)
     asked = open_corpus(request.settings(), overrides=overrides)
     _check_sources(asked, sources)
@@ -95,6 +95,16 @@ def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, pr
             summarize(failed={})  # the error says why
             raise
         summarize()
+
+
+def _migrate(request: Request, sources: list[str], may_replace: bool) -> None:
+    """Migrate OUT, unless the build is meant for another. There is no way back."""
+    corpus = open_corpus(request.settings())
+    _check_sources(corpus, sources)
+    if not may_replace:
+        begin_record(corpus, save=False)
+        require_same_corpus(corpus)
+    migrate(corpus.settings.out)
 
 
 def _clear_history(request: Request, corpus: Corpus) -> None:

@@ -77,5 +77,7 @@ def require_free_names(mixes: Collection[str], branches: Collection[str], assets
         if size.isdecimal() and branch in map(str.lower, branches):
             raise SettingsError(f"mix: {name!r} is what a dataset of blocks is called; rename the mix")
         if twin := taken.get(key := identifier(name).lower()):
-            raise SettingsError(f"mix: the name {name!r} is too like that of {twin!r}; rename the mix")
+            raise SettingsError(
+                f"mix: the name {name!r} is too like that of the step, tokenizer or dataset {twin!r}; rename the mix"
+            )
         taken[key] = name

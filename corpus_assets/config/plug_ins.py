@@ -1,6 +1,7 @@
 """Loads users' own functions and steps, which settings name as `module:name` or `file.py:name`."""
 
 import pickle
+import re
 import socket
 import sys
 from collections.abc import Callable
@@ -87,7 +88,8 @@ def _load(name: str, setting: str, version: str | None) -> Any:
         module = _run_file(Path(location), version) if location.endswith(".py") else _import(location, version)
         return attrgetter(attribute)(module)
     except Exception as error:  # the user's own code runs here
-        raise SettingsError(f"Cannot load {name!r}: {error!r}. Check {setting}.") from None
+        cause = re.sub(r"plug_in_[0-9a-f]+", lambda _: Path(location).stem, repr(error))
+        raise SettingsError(f"Cannot load {name!r}: {cause}. Check {setting}.") from None
 
 
 def _import(module: str, version: str | None) -> ModuleType:

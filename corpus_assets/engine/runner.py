@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
@@ -55,6 +55,7 @@ class Runner:
         self._threads = ThreadPoolExecutor(min(max(4 * pool.size, 8), 256))
         self._claims = Claims()
         self._noting = threading.Lock()
+        self._is_over = False
         self._ended: SimpleQueue[Future[tuple[Partition, Built | Failure]]] = SimpleQueue()
         self._running = Counter[str]()  # partitions, by branch
         self._unpublished: dict[Partition, Built] = {}
@@ -67,6 +68,7 @@ class Runner:
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         is_cut_short = error is not None and not isinstance(error, PartitionsError)
         self._threads.shutdown(wait=not is_cut_short, cancel_futures=True)
+        self._is_over = True
         if is_cut_short:
             self._pool.stop()
             end_extra_process()
@@ -185,6 +187,8 @@ class Runner:
         for check in context.partition.step.checks:
             if isinstance(check, Check):
                 manifest.compared[check.name] = self._run_check(check, context, manifest)
+        if self._is_over:  # the run was cut short, and its lock may be gone
+            raise CancelledError
         with self._noting:
             self._corpus.failed_checks.note(context.partition, None)
         self._publisher.require_room(manifest)

@@ -10,7 +10,7 @@ from corpus_assets.config import Section, Settings
 from corpus_assets.config.plug_ins import class_version
 from corpus_assets.engine.partitions import BY_SOURCE, Dep, Partition, Scope
 from corpus_assets.lazy import lazy
-from corpus_assets.storage import digest
+from corpus_assets.storage import chunk_path, digest
 
 if TYPE_CHECKING:
     from corpus_assets.arrays import tables
@@ -109,7 +109,8 @@ class Step(Generic[M]):
 
     def preview(self, store: Store, manifest: M) -> Preview:
         """Return the tables that Dagster's UI shows of a partition that has parts."""
-        return sample_of(store, manifest.parts[0].get("key"))
+        key = manifest.parts[0].get("key")
+        return sample_of(store, key) if key and store.stat(chunk_path(f"{key}.arrow")) else {}
 
 
 AnyStep = Step[Any]

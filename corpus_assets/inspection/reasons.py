@@ -11,6 +11,7 @@ from corpus_assets.engine.step import step_version
 from corpus_assets.errors import CorpusError, cut
 from corpus_assets.inspection.concealed import concealing_steps
 from corpus_assets.steps.base import DropStep, TextStep
+from corpus_assets.steps.base.faults import blaming
 from corpus_assets.steps.base.text import add_counts
 from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.storage import Store, digest
@@ -80,7 +81,9 @@ def _explained(corpus: Corpus, step: TextStep[Any] | DropStep, built: AnyManifes
         settings, is_current = corpus.settings_of(built.partition), built.cache_key == corpus.cache_key(built.partition)
         for reason, count in dropped.items():
             words = built.about.get("explained", {}).get(reason)
-            yield reason, count, (words or step.explain(reason, settings)) if is_current else _CHANGED
+            with blaming(step.name):
+                words = (words or step.explain(reason, settings)) if is_current else _CHANGED
+            yield reason, count, words
 
 
 def _examples(corpus: Corpus, manifest: AnyManifest, reasons: list[str]) -> list[Row]:

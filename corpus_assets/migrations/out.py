@@ -39,11 +39,16 @@ def open_out(out: Path | str) -> Store:
     return store
 
 
+def needs_migration(out: Path | str) -> bool:
+    store = open_store(out)
+    return store.format_version() not in (None, FORMAT_VERSION) or bool(_changes(store).files)
+
+
 def migrate(out: Path | str) -> None:
     """Bring an OUT to the present version. Whatever is going to write to it calls this first."""
-    store = open_store(out)
-    if store.format_version() in (None, FORMAT_VERSION) and not _changes(store).files:
+    if not needs_migration(out):
         return
+    store = open_store(out)
     with store.lock():
         files, tables = _changes(store)
         for name, convert in tables.items():

@@ -25,6 +25,7 @@ from corpus_assets.orchestration.resources import (
     tokenizer_key,
     tokenizer_of,
 )
+from corpus_assets.publish.datasets import begin_record
 from corpus_assets.request import Request, load_request
 from corpus_assets.steps.words.settings import Segmenter
 from corpus_assets.storage import digest
@@ -98,6 +99,8 @@ class GraphContext:
         if self.is_deployed or not load_request(corpus.store.out, as_built=True):  # under `ui`, OUT has it already
             require_same_corpus(corpus)
             self.request.model_copy(update={"raw": corpus.settings.raw, "out": corpus.settings.out}).save()
+            begin_record(corpus)
+            corpus.store.written.note_steps(self.request.steps)
         if self._segmenter(resources) != self._segmenter(self.defined_resources):
             corpus.settings[Segmenter].cache_key()  # it fails if a file or a library is missing
         overrides = [*self._overrides(corpus.settings), *self._of_run(resources)]

@@ -32,17 +32,19 @@ def definitions(config: str | Path, steps: Iterable[type[AnyStep]] = (), **resou
     >>> dg.Definitions.merge(dg.Definitions(), ours).resolve_job_def("corpus_update").name
     'corpus_update'
     """
-    request = Request.from_flags(Path(config), steps=[*map(_name_of, steps)])
+    folder = Path(config).absolute().parent
+    request = Request.from_flags(Path(config), steps=[_name_of(step, folder) for step in steps])
     return make_definitions(GraphContext(request, request.settings(), is_deployed=True, swapped=resources))
 
 
-def _name_of(step: type[AnyStep]) -> str:
-    """Return a step's name as corpus.toml would have it. The workers, and `build`, load it by that."""
+def _name_of(step: type[AnyStep], folder: Path) -> str:
+    """Return a step's name as a corpus.toml in `folder` would have it. The workers, and `build`, load it by that."""
     if not isinstance(step, type):
         raise SettingsError(f"`steps` takes classes, such as {type(step).__name__} with no brackets after it.")
     if step.__module__ == "__main__" or "<locals>" in step.__qualname__:
         raise SettingsError(f"The step {step.__name__} must stand at the top level of a module that can be imported.")
-    return f"{Path(inspect.getfile(step)).absolute()}:{step.__qualname__}"
+    file = Path(inspect.getfile(step)).absolute()
+    return f"{file.relative_to(folder) if file.is_relative_to(folder) else file}:{step.__qualname__}"
 
 
 def served_definitions(request: Request) -> dg.Definitions:

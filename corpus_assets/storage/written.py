@@ -1,11 +1,12 @@
 """The record of the files that builds wrote outside `store/`. No other file there is overwritten or deleted.
 
 The record lies beside the store, so it survives the store's deletion. A name is entered before its file appears, and
-removed after the file has gone. It also has a hash of where RAW was, which tells whose corpus the files are.
+removed after the file has gone. It also has what a build must know even without the store: a hash of where RAW was,
+which tells whose corpus the files are, and the steps that `definitions` was given.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,6 +22,7 @@ _KEY = "written by corpus-assets"
 class _Content(NamedTuple):
     folders: dict[str, list[str]] | None = None
     raw: str | None = None
+    steps: Sequence[str] = ()
 
 
 class Written:
@@ -39,7 +41,14 @@ class Written:
         return self._content().raw
 
     def note_raw(self, raw: str) -> None:
-        self._store.write(WRITTEN, record_of(self.by_folder() or {}, raw))
+        self._store.write(WRITTEN, record_of(self.by_folder() or {}, raw, self.steps()))
+
+    def steps(self) -> list[str]:
+        return [*self._content().steps]
+
+    def note_steps(self, steps: list[str]) -> None:
+        if steps != self.steps():
+            self._store.write(WRITTEN, record_of(self.by_folder() or {}, self.raw(), steps))
 
     def is_a_users_file(self) -> bool:
         """Return whether a file of the record's name is there that is neither the record nor what is left of it."""
@@ -74,14 +83,15 @@ class Written:
     def enter(self, folder: str, names: Iterable[str]) -> None:
         entered = {*names}
         if entered != self.names(folder):
-            self._store.write(WRITTEN, record_of((self.by_folder() or {}) | {folder: [*entered]}, self.raw()))
+            folders = (self.by_folder() or {}) | {folder: [*entered]}
+            self._store.write(WRITTEN, record_of(folders, self.raw(), self.steps()))
 
     def _content(self) -> _Content:
         data, parsed = self._store.read(WRITTEN), self._parsed
         if data != parsed[0]:
             try:
                 stored = json.loads(data or b"")
-                parsed = data, _Content(stored[_KEY], stored.get("raw"))
+                parsed = data, _Content(stored[_KEY], stored.get("raw"), stored.get("steps", ()))
             except (ValueError, KeyError, TypeError):
                 parsed = data, _Content()
             self._parsed = parsed
@@ -94,6 +104,6 @@ class Written:
         )
 
 
-def record_of(folders: Mapping[str, Iterable[str]], raw: str | None = None) -> bytes:
+def record_of(folders: Mapping[str, Iterable[str]], raw: str | None = None, steps: Sequence[str] = ()) -> bytes:
     names = {folder: sorted(names) for folder, names in sorted(folders.items()) if names}
-    return json.dumps({_KEY: names, "raw": raw}).encode() + b"\n"
+    return json.dumps({_KEY: names, "raw": raw, "steps": steps}).encode() + b"\n"

@@ -172,6 +172,7 @@ def test_another_tokenizer_for_one_partition_leaves_the_checks_of_the_first_as_t
         page.get_by_role("button", name="Materialize all").click(modifiers=["Shift"])
         page.get_by_placeholder("Partition").click()
         page.get_by_role("menuitem", name="1024|a").click()
+        time.sleep(3)  # the Launchpad loads the config anew
         launch_with_bert(page)
         wait_for(lambda: "bert-base-uncased/block_shards" in assets(url) and runs(url)[0]["status"] == "SUCCESS")
         assert not [asset for asset, _ in checks_not_green(url) if not asset.startswith("bert")]

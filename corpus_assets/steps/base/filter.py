@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 from corpus_assets.config import PerSourceSection, Section, Settings
 from corpus_assets.config.split import Split
 from corpus_assets.engine import Corpus, Row, StepContext, Task, bind
+from corpus_assets.errors import CorpusError
 from corpus_assets.lazy import lazy
 from corpus_assets.steps.base import drop
 from corpus_assets.steps.base.answers import Answer, Given
+from corpus_assets.steps.base.faults import blaming
 from corpus_assets.steps.base.histograms import Histogram, merged
 
 if TYPE_CHECKING:
@@ -48,7 +50,7 @@ class FilterStep(drop.DropStep):
 
     def reasons(self, texts: "pa.Array", settings: Any) -> Sequence[str]:
         """Return, for each document of a chunk, the reason to drop it, or "" to keep it. It runs in a worker."""
-        raise NotImplementedError
+        raise CorpusError(f"The step {self.name} needs a method `reasons` or `judge`.")
 
     def judge(self, records: "pa.Table", settings: Any) -> Answer:
         """As `reasons`, for a step that needs more than texts. `base.text` describes the table.
@@ -97,8 +99,9 @@ class FilterStep(drop.DropStep):
         settings = corpus.settings_of(manifest.partition)[self.section]
 
         def find(index: int, drops: list[Row], texts: "pa.Array") -> list[Row]:
-            measures = self.measure(texts, [row["reason"] for row in drops], settings)
-            measured = [_stored_measures(row) | more for row, more in zip(drops, measures, strict=True)]
+            with blaming(self.name):
+                measures = self.measure(texts, [row["reason"] for row in drops], settings)
+                measured = [_stored_measures(row) | more for row, more in zip(drops, measures, strict=True)]
             return [{"measured": values} if values else {} for values in measured]
 
         return find

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 from corpus_assets.config import Settings
 from corpus_assets.engine import Column, Dep, Preview, Row, StepContext, Task, bind
 from corpus_assets.engine.step import step_version
+from corpus_assets.errors import CorpusError
 from corpus_assets.lazy import lazy
 from corpus_assets.steps.base.answers import Answer, Given
 from corpus_assets.steps.base.checks import Totals, counts_add_up
@@ -56,7 +57,7 @@ class RewriteStep(TextStep[TextManifest]):
 
     def rewrite(self, texts: "pa.Array", settings: Any) -> "pa.Array | Sequence[str]":
         """Return the new text of each record of a chunk. It runs in a worker."""
-        raise NotImplementedError
+        raise CorpusError(f"The step {self.name} needs a method `rewrite` or `edit`.")
 
     def edit(self, records: "pa.Table", settings: Any) -> Answer:
         """As `rewrite`, for a step that needs more than texts. `base.text` describes the table.

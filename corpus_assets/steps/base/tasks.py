@@ -1,10 +1,8 @@
 """Reading and writing tables of text and drop lists, in the workers."""
 
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +17,7 @@ from corpus_assets.engine import Row
 from corpus_assets.errors import CorpusError, cut
 from corpus_assets.steps.base.answers import Answer
 from corpus_assets.steps.base.drop import DropList, FilteredChunk
+from corpus_assets.steps.base.faults import blaming
 from corpus_assets.steps.base.filter import Judged
 from corpus_assets.steps.base.text import CLEANED_DOCUMENT, KEPT, TextChunk, dropped_key
 from corpus_assets.storage import Store, TaskOutput
@@ -62,14 +61,14 @@ def rewrite_chunk(output: TaskOutput, chunk: FilteredChunk, edit: Callable[[pa.T
     if CLEANED_DOCUMENT not in table.column_names:  # it leads from a record back to its document as it was cleaned
         table = table.append_column(CLEANED_DOCUMENT, [np.cumsum(table["opens"].to_numpy(), dtype=np.int32) - 1])
     records = table.filter(remains) if chunk.drop_lists else table
-    answer = _ask(edit, records, step)
-    texts = _one_string_each(answer.columns.get("text", records["text"].combine_chunks()), len(records), step)
+    answer = _ask(edit, records, len(records), step)
+    texts = answer.columns.get("text", records["text"].combine_chunks().cast(pa.large_string()))
     texts = _stripped(texts, records["keeps_lines"].combine_chunks())
     emptied = records["line"].filter(pc.equal(texts, "")).to_pylist()
     # A record that an earlier step dropped is made empty too, so that it goes in the same way. That step lists it.
     rows = pa.array(np.cumsum(remains) - 1, mask=~remains)
     for name, values in {**answer.columns, "text": texts}.items():
-        column = _as_array(values).take(rows) if chunk.drop_lists else _as_array(values)
+        column = values.take(rows) if chunk.drop_lists else values
         table = _with_column(table, name, column.fill_null("") if name == "text" else column)
     return write_text(output, table, {f"emptied_by_{step}": emptied}) | {"tally": dict(answer.counts)}
 
@@ -81,10 +80,10 @@ def filter_chunk(
     table, remains = remaining_records(output.store, chunk)
     numbers = np.flatnonzero(remains[table["opens"].to_numpy()])
     records = table.filter(remains) if chunk.drop_lists else table
-    answer = _ask(judge, records, step) if judge else Answer({"reason": [""] * len(numbers)})
+    answer = _ask(judge, records, len(numbers), step) if judge else Answer({"reason": [""] * len(numbers)})
     reasons = _one_string_each(answer.columns.get("reason"), len(numbers), step)
     goes = pc.not_equal(reasons, "").to_numpy(zero_copy_only=False)
-    measures = {name: _as_array(values).filter(goes) for name, values in answer.columns.items() if name != "reason"}
+    measures = {name: values.filter(goes) for name, values in answer.columns.items() if name != "reason"}
     drop_list = write_drops(output, chunk.text, numbers[goes], reasons.filter(goes).to_pylist(), **measures)
     return Judged(**drop_list, tally=dict(answer.counts), histograms=[*answer.histograms])
 
@@ -154,16 +153,26 @@ def rows_to_check(sizes: Array, count: int, every_row: bool) -> list[int]:
     return rows
 
 
-def _ask(function: Callable[[pa.Table], Answer], records: pa.Table, step: str) -> Answer:
-    """Call a step's own function, and turn whatever goes wrong in it into one message."""
-    try:
-        return function(records)
-    except (CorpusError, OSError, MemoryError):
-        raise
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        theirs = [frame for frame in frames if Path(frame.filename).parent != Path(__file__).parent]
-        raise CorpusError(f"The step {step} failed: {error!r}\n{''.join(traceback.format_list(theirs))}") from None
+def _ask(function: Callable[[pa.Table], Answer], records: pa.Table, count: int, step: str) -> Answer:
+    """Call a step's own function, and return its answer with each column as an array of `count` values."""
+    with blaming(step):
+        answer = function(records)
+    if not (isinstance(answer, Answer) and isinstance(answer.columns, Mapping)):
+        raise CorpusError(f"The step {step} must return an `Answer` of columns by name, not {cut(repr(answer), 80)}")
+    columns = {name: _column(name, values, count, step) for name, values in answer.columns.items()}
+    return answer._replace(columns=columns)
+
+
+def _column(name: str, values: Any, count: int, step: str) -> pa.Array:
+    if name in ("reason", "text"):
+        return _one_string_each(values, count, step)
+    with suppress(TypeError, ValueError):
+        column = values if isinstance(values, pa.Array) else pa.array(values)
+        if len(column) == count:
+            return column
+    raise CorpusError(
+        f"The step {step} must give {count:,} values of one type as {name!r}, not {cut(repr(values), 80)}"
+    )
 
 
 def _one_string_each(answers: Any, count: int, step: str) -> pa.Array:
@@ -178,10 +187,6 @@ def _stripped(texts: pa.Array, keeps_lines: pa.Array) -> pa.Array:
     """Strip texts as cleaning does. Plain text keeps the indent of its first line."""
     indented = pc.replace_substring_regex(pc.utf8_rtrim(texts, WHITESPACE), rf"\A[{WHITESPACE}]*\n", "")
     return pc.if_else(keeps_lines, indented, pc.utf8_trim(texts, WHITESPACE))
-
-
-def _as_array(values: Any) -> pa.Array:
-    return values if isinstance(values, pa.Array) else pa.array(values)
 
 
 def _with_column(table: pa.Table, name: str, column: pa.Array) -> pa.Table:
