@@ -117,7 +117,7 @@ def launch_a_new_size(page, url, size, sources):
 def launch_with_bert(page):
     page.get_by_text("openai-community/gpt2").wait_for()
     page.evaluate(
-        "name => { const editor = document.querySelector('.CodeMirror').CodeMirror;"
+        "name => { const editor = [...document.querySelectorAll('.CodeMirror')].at(-1).CodeMirror;"
         " editor.setValue(editor.getValue().replace('openai-community/gpt2', name)) }",
         BERT,
     )
