@@ -47,7 +47,8 @@ class Sizes:
         """Return whether a block of this size is within the positions of a branch's model, as far as they are known."""
         settings = self._branches[branch]
         traits = self._tokenizers.traits(settings)
-        return not (traits and traits.max_length) or size - settings.reserve_tokens <= (traits.max_length or 0)
+        positions = traits.max_length if traits else None
+        return not positions or size - settings.reserve_tokens <= positions
 
     def record(self, built: Iterable[Partition]) -> None:
         """Save the sizes of these partitions. A size that the settings do not name covers only their sources."""

@@ -38,8 +38,7 @@ def queued_sources(shared: GraphContext, instance: dg.DagsterInstance, corpus: C
 def terminated_states(shared: GraphContext, instance: dg.DagsterInstance) -> dict[str, str]:
     """Return the state of each source whose last update a user terminated. That may be before it took the lock."""
     states: dict[str, str] = {}
-    updates = instance.get_run_records(dg.RunsFilter(job_name=shared.names.of(JOB)), limit=_RECENT_RUNS)
-    for run in (record.dagster_run for record in reversed(updates)):
+    for run in _recent_updates(shared.names, instance):
         config = _update_config(shared, run)
         if run.status in _TERMINATED and _FORGOTTEN not in run.tags:
             states |= config.get("states", {})
@@ -51,9 +50,9 @@ def terminated_states(shared: GraphContext, instance: dg.DagsterInstance) -> dic
 
 def forget_terminated(names: Names, instance: dg.DagsterInstance) -> None:
     """Let the triggers take up again what earlier updates were stopped in."""
-    for record in instance.get_run_records(dg.RunsFilter(job_name=names.of(JOB)), limit=_RECENT_RUNS):
-        if record.dagster_run.status in _TERMINATED:
-            private_api.add_run_tags(instance, record.dagster_run.run_id, {_FORGOTTEN: "true"})
+    for run in _recent_updates(names, instance):
+        if run.status in _TERMINATED:
+            private_api.add_run_tags(instance, run.run_id, {_FORGOTTEN: "true"})
 
 
 def is_idle(shared: GraphContext, instance: dg.DagsterInstance, corpus: Corpus) -> bool:
@@ -69,6 +68,12 @@ def fail_killed_runs(shared: GraphContext, instance: dg.DagsterInstance, corpus:
             allowed = SILENT_SECONDS[run.status] + _update_config(shared, run).get("wait_seconds", 0)
             if last and last + allowed < time.time():
                 private_api.mark_failed(instance, run, "The process of this run was killed.")
+
+
+def _recent_updates(names: Names, instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
+    """Return the last runs of `update`, oldest first."""
+    records = instance.get_run_records(dg.RunsFilter(job_name=names.of(JOB)), limit=_RECENT_RUNS)
+    return [record.dagster_run for record in reversed(records)]
 
 
 def _unfinished(shared: GraphContext, instance: dg.DagsterInstance) -> Iterator[dg.DagsterRun]:

@@ -84,13 +84,10 @@ def _was_refused(names: Names, instance: dg.DagsterInstance, corpus: Corpus, bra
     except SettingsError:
         sources = instance.get_dynamic_partitions(names.sources)
         keys = [dg.MultiPartitionKey({"block_size": size, "source": source}) for source in sources]
-        assets = [asset for asset in corpus.graph.assets() if names.job(asset) == names.job(_blocks(corpus, branch))]
+        job = names.job(Partition(corpus.graph.step(PackedBlocks), branch=branch))
+        assets = [asset for asset in corpus.graph.assets() if names.job(asset) == job]
         return any("FAILED" in _states(names, instance, asset, [*keys]).values() for asset in assets)
     return False
-
-
-def _blocks(corpus: Corpus, branch: str) -> Partition:
-    return Partition(corpus.graph.step(PackedBlocks), branch=branch)
 
 
 def _states(names: Names, instance: dg.DagsterInstance, asset: Partition, keys: list[str]) -> dict[str, str | None]:

@@ -1,8 +1,7 @@
 """Input formats that hold other files: zip and tar. Members are read as streams, and no name is ever used as a path.
 
-`max_expansion` counts the bytes at every level, so a member of a tar archive counts twice. A member's name is never
-used as a path. A zip member that is encrypted, or compressed by a method that Python lacks, such as Deflate64, is a bad
-record.
+`max_expansion` counts the bytes at every level, so a member of a tar archive counts twice. A zip member that is
+encrypted, or compressed by a method that Python lacks, such as Deflate64, is a bad record.
 """
 
 import lzma
