@@ -114,14 +114,21 @@ def launch_a_new_size(page, url, size, sources):
     page.get_by_role("button", name=re.compile("Launch")).last.click()
 
 
+def choose_partition(page, key):
+    page.get_by_role("button", name="sort_by_alpha").wait_for()  # until the keys are loaded, the field is a stand-in
+    page.get_by_placeholder("Partition").click()
+    page.get_by_role("menuitem", name=key).click()
+    page.get_by_text(f"partition: {key}").wait_for()  # its tags come with its config
+
+
 def launch_with_bert(page):
     page.get_by_text("openai-community/gpt2").wait_for()
-    page.evaluate(
-        "name => { const editor = [...document.querySelectorAll('.CodeMirror')].at(-1).CodeMirror;"
-        " editor.setValue(editor.getValue().replace('openai-community/gpt2', name)) }",
-        BERT,
-    )
-    time.sleep(2)  # the Launchpad takes up an edit after a pause
+    with page.expect_response(lambda response: BERT in (response.request.post_data or "")):  # the edit is validated
+        page.evaluate(
+            "name => { const editor = [...document.querySelectorAll('.CodeMirror')].at(-1).CodeMirror;"
+            " editor.setValue(editor.getValue().replace('openai-community/gpt2', name)) }",
+            BERT,
+        )
     page.get_by_role("button", name=re.compile("(Launch Run|Materialize)$")).last.click()
 
 
@@ -170,9 +177,7 @@ def test_another_tokenizer_for_one_partition_leaves_the_checks_of_the_first_as_t
         page.goto(f"{url}/jobs")
         page.get_by_role("link", name="gpt2_by_size").click()
         page.get_by_role("button", name="Materialize all").click(modifiers=["Shift"])
-        page.get_by_placeholder("Partition").click()
-        page.get_by_role("menuitem", name="1024|a").click()
-        time.sleep(3)  # the Launchpad loads the config anew
+        choose_partition(page, "1024|a")
         launch_with_bert(page)
         wait_for(lambda: "bert-base-uncased/block_shards" in assets(url) and runs(url)[0]["status"] == "SUCCESS")
         assert not [asset for asset, _ in checks_not_green(url) if not asset.startswith("bert")]

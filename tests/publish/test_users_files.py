@@ -188,6 +188,7 @@ def test_datasets_may_lie_on_another_file_system(project):
             assert list(project.load("text")["train"]["text"]) == [text] and project.status()["stale"] == []
         assert sorted(p.name for p in Path(there).rglob("*") if p.is_file()) == [
             "README.md",
+            "dataset.json",
             "mine.txt",
             "train-000.json.gz",
         ]
