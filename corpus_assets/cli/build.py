@@ -34,10 +34,11 @@ def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, pr
         request = request.over_saved()
     if shuffle and sources:
         raise SettingsError("--shuffle mixes all sources, so it cannot go with --source.")
-    if not dry_run and needs_migration(request.settings().out):
-        _migrate(request, sources, may_replace)
+    settings = request.settings()
+    if not dry_run and needs_migration(settings.out):
+        _migrate(open_corpus(settings), sources, may_replace)
     overrides = _overrides_to_keep(request, prune)
-    asked = open_corpus(request.settings(), overrides=overrides)
+    asked = open_corpus(settings, overrides=overrides)
     _check_sources(asked, sources)
     if dry_run:
         begin_record(asked, save=False)
@@ -97,9 +98,8 @@ def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, pr
         summarize()
 
 
-def _migrate(request: Request, sources: list[str], may_replace: bool) -> None:
+def _migrate(corpus: Corpus, sources: list[str], may_replace: bool) -> None:
     """Migrate OUT, unless the build is meant for another. There is no way back."""
-    corpus = open_corpus(request.settings())
     _check_sources(corpus, sources)
     if not may_replace:
         begin_record(corpus, save=False)

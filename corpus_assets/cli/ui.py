@@ -29,8 +29,9 @@ _WORKSPACE = Path(__file__).parents[1] / "orchestration" / "workspace.yaml"
 
 
 def serve(request: Request, port: int) -> None:
-    migrate(request.settings().out)
-    corpus = open_corpus(request.settings())
+    settings = request.settings()
+    migrate(settings.out)
+    corpus = open_corpus(settings)
     with suppress(EmptyRawError):  # files may be about to arrive
         corpus.listing  # noqa: B018
     try:

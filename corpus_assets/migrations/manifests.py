@@ -4,7 +4,7 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
-from corpus_assets.storage import Store, chunk_path, content_digest, digest
+from corpus_assets.storage import Store, chunk_path, digest
 
 Json = dict[str, Any]
 _MANIFESTS = "store/manifests"
@@ -84,8 +84,7 @@ def _part(store: Store, step: str, part: Json, about: Json, is_compact: bool) ->
         case "packed_blocks" | "wwm_blocks":
             return renamed(part, sides="chunks") | {"chunks": [_chunk(chunk, is_compact) for chunk in part["sides"]]}
         case "bin" | "megatron" if "digest" not in part:
-            path = chunk_path(part["file"])
-            return part | {"digest": hash_of(store, path, str(store.stat(path)))}
+            return part | {"digest": hash_of(store, chunk_path(part["file"]))}
     return part
 
 
@@ -175,14 +174,14 @@ def _contents(raw_text: Json) -> Json:
     }
 
 
+def hash_of(store: Store, name: str) -> str:
+    """Hash a file, unless it is as it was when it was last hashed."""
+    return _hash_of(store, name, str(store.stat(name)))
+
+
 @cache
-def hash_of(store: Store, name: str, stat: str) -> str:
-    """Hash a file, once for each `stat` of it."""
-    try:
-        with store.open(name) as file:
-            return content_digest(file)
-    except FileNotFoundError:
-        return ""
+def _hash_of(store: Store, name: str, stat: str) -> str:
+    return store.digest_of(name) or ""
 
 
 def renamed(values: Json, **names: str) -> Json:

@@ -54,8 +54,7 @@ def _shards_with(store: Store, folder: str, content: str) -> list[str]:
         return sorted(names, key=lambda name: (len(name), name))
 
     train, valid = of_split("train"), of_split("valid")
-    paths = {name: f"{folder}/{name}" for name in train + valid}
-    hashes = {name: hash_of(store, path, str(store.stat(path))) for name, path in paths.items()}
+    hashes = {name: hash_of(store, f"{folder}/{name}") for name in train + valid}
     for train_count, valid_count in product(range(len(train), -1, -1), range(len(valid), -1, -1)):
         shards = train[:train_count] + valid[:valid_count]
         if digest([hashes[name] for name in shards]) == content:

@@ -49,8 +49,9 @@ def _name_of(step: type[AnyStep], folder: Path) -> str:
 
 def served_definitions(request: Request) -> dg.Definitions:
     """Return the graph that `ui` serves, or raise the error that a build of this request would."""
-    served = make_definitions(GraphContext(request, request.settings()))
-    require_same_corpus(open_corpus(request.settings()))
+    settings = request.settings()
+    served = make_definitions(GraphContext(request, settings))
+    require_same_corpus(open_corpus(settings))
     return served
 
 

@@ -11,7 +11,6 @@ from corpus_assets.errors import SettingsError
 from corpus_assets.publish import cards
 from corpus_assets.publish.notes import read_description, write_notes
 from corpus_assets.publish.steps import DatasetManifest, DatasetStep, ExportStep, published_manifests
-from corpus_assets.storage import Store, content_digest
 
 
 def datasets(corpus: Corpus, without: Collection[Partition] = ()) -> dict[str, list[DatasetManifest]]:
@@ -93,13 +92,6 @@ def begin_record(corpus: Corpus, save: bool = True) -> None:
         for shard in description["shards"]:
             folder, name = posixpath.split(f"{top}/{shard['path']}")
             is_inside = posixpath.normpath(folder).startswith(f"{top}/data")
-            if is_inside and folder not in with_manifests and _has_hash(store, f"{folder}/{name}", shard["xxh3_128"]):
+            if is_inside and folder not in with_manifests and store.digest_of(f"{folder}/{name}") == shard["xxh3_128"]:
                 folders.setdefault(folder, []).append(name)
     store.written.begin(folders, save)
-
-
-def _has_hash(store: Store, name: str, expected: str) -> bool:
-    if not store.stat(name):
-        return False
-    with store.open(name) as file:
-        return content_digest(file) == expected

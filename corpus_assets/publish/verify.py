@@ -2,7 +2,7 @@
 
 from corpus_assets.engine import Corpus
 from corpus_assets.publish.steps import published_manifests
-from corpus_assets.storage import chunk_path, content_digest
+from corpus_assets.storage import chunk_path
 
 
 def changed_files(corpus: Corpus) -> list[str]:
@@ -10,11 +10,7 @@ def changed_files(corpus: Corpus) -> list[str]:
     store = corpus.store
 
     def has_changed(path: str) -> bool:
-        try:
-            with store.open(path) as stream:
-                return content_digest(stream) != files[path]["digest"]
-        except FileNotFoundError:
-            return True
+        return store.digest_of(path) != files[path]["digest"]
 
     with store.lock():
         files = {

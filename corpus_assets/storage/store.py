@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any, BinaryIO, TypeVar
 
 from corpus_assets.errors import SettingsError
+from corpus_assets.storage.hashing import content_digest
 from corpus_assets.storage.written import Written
 
 FORMAT_VERSION = 2
@@ -90,6 +91,14 @@ class Store(ABC):
 
     def read(self, name: str) -> bytes | None:
         return self.shadows[name]() if name in self.shadows else self._read(name)
+
+    def digest_of(self, name: str) -> str | None:
+        """Return the hash of a file's content, or None if it is missing."""
+        try:
+            with self.open(name) as file:
+                return content_digest(file)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
 
     def format_version(self) -> int | None:
         stamp = self.read_json(STAMP)

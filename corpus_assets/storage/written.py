@@ -41,14 +41,14 @@ class Written:
         return self._content().raw
 
     def note_raw(self, raw: str) -> None:
-        self._store.write(WRITTEN, record_of(self.by_folder() or {}, raw, self.steps()))
+        self._save(self._content()._replace(raw=raw))
 
     def steps(self) -> list[str]:
         return [*self._content().steps]
 
     def note_steps(self, steps: list[str]) -> None:
         if steps != self.steps():
-            self._store.write(WRITTEN, record_of(self.by_folder() or {}, self.raw(), steps))
+            self._save(self._content()._replace(steps=steps))
 
     def is_a_users_file(self) -> bool:
         """Return whether a file of the record's name is there that is neither the record nor what is left of it."""
@@ -84,7 +84,10 @@ class Written:
         entered = {*names}
         if entered != self.names(folder):
             folders = (self.by_folder() or {}) | {folder: [*entered]}
-            self._store.write(WRITTEN, record_of(folders, self.raw(), self.steps()))
+            self._save(self._content()._replace(folders=folders))
+
+    def _save(self, content: _Content) -> None:
+        self._store.write(WRITTEN, record_of(content.folders or {}, content.raw, content.steps))
 
     def _content(self) -> _Content:
         data, parsed = self._store.read(WRITTEN), self._parsed
