@@ -17,6 +17,7 @@ from corpus_assets.steps.base import DropStep, FilterStep, RewriteStep, TextStep
 from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.decontaminate.step import Contaminated
 from corpus_assets.steps.dedup.step import Duplicates, Signatures
+from corpus_assets.steps.deny.step import Denied, DeniedAfterRewriting
 from corpus_assets.steps.export.step import Bin, Megatron
 from corpus_assets.steps.filter.c4.step import C4Lines
 from corpus_assets.steps.filter.domains.step import Blocked
@@ -38,6 +39,7 @@ from corpus_assets.steps.wwm.step import WwmBlocks
 STEPS: list[AnyStep] = [
     RawText(),
     CleanCorpus(),
+    Denied(),
     Blocked(),
     FilteredOut(),
     Contaminated(),
@@ -47,6 +49,7 @@ STEPS: list[AnyStep] = [
     # The user's own filters and rewriters go here.
     UniqueLines(),
     Redacted(),
+    DeniedAfterRewriting(),
     Signatures(),
     Duplicates(),
     SplitCorpus(),

@@ -89,6 +89,10 @@ class Section(BaseModel):
         """Return whether, under these settings, a step after cleaning may make two copies of a text differ."""
         return False
 
+    def files(self) -> list[str]:
+        """Return the values that name files, folders or code of the user's. A snapshot keeps a copy of each."""
+        return []
+
     def with_absolute_paths(self, folder: Path) -> Self:
         """Return these settings with their paths resolved from `folder`, where corpus.toml is."""
         return self

@@ -1,12 +1,12 @@
-"""Hiding what a `ConcealStep` takes out, where `Corpus.shown` cannot: in whole records, and in text shown in pieces."""
+"""Hiding what must not be shown, where `Corpus.shown` cannot: in whole records, and in text shown in pieces."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from corpus_assets.engine import Corpus, Row
+from corpus_assets.engine import AnyStep, Corpus, Partition, Row
 from corpus_assets.engine.holdings import Holdings
 from corpus_assets.publish.steps import DatasetManifest
-from corpus_assets.steps.base import ConcealStep
+from corpus_assets.steps.base import ConcealStep, DropStep
 from corpus_assets.steps.base.drop import Evidence
 
 if TYPE_CHECKING:
@@ -27,11 +27,31 @@ def concealed(corpus: Corpus, texts: "pa.Array") -> "pa.Array":
     return texts
 
 
+def hiding_step(corpus: Corpus) -> DropStep | None:
+    """Return the first step that hides what it drops. Any text from before it may be of such a document."""
+    steps = (step for step in corpus.graph.enabled("") if isinstance(step, DropStep) and step.hides_what_it_drops)
+    return next(steps, None)
+
+
+def may_hold_hidden_text(corpus: Corpus, step: AnyStep) -> bool:
+    hiding = hiding_step(corpus)
+    return hiding is not None and corpus.graph.steps.index(step) < corpus.graph.steps.index(hiding)
+
+
+def has_hidden_text(corpus: Corpus, source: str) -> bool:
+    """Return whether a source has a document that must not be shown, or has yet to be searched for one."""
+    step = hiding_step(corpus)
+    if not step:
+        return False
+    partition = Partition(step, source)
+    return bool(corpus.stale([partition], thorough=False) or corpus.manifest(partition).counts["records_dropped"])
+
+
 def conceal_records(corpus: Corpus, rows: list[Row]) -> None:
     """Rewrite the text, the kept columns, the problem and the measures of dropped records, in place."""
     import pyarrow as pa
 
-    if not concealing_steps(corpus):
+    if not corpus.graph.concealing:
         return
     cells = [(row, "text") for row in rows if "text" in row]
     kept = (row["columns"] for row in rows if "columns" in row)
@@ -40,7 +60,7 @@ def conceal_records(corpus: Corpus, rows: list[Row]) -> None:
     for (row, name), text in zip(cells, texts, strict=True):
         row[name] = text
     for row in rows:
-        row |= {name: corpus.shown(row[name]) for name in ("problem", "measured") if name in row}
+        row |= {name: corpus.shown(row[name]) for name in ("problem", "measured", "columns") if name in row}
 
 
 def without_quoted_values(corpus: Corpus, find: Evidence) -> Evidence:

@@ -192,7 +192,8 @@ def _dropped_documents(store: Store, manifest: DropManifest, index: int, choice:
     found, remaining = find(index, chosen, texts) if chosen else [], _rows(rows)
     for drop, evidence in zip(chosen, found, strict=True):
         for row in islice(remaining, edges[drop["document"] + 1] - edges[drop["document"]]):
-            yield row["line"], {"reason": drop["reason"], **evidence, **_kept_columns(row), "text": row["text"]}
+            content = {} if _is_hidden(manifest) else {**_kept_columns(row), "text": row["text"]}
+            yield row["line"], {"reason": drop["reason"], **evidence, **content}
 
 
 def _first_documents(
@@ -205,7 +206,13 @@ def _first_documents(
     found = dict(zip(short, find(index, [chosen[at] for at in short], texts.take(short)) if short else [], strict=True))
     for at, drop in enumerate(chosen):
         line = records["line"][edges[drop["document"]]].as_py()
-        yield line, {"reason": drop["reason"], **found.get(at, {}), "text": texts[at].as_py()}
+        content = {} if _is_hidden(manifest) else {"text": texts[at].as_py()}
+        yield line, {"reason": drop["reason"], **found.get(at, {}), **content}
+
+
+def _is_hidden(manifest: DropManifest) -> bool:
+    step = manifest.partition.step
+    return isinstance(step, DropStep) and step.hides_what_it_drops
 
 
 def _tables(store: Store, manifest: DropManifest, index: int) -> tuple[pa.Table, Array, pa.Table]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from corpus_assets.engine import Corpus
 from corpus_assets.inspection import thresholds
-from corpus_assets.inspection.concealed import shown_blocks, shown_changes
+from corpus_assets.inspection.concealed import has_hidden_text, shown_blocks, shown_changes
 from corpus_assets.inspection.reasons import SavedExamples, rules_by_reason
 from corpus_assets.inspection.rewrites import rewrites
 from corpus_assets.inspection.status import REPORT, has_our_report, lagging, status
@@ -100,8 +100,10 @@ def _changes(corpus: Corpus, cleaned: list[CleanManifest]) -> Iterator[tuple[lis
     """Yield each kind of change: its options, the TOML that turns it off, its records, and some examples."""
     kinds, settings = defaultdict[str, dict[str, ChangesOfOption]](dict), corpus.settings[Clean]
     for manifest in cleaned:
+        source = manifest.partition.source
+        is_hidden = has_hidden_text(corpus, source)
         for kind, found in manifest.about["changes"].items():
-            kinds[kind][manifest.partition.source] = found
+            kinds[kind][source] = {**found, "examples": []} if is_hidden else found
     records = Counter({kind: round(sum(one["records"] for one in kinds[kind].values())) for kind in kinds if kind})
     for kind, count in records.most_common():
         in_turns = filter(None, chain(*zip_longest(*(found["examples"] for found in kinds[kind].values()))))

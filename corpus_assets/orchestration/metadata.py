@@ -13,7 +13,9 @@ from corpus_assets.engine.graph import Graph
 from corpus_assets.engine.manifests import manifest_path
 from corpus_assets.engine.runner import Built
 from corpus_assets.errors import cut
+from corpus_assets.inspection.concealed import may_hold_hidden_text
 from corpus_assets.orchestration.names import Names
+from corpus_assets.steps.base import TextStep
 
 _TABLE_ROWS, _CELL_CHARACTERS, _CELL_NUMBERS = 100, 200, 16
 
@@ -74,7 +76,9 @@ class Described:
         return self._columns.get(partition.asset, {})
 
     def _tables(self, manifest: AnyManifest) -> dict[str, dg.TableMetadataValue]:
-        preview = manifest.partition.step.preview(self._corpus.store, manifest) if manifest.parts else {}
+        step = manifest.partition.step
+        is_withheld = isinstance(step, TextStep) and may_hold_hidden_text(self._corpus, step)
+        preview = step.preview(self._corpus.store, manifest) if manifest.parts and not is_withheld else {}
         if "sample" in preview:
             preview["sample"] = [{name: _shorten(cell) for name, cell in row.items()} for row in preview["sample"]]
         return {name: table(self._corpus.shown(rows[:_TABLE_ROWS])) for name, rows in preview.items() if rows}

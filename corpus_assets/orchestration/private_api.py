@@ -1,5 +1,6 @@
 """Every call to Dagster that it does not mark as public. They are the reason for the upper bound on its version."""
 
+import json
 import logging
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import dagster as dg
+
+_TABLE = "TableMetadataEntryData"  # the stored name of a table in metadata
 
 
 def open_instance(home: Path) -> dg.DagsterInstance:
@@ -165,6 +168,40 @@ def delete_asset_events(instance: dg.DagsterInstance, assets: Collection[dg.Asse
             log.execute(events.delete().where(is_theirs, events.c.run_id == run_id))
     with storage.index_connection() as index:
         index.execute(events.delete().where(is_theirs))
+
+
+def delete_tables(instance: dg.DagsterInstance, assets: Collection[dg.AssetKey]) -> bool:
+    """Take the tables out of the metadata of these assets' events, and return whether there were any."""
+    from dagster._core.storage.event_log.schema import AssetKeyTable, SqlEventLogStorageTable
+
+    storage: Any = instance.event_log_storage
+    events, keys = SqlEventLogStorageTable.c, [asset.to_string() for asset in assets]
+    is_theirs = events.asset_key.in_(keys)
+
+    def without_tables(record: dict[str, Any]) -> dict[str, Any]:
+        if "metadata_entries" in record:
+            entries = record["metadata_entries"]
+            record["metadata_entries"] = [entry for entry in entries if entry["entry_data"]["__class__"] != _TABLE]
+        return record
+
+    def edit(connection: Any, column: Any, is_wanted: Any) -> None:
+        table = column.table
+        query = table.select().with_only_columns(table.c.id).where(is_wanted, column.contains(_TABLE))
+        for (number,) in connection.execute(query).fetchall():
+            old = connection.execute(table.select().with_only_columns(column).where(table.c.id == number)).scalar()
+            new = json.dumps(json.loads(old, object_hook=without_tables))
+            connection.execute(table.update().where(table.c.id == number).values({column: new}))
+
+    with storage.index_connection() as index:
+        query = SqlEventLogStorageTable.select().with_only_columns(events.run_id, events.step_key).distinct()
+        steps = index.execute(query.where(is_theirs, events.event.contains(_TABLE))).fetchall()
+    for run_id, step_key in steps:
+        with storage.run_connection(run_id) as log:  # a step's outputs repeat the metadata of its assets
+            edit(log, events.event, (events.run_id == run_id) & (events.step_key == step_key))
+    with storage.index_connection() as index:
+        edit(index, events.event, is_theirs)
+        edit(index, AssetKeyTable.c.last_materialization, AssetKeyTable.c.asset_key.in_(keys))
+    return bool(steps)
 
 
 def delete_ticks(instance: dg.DagsterInstance, instigators: Collection[str]) -> None:

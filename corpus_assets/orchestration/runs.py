@@ -20,6 +20,7 @@ from corpus_assets.errors import explain, some_of
 from corpus_assets.orchestration import private_api
 from corpus_assets.orchestration.context import GraphContext
 from corpus_assets.orchestration.events import Event, Events, RunContext
+from corpus_assets.orchestration.forgetting import forget_samples
 from corpus_assets.orchestration.names import Names
 from corpus_assets.orchestration.resources import Resources
 from corpus_assets.storage.names import partition_key
@@ -50,6 +51,7 @@ def run_plan(events: Events, plan: Plan, compute: ComputeResource, audience: Aud
         return pool
 
     private_api.add_run_tags(instance, events.context.run.run_id, plan_tags(plan))
+    forget_samples(corpus, events.names, instance)
     _set_partition_keys(events.names, instance, corpus, plan)
     events.expect(plan.stale)
     failed: set[str] = set()

@@ -5,14 +5,14 @@ Later tasks are named by the content of the drop lists, so nothing is computed a
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NotRequired, TypedDict
+from typing import TYPE_CHECKING, ClassVar, NotRequired, TypedDict
 
 from corpus_assets.config import Settings
 from corpus_assets.engine import Column, Corpus, Dep, Manifest, Preview, Row, Step, StepContext, TaskResult
 from corpus_assets.engine.step import SAMPLE_ROWS
 from corpus_assets.lazy import lazy
 from corpus_assets.steps.base.histograms import Histogram, as_tables
-from corpus_assets.steps.base.text import TextManifest, TextStep, add_counts, described
+from corpus_assets.steps.base.text import Origin, Slices, TextManifest, TextStep, add_counts, described
 from corpus_assets.storage import Store
 
 if TYPE_CHECKING:
@@ -35,6 +35,12 @@ class DropCounts(TypedDict):
     tally: dict[str, int]  # what else the step counts, by names of its own
 
 
+class Returned(Origin):
+    """The documents of a file that were dropped as copies, and are kept again. `line` is that of the first."""
+
+    documents: int
+
+
 class DropAbout(TypedDict):
     tables: list[str]  # for each chunk, the key of its drop list
     text: list[str]  # and that of the text in which the list counts documents
@@ -42,6 +48,8 @@ class DropAbout(TypedDict):
     explained: NotRequired[dict[str, str]]  # in place of `explain`, where the words depend on the data
     ngrams: NotRequired[str]  # the table of the runs of words that it looked for
     shares: NotRequired[dict[str, float]]  # of the source's text, by language, if the step had to find them
+    origins: NotRequired[list[Slices]]  # of each chunk, for a step that compares one build with the next
+    came_back: NotRequired[list[Returned]]  # since the build before
 
 
 DropManifest = Manifest[DropList, DropCounts, DropAbout]
@@ -53,10 +61,14 @@ Tell = Callable[[str], None]  # takes a note for the user
 class DropStep(Step[DropManifest]):
     """A step whose parts are drop lists."""
 
+    hides_what_it_drops: ClassVar[bool] = False  # if so, no sample, example or listing has the text of those documents
+
     def columns(self, settings: Settings) -> list[Column]:
         return [Column("document", "int32"), Column("reason", "string", origin="text")]
 
     def preview(self, store: Store, manifest: DropManifest) -> Preview:
+        if self.hides_what_it_drops:
+            return {}
         index = next((index for index, part in enumerate(manifest.parts) if part["dropped"]), 0)
         sample = tasks.first_drops(store, manifest.about["text"][index], manifest.about["tables"][index], SAMPLE_ROWS)
         return {"sample": sample} | as_tables(manifest.about.get("histograms", []))

@@ -1,13 +1,14 @@
 """The base of every step that judges each document by itself."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from corpus_assets.config import PerSourceSection, Section, Settings
 from corpus_assets.config.split import Split
-from corpus_assets.engine import Corpus, Row, StepContext, Task, bind
+from corpus_assets.engine import Corpus, Dep, Row, StepContext, Task, bind
 from corpus_assets.errors import CorpusError
 from corpus_assets.lazy import lazy
 from corpus_assets.steps.base import drop
@@ -46,7 +47,7 @@ class FilterStep(drop.DropStep):
     With a `section`, it is on once corpus.toml changes one of those settings. Sources named as valid stay whole.
     """
 
-    deps = drop.REMAINING_TEXT
+    deps: ClassVar[tuple[Dep, ...]] = drop.REMAINING_TEXT
 
     def reasons(self, texts: "pa.Array", settings: Any) -> Sequence[str]:
         """Return, for each document of a chunk, the reason to drop it, or "" to keep it. It runs in a worker."""
@@ -81,12 +82,17 @@ class FilterStep(drop.DropStep):
 
     def apply(self, context: StepContext, given: Given | None) -> drop.DropManifest:
         """Have `judge` go over each chunk, and return the manifest. With nothing `given`, every document stays."""
-        judge = partial(self.judge, settings=given.settings) if given else None
-        identity = given.identity if given else None
-        lists = context.compute(
-            Task("filter", bind(tasks.filter_chunk, chunk, judge, self.name), [chunk.identity, identity], chunk.bytes)
-            for chunk in drop.remaining_chunks(context)
-        )
+        return self.apply_each(context, repeat(given))
+
+    def apply_each(self, context: StepContext, given: Iterable[Given | None]) -> drop.DropManifest:
+        """As `apply`, with what is `given` for each chunk."""
+
+        def task(chunk: drop.FilteredChunk, given: Given | None) -> Task[Judged]:
+            judge = partial(self.judge, settings=given.settings) if given else None
+            identity = [chunk.identity, given.identity if given else None]
+            return Task("filter", bind(tasks.filter_chunk, chunk, judge, self.name), identity, chunk.bytes)
+
+        lists = context.compute(map(task, drop.remaining_chunks(context), given))
         tally = Counter[str]()
         for judged in lists:
             tally.update(judged["tally"])

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from corpus_assets.arrays import WHITESPACE, Array, read_table, write_table
+from corpus_assets.arrays import WHITESPACE, Array, offsets_of, read_table, write_table
 from corpus_assets.arrays.documents import document_edges, documents_in
 from corpus_assets.arrays.ngrams import shared_runs
 from corpus_assets.engine import Row
@@ -19,7 +19,7 @@ from corpus_assets.steps.base.answers import Answer
 from corpus_assets.steps.base.drop import DropList, FilteredChunk
 from corpus_assets.steps.base.faults import blaming
 from corpus_assets.steps.base.filter import Judged
-from corpus_assets.steps.base.text import CLEANED_DOCUMENT, KEPT, TextChunk, dropped_key
+from corpus_assets.steps.base.text import CLEANED_DOCUMENT, KEPT, Slices, TextChunk, dropped_key
 from corpus_assets.storage import Store, TaskOutput
 
 SAMPLED_ROWS, SAMPLED_BYTES = 16, 1 << 15  # how much a check compares of one chunk
@@ -128,6 +128,15 @@ def write_drops(output: TaskOutput, text: str, documents: Array, reasons: Sequen
     sums = table.append_column("records", [sizes]).group_by("reason", use_threads=False).aggregate([("records", "sum")])
     dropped = sorted(zip(sums["reason"].to_pylist(), sums["records_sum"].to_pylist(), strict=True))
     return {"content": xxhash.xxh3_128_hexdigest(numbers.tobytes()), "dropped": dict(dropped)}
+
+
+def places_of(lines: Array, slices: Slices) -> tuple[pa.Array, Array]:
+    """Return the raw file and line of each of these lines of a chunk, as `origins_of` does."""
+    files, first_lines, counts = zip(*slices, strict=True)
+    starts = offsets_of(np.array(counts))[:-1]
+    numbers = np.searchsorted(starts, lines, "right") - 1
+    names = pa.array([file.encode(errors="backslashreplace") for file in files], pa.string())
+    return names.take(numbers), lines + (np.array(first_lines) - starts)[numbers]
 
 
 def first_drops(store: Store, text: str, drop_list: str, count: int) -> list[Row]:

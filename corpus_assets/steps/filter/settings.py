@@ -20,6 +20,7 @@ from corpus_assets.storage import content_digest
 
 URL = "url"  # the field that `block_domains` reads
 SCORE = "filter_score"  # the column of the dataset `text`, under `keep_score`
+_LISTS = {"deny": "phrases", "block_domains": "domains"}  # the keys that name lists, and what those hold
 _NEEDS = {  # these keys have no effect without one of those
     "thresholds": ["preset"],
     "batch_size": ["function", "score"],
@@ -30,6 +31,7 @@ _NEEDS = {  # these keys have no effect without one of those
 class Filter(FilterSection):
     table = "filter"
 
+    deny: list[str] = []
     block_domains: list[str] = []
     min_chars: int = Field(default=0, ge=0)
     max_chars: int | None = Field(default=None, ge=1)
@@ -55,12 +57,27 @@ class Filter(FilterSection):
     def cache_key(self) -> dict[str, Any]:
         """Return the settings with each file known by its content, so that it may move."""
         key = self.changed()
+        if "deny" in key:
+            key["deny"] = self.list_versions("deny")
         if "block_domains" in key:
-            key["block_domains"] = sorted(map(_list_version, self.block_domains))
+            key["block_domains"] = sorted(self.list_versions("block_domains"))
         for name, setting in (("function", FILTER), ("score", SCORER)):
             if name in key:
                 key[name] = [Path(key[name]).name, function_version(key[name], setting)]
         return key
+
+    def list_versions(self, key: str) -> list[str]:
+        """Return a hash of each file that `deny` or `block_domains` names."""
+        return [_list_version(file, key) for file in getattr(self, key)]
+
+    def for_source(self, source: str, settings: Settings) -> Self:
+        """A takedown holds for every source, even one that is named as valid."""
+        return super().for_source(source, settings).model_copy(update={"deny": self.deny})
+
+    def files(self) -> list[str]:
+        variants = self.variants()
+        lists = [file for rules in variants for key in _LISTS for file in getattr(rules, key)]
+        return [*lists, *(name for rules in variants for name in (rules.function, rules.score) if name)]
 
     def removes_lines(self, language: str) -> bool:
         """Return whether C4's rules apply. FineWeb-2 has none, so `fineweb` has them for English only."""
@@ -122,6 +139,12 @@ class Filter(FilterSection):
         return name
 
     @model_validator(mode="after")
+    def _no_source_is_spared(self) -> Self:
+        if any("deny" in own for own in self.by_source.values()):
+            raise ValueError("`deny` holds for every source, so it belongs under [filter] itself")
+        return self
+
+    @model_validator(mode="after")
     def _some_length_is_left(self) -> Self:
         if self.max_chars and self.min_chars > self.max_chars:
             raise ValueError("`min_chars` is above `max_chars`")
@@ -139,13 +162,13 @@ class Filter(FilterSection):
 
 def _with_paths(values: dict[str, Any], file: Callable[[str], str], plug_in: Callable[[str], str]) -> dict[str, Any]:
     """Return settings with each path of a list, and each name of a function, passed through these functions."""
-    lists = {"block_domains": [*map(file, values["block_domains"])]} if "block_domains" in values else {}
+    lists = {key: [*map(file, values[key])] for key in _LISTS if key in values}
     return values | lists | {key: plug_in(values[key]) for key in ("function", "score") if key in values}
 
 
-def _list_version(file: str) -> str:
+def _list_version(file: str, key: str) -> str:
     if not (path := Path(file)).is_file():
-        raise SettingsError(f"There is no file {file}. `block_domains` under [filter] names files that list domains.")
+        raise SettingsError(f"There is no file {file}. `{key}` under [filter] names files that list {_LISTS[key]}.")
     found = path.stat()
     return _content_hash(path, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 

@@ -25,7 +25,7 @@ else:
     tasks = lazy("corpus_assets.steps.filter.tasks")
     checking = lazy("corpus_assets.steps.filter.rules")
 
-_OF_OTHER_STEPS = {"block_domains", "score", "min_score", "max_score", "keep_score"}
+_OF_OTHER_STEPS = {"deny", "block_domains", "score", "min_score", "max_score", "keep_score"}
 _LEAST_SHARE = 0.2  # of a source's text, for a language to count as one of the source's
 _NOTABLE_SHARE = 0.02  # and for a warning that it does not
 

@@ -42,6 +42,9 @@ class Segmenter(Section):
         """What the files hold counts, and not where they lie."""
         return {"name": Path(self.name).name, "version": self.version(), "words": self.own_words()}
 
+    def files(self) -> list[str]:
+        return [self.name, self.words_file] if self.words_file else [self.name]
+
     def with_absolute_paths(self, folder: Path) -> Self:
         words_file = self.words_file and str(absolute_path(folder, self.words_file))
         return self.model_copy(update={"name": absolute_plug_in(folder, self.name), "words_file": words_file})

@@ -37,7 +37,7 @@ class Blocked(FilterStep):
         return [settings[Filter].only("block_domains")]
 
     def takes_out(self, settings: Settings) -> Mapping[str, Iterable[object]]:
-        return {"`block_domains`": settings[Filter].only("block_domains").cache_key().get("block_domains", ())}
+        return {"`block_domains`": settings[Filter].list_versions("block_domains")}
 
     def columns(self, settings: Settings) -> list[Column]:
         return [*super().columns(settings), Column("domain", "string")]

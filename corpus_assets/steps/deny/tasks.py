@@ -1,0 +1,103 @@
+"""Storing the phrases of the lists, and finding the documents of a chunk that hold one."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from corpus_assets.arrays import Array, Ragged, join_rows, offsets_of, read_table, write_table
+from corpus_assets.arrays.phrases import BREAK, Phrases, fold, rows_at
+from corpus_assets.steps.base.answers import Answer, StoredTable
+from corpus_assets.steps.base.drop import FilteredChunk
+from corpus_assets.steps.base.tasks import remaining_records
+from corpus_assets.steps.base.text import KEPT
+from corpus_assets.steps.clean.settings import Clean
+from corpus_assets.steps.deny.lists import listed_phrases
+from corpus_assets.steps.deny.step import REASON, Ends, Layout, PhraseList, Search
+from corpus_assets.storage import TaskOutput
+
+Touches = tuple[Array, Array]  # records, and the phrase that touches each
+
+
+def read_lists(output: TaskOutput, files: list[str], cleaning: Clean) -> PhraseList:
+    listed = listed_phrases(files, cleaning)
+    write_table(output, listed.to_arrow(compat_level=pl.CompatLevel.oldest()))
+    return {"phrases": listed.n_unique(["list", "line"]), "longest": max(map(len, listed["phrase"]), default=0)}
+
+
+def find_ends(output: TaskOutput, chunk: FilteredChunk, layout: Layout, size: int) -> Ends:
+    table, remains = remaining_records(output.store, chunk)
+    text = _running_text(table.filter(remains), layout).values
+    return {"first": text[:size].tobytes().hex(), "last": text[max(len(text) - size, 0) :].tobytes().hex()}
+
+
+def margins(ends: Sequence[Ends | None], size: int) -> Iterator[tuple[bytes, bytes]]:
+    """Return the text that runs into each chunk, and the text that it runs into. A short chunk lets more through."""
+
+    def gather(texts: list[bytes]) -> Iterator[bytes]:
+        margin = b""
+        for text in texts:
+            yield margin
+            margin = (text + margin)[:size].partition(BREAK)[0]
+
+    lasts = [bytes.fromhex(one["last"])[::-1] if one else BREAK for one in ends]
+    firsts = [bytes.fromhex(one["first"]) if one else BREAK for one in reversed(ends)]
+    return zip((margin[::-1] for margin in gather(lasts)), reversed([*gather(firsts)]), strict=True)
+
+
+def find_denied(records: pa.Table, search: Search) -> Answer:
+    """Drop each document that a phrase touches, in its text or in a kept column."""
+    phrases, opens = _phrases(search.phrases), records["opens"].to_numpy()
+    kept = [records[name] for name in records.column_names if name.startswith(KEPT)]
+    touches = [_in_text(records, phrases, search), *(_in_column(column, phrases) for column in kept)]
+    rows, found = map(np.concatenate, zip(*touches, strict=True))
+    first_phrases = np.full(opens.sum(), len(phrases.folded))
+    np.minimum.at(first_phrases, (np.cumsum(opens) - 1)[rows], found)
+    is_denied = first_phrases < len(phrases.folded)
+    places = read_table(*search.phrases).select(["list", "line"]).take(pa.array(first_phrases, mask=~is_denied))
+    numbers, lines = (column.combine_chunks().cast(pa.int32()) for column in places.columns)
+    return Answer({"reason": np.where(is_denied, REASON, "").tolist(), "list": numbers, "line_of_list": lines})
+
+
+@lru_cache(1)
+def _phrases(table: StoredTable) -> Phrases:
+    return Phrases(read_table(*table)["phrase"].to_pylist())
+
+
+def _running_text(records: pa.Table, layout: Layout) -> Ragged:
+    """Return the folded text of each record, after a break unless it runs on from the one before.
+
+    An empty row follows. It has a break if a file begins after the last record.
+    """
+    lines = records["line"].to_numpy()
+    is_by_line = np.searchsorted(np.ravel(layout.read_by_line), lines, "right") % 2 == 1
+    stands_alone = records["opens"].to_numpy() & ~records["is_passage"].to_numpy() & ~is_by_line
+    files_begun = np.append(np.searchsorted(layout.file_starts, lines, "right"), len(layout.file_starts))
+    has_break = np.append(stands_alone, False) | (np.diff(files_begun, prepend=0) > 0)
+    texts = fold(Ragged.from_arrow(records["text"]))
+    return _after_breaks(Ragged(np.append(texts.offsets, texts.offsets[-1]), texts.values), has_break)
+
+
+def _after_breaks(texts: Ragged, has_break: Array) -> Ragged:
+    return join_rows(Ragged(offsets_of(has_break), np.frombuffer(BREAK * int(has_break.sum()), np.uint8)), texts)
+
+
+def _in_text(records: pa.Table, phrases: Phrases, search: Search) -> Touches:
+    text = _running_text(records, search.layout)
+    before, after = (np.frombuffer(margin, np.uint8) for margin in (search.before, search.after))
+    found = phrases.matches(np.concatenate([before, text.values, after]))
+    starts, ends = ((positions - len(before)).clip(0, len(text.values)) for positions in (found.starts, found.ends))
+    is_here = starts < ends
+    firsts, lasts = rows_at(text, starts[is_here]), rows_at(text, ends[is_here] - 1)
+    counts = lasts - firsts + 1
+    rows = np.repeat(firsts - offsets_of(counts)[:-1], counts) + np.arange(counts.sum())
+    return rows, np.repeat(found.phrases[is_here], counts)
+
+
+def _in_column(column: pa.ChunkedArray, phrases: Phrases) -> Touches:
+    values = fold(Ragged.from_arrow(column.cast(pa.large_string()).fill_null("")))
+    text = _after_breaks(values, np.ones(len(values), bool))
+    found = phrases.matches(text.values)
+    return rows_at(text, found.starts), found.phrases
