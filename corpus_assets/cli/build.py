@@ -1,6 +1,7 @@
 """`corpus-assets build`."""
 
 import signal
+import time
 from typing import Any
 
 from corpus_assets.cli.start_up import freeze_tokenizers, warm_up_workers
@@ -16,7 +17,7 @@ from corpus_assets.engine.plan import Plan, plan_build, with_followers
 from corpus_assets.errors import SettingsError
 from corpus_assets.inspection.report import finish_build
 from corpus_assets.inspection.same_corpus import require_same_corpus
-from corpus_assets.inspection.status import built_sources, is_up_to_date, status
+from corpus_assets.inspection.status import built_sources, copies_that_came_back, is_up_to_date, status
 from corpus_assets.migrations.out import migrate, needs_migration, open_out
 from corpus_assets.pipeline import check_branch, open_corpus
 from corpus_assets.publish.clean_up import prune_store
@@ -74,6 +75,7 @@ def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, pr
         if keep is not None:
             corpus.sizes.keep_only(keep)
         to_save.save()
+        start_ns = time.time_ns()
         has_history_to_clear = note_build(corpus)
         if prune and has_history_to_clear:
             _clear_history(to_save, corpus)
@@ -81,7 +83,7 @@ def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, pr
         def summarize(**changes: Any) -> None:
             if prune:
                 prune_store(corpus)
-            lost = describe_losses(actual_losses(corpus, losses), "is")
+            lost = [*describe_losses(actual_losses(corpus, losses), "is"), *copies_that_came_back(corpus, start_ns)]
             if not corpus.has_records():
                 print_notes(lost)
                 return

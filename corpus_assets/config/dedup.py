@@ -15,6 +15,7 @@ class Dedup(Section):
     table = "dedup"
 
     method: Literal["none", "exact", "minhash"] = "none"
+    prefer: list[str] = []  # the sources whose copy stays, the first most of all
     threshold: float = Field(default=0.8, ge=0.5, le=1)
     shingle_chars: int = Field(default=5, ge=1, le=64)
     max_line_repeats: int | None = Field(default=None, ge=1)
@@ -29,6 +30,12 @@ class Dedup(Section):
     @property
     def least_similarity(self) -> float:
         return self.threshold if self.method == "minhash" else 1
+
+    def named_sources(self) -> list[str]:
+        return self.prefer
+
+    def files(self) -> list[str]:
+        return [*map(str, self.against)]
 
     def rewrites_unevenly(self) -> bool:
         return self.max_line_repeats is not None

@@ -14,6 +14,7 @@ from corpus_assets.publish.cards import missing_sources
 from corpus_assets.publish.datasets import datasets
 from corpus_assets.publish.steps import DatasetManifest, ExportStep, published_manifests, top_and_source
 from corpus_assets.steps.clean.step import CleanCorpus
+from corpus_assets.steps.dedup.step import Duplicates
 from corpus_assets.steps.mix.exports import MixBin
 from corpus_assets.steps.read.step import RawText, passed_over_members
 from corpus_assets.steps.split.step import SplitCorpus
@@ -81,6 +82,16 @@ def lagging(report: dict[str, Any]) -> Iterator[str]:
     if behind := sorted({row["source"] for row in report["stale"]} - report["failed"].keys()):
         yield f"Not up to date: {', '.join(behind)}."
     yield from (f"{source} failed: {problem}" for source, problem in report["failed"].items())
+
+
+def copies_that_came_back(corpus: Corpus, since_ns: int) -> Iterator[str]:
+    """Yield a note on each source in which a build since then has kept documents that were dropped as copies."""
+    for source, manifest in corpus.built(Duplicates).items():
+        if manifest.made_ns >= since_ns and "came_back" in manifest.about:
+            count = manifest.counts["tally"]["copies_came_back"]
+            files = ["{documents:,} in {file} from line {line}".format(**file) for file in manifest.about["came_back"]]
+            what = "1 copy came back" if count == 1 else f"{count:,} copies came back"
+            yield corpus.shown(f"{what} in {source}, since the original is gone: {some_of(files, 5)}.")
 
 
 def _leftovers(corpus: Corpus, wanted: list[Partition], stale: dict[Partition, str]) -> list[dict[str, Any]]:

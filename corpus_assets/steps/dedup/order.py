@@ -26,10 +26,11 @@ def copies_may_differ(settings: Settings) -> bool:
     return bool(settings[Clean].by_source) or is_rewritten_unevenly(settings)
 
 
-def rank(settings: Settings, source: str) -> tuple[bool, bool, str]:
+def rank(settings: Settings, source: str) -> tuple[bool, bool, int, str]:
     """Return a source's position in the order of sources. Of two copies, the one in the earlier source stays."""
-    split = settings[Split]
-    return source not in split.valid, settings[Dedup].method == "none" and source not in split.train, source
+    split, dedup = settings[Split], settings[Dedup]
+    preference = [*dedup.prefer, source].index(source)
+    return source not in split.valid, dedup.method == "none" and source not in split.train, preference, source
 
 
 def sources_before(settings: Settings, source: str, sources: Iterable[str]) -> list[str]:
@@ -38,7 +39,7 @@ def sources_before(settings: Settings, source: str, sources: Iterable[str]) -> l
     compares_own_kind = settings[Dedup].method != "none" or _hashes_may_differ(settings)
     limit = own if compares_own_kind else own[:2]
     earlier = sorted(other for one in sources if (other := rank(settings, one)) < limit)
-    return [] if source in settings[Split].valid else [name for _, _, name in earlier]
+    return [] if source in settings[Split].valid else [name for *_, name in earlier]
 
 
 def _hashes_may_differ(settings: Settings) -> bool:

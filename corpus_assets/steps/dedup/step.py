@@ -24,6 +24,7 @@ from corpus_assets.engine import (
     Input,
     Manifest,
     Partition,
+    Preview,
     Row,
     Step,
     StepContext,
@@ -46,7 +47,8 @@ from corpus_assets.steps.dedup.order import (
     rank,
     sources_before,
 )
-from corpus_assets.storage import digest
+from corpus_assets.steps.dedup.returns import note_returns
+from corpus_assets.storage import Store, digest
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -169,9 +171,9 @@ class Duplicates(drop.DropStep):
         return [settings[Dedup].only("method", "threshold"), settings[Split].only("valid")]
 
     def variant(self, corpus: Corpus, partition: Partition) -> object:
-        """Return the part that [split] gives to the sources before this one."""
+        """Return the order of the sources before this one that the settings name, and the part that each has."""
         settings, valid = corpus.settings, corpus.settings[Split].valid
-        named = sources_before(settings, partition.source, settings[Split].named_sources())
+        named = sources_before(settings, partition.source, {*settings[Split].named_sources(), *settings[Dedup].prefer})
         return [[source, source in valid and [copies_may_differ(settings)]] for source in named]
 
     def columns(self, settings: Settings) -> list[Column]:
@@ -196,7 +198,11 @@ class Duplicates(drop.DropStep):
         manifest = drop.drop_manifest(context, context.compute(map(gather, numbers)))
         if held_out:
             manifest.about["ngrams"] = held_out.key
+        note_returns(context, manifest, [chunks[number]["key"] for number in numbers])
         return manifest
+
+    def preview(self, store: Store, manifest: drop.DropManifest) -> Preview:
+        return super().preview(store, manifest) | {"came_back": [*map(dict, manifest.about.get("came_back", []))]}
 
     def explain(self, reason: str, settings: Settings) -> str:
         dedup = settings[Dedup]
