@@ -99,6 +99,7 @@ class Request(BaseModel, frozen=True):
         values = file.model_dump() | {one.table: one.with_absolute_paths(folder).model_dump() for one in file.sections}
         values["raw"] = self.raw or absolute_location(folder, file.raw)
         values["out"] = self.out or absolute_location(folder, file.out)
+        values["raw_files"] = file.raw_files and str(absolute_path(folder, file.raw_files))
         if self.workers or self.scheduler:
             values["compute"] |= {"workers": self.workers, "scheduler": self.scheduler}
         for branch in values["tokenizers"].values():

@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow.compute as pc
 from ahocorasick_rs import BytesAhoCorasick
 
-from corpus_assets.arrays.ragged import Array, Ragged, offsets_of, slices
+from corpus_assets.arrays.ragged import Array, Ragged, join_rows, offsets_of, slices
 from corpus_assets.arrays.utf8 import SPACE, WHITESPACE, windows
 
 BREAK = b"\xff"  # no phrase reaches over this byte, since UTF-8 never has it
@@ -78,11 +78,18 @@ def rows_at(texts: Ragged, positions: Array) -> Array:
     return np.searchsorted(texts.offsets, positions, "right") - 1
 
 
-def unfolded_positions(text: Array, positions: Array) -> Array:
-    """Return where the characters begin in a text that stand at these positions once it is folded."""
-    starts = np.flatnonzero(np.append(True, text[1:] & 0xC0 != 0x80))
-    found: Array = starts[rows_at(fold(Ragged(np.append(starts, len(text)), text)), positions)]
+def unfolded_positions(texts: Ragged, positions: Array) -> Array:
+    """Return where the characters begin in the texts that stand at these positions once those are folded."""
+    is_edge = np.append(texts.values & 0xC0 != 0x80, True)
+    is_edge[texts.offsets] = True
+    characters = Ragged(np.flatnonzero(is_edge), texts.values)
+    found: Array = characters.offsets[rows_at(fold(characters), positions)]
     return found
+
+
+def after_breaks(texts: Ragged, has_break: Array) -> Ragged:
+    """Return the rows with a break before each one that is marked."""
+    return join_rows(Ragged(offsets_of(has_break), np.frombuffer(BREAK * int(has_break.sum()), np.uint8)), texts)
 
 
 class _Changes(NamedTuple):

@@ -1,10 +1,9 @@
-"""The commands that only look: `corpus-assets status`, `trace` and `dropped`."""
+"""The commands that only look: `corpus-assets status` and `dropped`."""
 
 import json
 import sys
 from contextlib import suppress
 from functools import cache
-from itertools import groupby
 from posixpath import normpath
 from typing import Any
 
@@ -32,18 +31,6 @@ def show_status(out: str | None, as_json: bool, verify: bool) -> None:
     if changed:
         files = "".join(f"\n{corpus.store.out}/{name}" for name in changed)
         raise CorpusError(f"These files are not as they were written. The next build makes them again.{files}")
-
-
-def show_trace(dataset: str, split: str, row: int, out: str | None, as_json: bool) -> None:
-    from corpus_assets.inspection.trace import trace
-
-    origins = trace(open_corpus(saved_settings(out, as_built=True)), dataset, split, row)
-    if as_json:
-        print(json.dumps(origins))
-        return
-    for (file, _), run in groupby(enumerate(origins), lambda item: (item[1]["file"], item[1]["line"] - item[0])):
-        first, *rest = (origin["line"] for _, origin in run)
-        print(f"{file}:{first}-{rest[-1]}" if rest else f"{file}:{first}")
 
 
 def show_dropped(

@@ -25,6 +25,7 @@ Out = Annotated[str | None, typer.Option("--out", "-o", metavar="OUT", help="A f
 Config = Annotated[Path | None, typer.Option("--config", "-c", help="Settings.  [default: ./corpus.toml]")]
 Sources = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this source; repeatable.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Compute on this Dask cluster.")]
+DatasetOrSnapshot = Annotated[str, typer.Argument(help="Such as text or gpt2-1024, or the folder of a snapshot.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -101,22 +102,49 @@ def status(
 
 
 @app.command()
-def trace(
+def snapshot(
     dataset: Annotated[str, typer.Argument(help="Such as text or gpt2-1024.")],
+    folder: Annotated[str, typer.Argument(help="A new or empty folder, or s3://….")],
+    out: Out = None,
+) -> None:
+    """Freeze a dataset, with its tokenizer, settings and origins."""
+    from corpus_assets.cli.snapshot import snapshot
+
+    snapshot(dataset, folder, out)
+
+
+@app.command()
+def trace(
+    dataset: DatasetOrSnapshot,
     split: Annotated[str, typer.Argument(help="train or validation.")],
-    row: Annotated[int, typer.Argument(help="From 0, as load_dataset numbers it.")],
+    rows: Annotated[str, typer.Argument(help="A row from 0, as load_dataset numbers it, or a range such as 0:48.")],
     out: Out = None,
     json: Json = False,
 ) -> None:
-    """Show the raw files and lines that a row was made from."""
-    from corpus_assets.cli.inspect import show_trace
+    """Show the raw files and lines that rows were made from."""
+    from corpus_assets.cli.trace import show_trace
 
-    show_trace(dataset, split, row, out, json)
+    show_trace(dataset, split, rows, out, json)
+
+
+@app.command()
+def find(
+    phrase: Annotated[str, typer.Argument(help="Letter case and white space do not matter.")],
+    folder: Annotated[str | None, typer.Argument(help="A snapshot, or OUT.  [default: out]")] = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Search the datasets and exports for a phrase."""
+    from corpus_assets.cli.find import show_found
+
+    if folder and out:
+        raise SettingsError("Name one folder to search, either with -o or without.")
+    show_found(phrase, folder or out, json)
 
 
 @app.command()
 def publish(
-    dataset: Annotated[str, typer.Argument(help="Such as text or gpt2-1024.")],
+    dataset: DatasetOrSnapshot,
     repo_id: Annotated[str, typer.Argument(help="Such as owner/name.")],
     out: Out = None,
     public: Annotated[bool, typer.Option("--public", help="Let anyone read it.  [default: private]")] = False,

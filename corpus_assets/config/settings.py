@@ -107,6 +107,7 @@ class Settings(Section):
 
     raw: Location = Path("raw")
     out: Location = Path("out")
+    raw_files: str | None = None  # a snapshot's record; RAW is then just the files that it lists
     steps: list[str] = []  # the user's own, as `file.py:Class` or `module:Class`
     hub: Hub = Hub()
     compute: Compute = Compute()

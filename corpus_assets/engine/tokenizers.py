@@ -12,6 +12,8 @@ from corpus_assets.engine.traits import TokenizerTraits
 from corpus_assets.storage import Store, digest, version_of
 from corpus_assets.storage.disk import file_stat
 
+TOKENIZER_CONFIG = "tokenizer_config.json"
+_FOLDER = "store/tokenizers"
 _REVISION = 6  # raise it when freezing may give another answer for the same tokenizer, as after a new engine
 _DECISIVE = {"name", "revision", "options", "parse_special_tokens", "joiner", "engine", "end_token"}
 _LIBRARIES = ("transformers", "tokenizers", "gigatoken")
@@ -47,20 +49,33 @@ class Tokenizers:
         """Return the hash of the tokenizer.json as transformers gave it, for `text`."""
         return str(self._store.read_json(_traits_name(branch))["original"])
 
+    def configuration(self, branch: Branch) -> dict[str, str]:
+        """Return the files that go beside that one in a tokenizer's folder, by name, as far as they were kept."""
+        return dict(self._store.read_json(_traits_name(branch)).get("configuration", {}))
+
+    def original_files(self) -> dict[str, str]:
+        """Return the name of each original tokenizer.json in the store, by the `digest` in its traits."""
+        names = [name for name in self._store.names(_FOLDER) if name.endswith(".traits.json")]
+        saved = filter(None, (self._store.read_json(f"{_FOLDER}/{name}") for name in names))
+        return {traits["digest"]: _definition_name(traits["original"]) for traits in saved}
+
     def text(self, content: str) -> str:
         with self._store.open(_definition_name(content)) as file:
             return file.read().decode()
 
-    def put(self, branch: Branch, definition: str, traits: TokenizerTraits, original: str) -> None:
+    def put(
+        self, branch: Branch, definition: str, traits: TokenizerTraits, original: str, configuration: dict[str, str]
+    ) -> None:
         self._known.clear()
         content = xxhash.xxh3_128_hexdigest(original.encode())
         self._store.write_text(_definition_name(traits.digest), definition)
         self._store.write_text(_definition_name(content), original)
-        self._store.write_json(_traits_name(branch), traits.model_dump() | {"original": content})
+        saved = traits.model_dump() | {"original": content, "configuration": configuration}
+        self._store.write_json(_traits_name(branch), saved)
 
 
 def _definition_name(content: str) -> str:
-    return f"store/tokenizers/{content}.tokenizer.json"
+    return f"{_FOLDER}/{content}.tokenizer.json"
 
 
 def _traits_name(branch: Branch) -> str:
@@ -69,4 +84,4 @@ def _traits_name(branch: Branch) -> str:
     stats = [(path.name, file_stat(path), path.stat().st_ctime_ns) for path in files if path.is_file()]
     decisive = branch.model_dump(include=_DECISIVE) | ({"loader": branch.loader} if branch.loader else {})
     name = digest(_REVISION, decisive, stats, [*map(version_of, _LIBRARIES)])
-    return f"store/tokenizers/{name}.traits.json"
+    return f"{_FOLDER}/{name}.traits.json"

@@ -4,7 +4,11 @@ from collections import defaultdict
 from functools import cache
 from itertools import accumulate, chain, pairwise
 
-from corpus_assets.arrays import read_table
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.arrays import Array, read_table
 from corpus_assets.steps.base.text import TextManifest, TextStep
 from corpus_assets.storage import Store
 
@@ -12,14 +16,12 @@ _REACH = 200  # how many lines are compared with one that has changed
 _CHANCE = 0.1  # lines that share less than this are not alike, and the first one that is free is taken
 
 
-def lines_before_rewriting(
-    store: Store, texts: list[TextManifest], chunk: int, starts: list[int], lines: list[int]
-) -> list[int]:
+def lines_before_rewriting(store: Store, texts: list[TextManifest], chunk: int, starts: Array, lines: Array) -> Array:
     """Return where lines of rewritten records stood in the cleaned ones. Each counts from the start of its record.
 
     `texts` are the manifests of the steps that hold text, and `starts` has the `line` of each record in this chunk.
     """
-    if len(texts) == 1:
+    if len(texts) == 1 or not texts[0].parts[chunk]["has_lines"]:
         return lines
     tables = [read_table(store, text.parts[chunk]["key"]) for text in texts]
 
@@ -32,14 +34,24 @@ def lines_before_rewriting(
     def originals(start: int) -> list[list[int]]:
         rows = [table.slice(int(table["line"].to_numpy().searchsorted(start)), 1).to_pylist()[0] for table in tables]
         changes = zip(texts[1:], pairwise(row["text"] for row in rows), strict=True)
-        return [aligned(text, *change) for text, change in changes] if rows[0]["keeps_lines"] else []
+        return [aligned(text, *change) for text, change in changes]
 
     def original(start: int, line: int) -> int:
         for numbers in reversed(originals(start)):
             line = numbers[line]
         return line
 
-    return [*map(original, starts, lines)]
+    moved, originals_of_lines = np.flatnonzero(np.isin(starts, _changed(tables[0], tables[-1], starts))), lines.copy()
+    originals_of_lines[moved] = [*map(original, starts[moved].tolist(), lines[moved].tolist())]
+    return originals_of_lines
+
+
+def _changed(cleaned: pa.Table, rewritten: pa.Table, starts: Array) -> Array:
+    """Return the starts of those records that keep their lines, and whose text is not as it was cleaned."""
+    starts = np.unique(starts)
+    before, after = (table.take(table["line"].to_numpy().searchsorted(starts)) for table in (cleaned, rewritten))
+    changed: Array = starts[pc.and_(before["keeps_lines"], pc.not_equal(before["text"], after["text"])).to_numpy()]
+    return changed
 
 
 def original_lines(old: str, new: str) -> list[int]:

@@ -13,13 +13,11 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Re
 from corpus_assets.config import Publish
 from corpus_assets.description import DESCRIPTION, parse_description
 from corpus_assets.engine import Corpus
-from corpus_assets.errors import CorpusError, EmptyRawError, SettingsError, some_of
+from corpus_assets.errors import CorpusError, SettingsError
 from corpus_assets.migrations.cards import description_in_card
 from corpus_assets.publish.cards import CARD, users_part
-from corpus_assets.publish.datasets import dataset_named
-from corpus_assets.publish.notes import describe, read_description
-from corpus_assets.publish.steps import DatasetStep
-from corpus_assets.storage import Store, chunk_path, digest
+from corpus_assets.publish.current import DatasetFiles, File, current_files
+from corpus_assets.storage import Store, digest
 from corpus_resources.repos import files_in, read_file, with_retries
 
 # The Hub's own limits and advice: https://huggingface.co/docs/hub/storage-limits
@@ -27,13 +25,6 @@ MOST_FILES, MOST_IN_A_FOLDER, MOST_IN_A_COMMIT, LARGEST_FILE = 100_000, 10_000, 
 _AT_ONCE = 5  # uploads; from S3, each takes room on this disk
 _LARGEST_IN_GIT = 10 << 20  # above this, the Hub always takes a file ahead of its commit
 _HASHES = "store/hashes.json"
-
-
-@dataclass(frozen=True)
-class _File:
-    stored: str
-    size: int
-    content: str  # a hash
 
 
 @dataclass(frozen=True)
@@ -47,18 +38,23 @@ class Upload:
 
 def upload(corpus: Corpus, dataset: str, target: Publish, api: HfApi) -> Upload:
     """Upload a dataset. The caller holds the lock. It can be cut short and run again, and sends no file twice."""
-    _require_up_to_date(corpus, dataset)
-    files, repo = _files(corpus, dataset), target.repo
+    return upload_files(corpus.store, corpus.store, dataset, current_files(corpus, dataset), target, api)
+
+
+def upload_files(store: Store, state: Store, dataset: str, own: DatasetFiles, target: Publish, api: HfApi) -> Upload:
+    """Upload files that lie in `store`. What the next upload needs to know is kept in `state`."""
+    notes = {name: File(own.top + name, len(data), digest(data.hex())) for name, data in own.notes.items()}
+    files, repo = own.shards | notes, target.repo
     _check_limits(dataset, files)
     _prepare_repo(api, target)
-    there, hashes = files_in(api, repo), _Hashes(corpus.store)
-    ours = _published_earlier(corpus.store, api, repo, there, files)
+    there, hashes = files_in(api, repo), _Hashes(store, state)
+    ours = _published_earlier(store, state, api, repo, there, files)
     try:
         changed = [path for path, file in files.items() if path not in there or not hashes.match(file, there[path])]
         additions = [
             addition
             for start in range(0, len(changed), _AT_ONCE)
-            for addition in _send(corpus.store, api, repo, {p: files[p] for p in changed[start:][:_AT_ONCE]}, hashes)
+            for addition in _send(store, api, repo, {p: files[p] for p in changed[start:][:_AT_ONCE]}, hashes)
         ]
     finally:
         hashes.save()
@@ -74,41 +70,7 @@ def upload(corpus: Corpus, dataset: str, target: Publish, api: HfApi) -> Upload:
     return Upload(f"{api.endpoint}/datasets/{repo}", len(changed), len(stale), len(files) - len(changed), size)
 
 
-def _require_up_to_date(corpus: Corpus, dataset: str) -> None:
-    """Refuse a dataset that a build would change, or that builds pass over. It may hold text that was taken out."""
-    built = {manifest.partition for manifest in dataset_named(corpus, dataset)}
-    try:
-        wanted = {p for p in corpus.partitions() if isinstance(p.step, DatasetStep) and p.dataset == dataset}
-    except (SettingsError, EmptyRawError) as error:
-        raise CorpusError(f"Cannot tell whether {dataset} is up to date, so it is not published. {error}") from None
-    if not wanted:
-        raise CorpusError(
-            f"{dataset} is not up to date: the settings no longer name it. Name it again, and run `build`."
-        )
-    behind = {partition.subject for partition in [*corpus.stale(wanted, thorough=False), *built - wanted]}
-    if behind:
-        raise CorpusError(f"{dataset} is not up to date for {some_of(sorted(behind))}. Run `build` first.")
-
-
-def _files(corpus: Corpus, dataset: str) -> dict[str, _File]:
-    """Return the files to upload, by their paths in the repository. The user's own files are not among them."""
-    store, manifests, top = corpus.store, dataset_named(corpus, dataset), f"datasets/{dataset}/"
-    description = describe(corpus, dataset, manifests)
-    is_described = description == read_description(store, dataset) and store.stat(top + CARD)
-    if not (description and is_described and all(manifest.is_published(store) for manifest in manifests)):
-        raise CorpusError(f"{dataset} is empty, or its files are not as its last build left them. Run `build` first.")
-    files = {
-        f"{manifest.folder.removeprefix(top)}/{part['name']}": _File(
-            chunk_path(part["file"]), part["bytes"], part["digest"]
-        )
-        for manifest in manifests
-        for part in manifest.parts
-    }
-    notes = {name: store.read(top + name) for name in (*description["notes"], DESCRIPTION)}
-    return files | {name: _File(top + name, len(data), digest(data.hex())) for name, data in notes.items() if data}
-
-
-def _check_limits(dataset: str, files: dict[str, _File]) -> None:
+def _check_limits(dataset: str, files: dict[str, File]) -> None:
     ((folder, count),) = Counter(map(dirname, files)).most_common(1)
     if len(files) >= MOST_FILES or count >= MOST_IN_A_FOLDER:
         raise SettingsError(
@@ -131,7 +93,7 @@ def _prepare_repo(api: HfApi, target: Publish) -> None:
         )
 
 
-def _send(store: Store, api: HfApi, repo: str, files: dict[str, _File], hashes: "_Hashes") -> list[CommitOperationAdd]:
+def _send(store: Store, api: HfApi, repo: str, files: dict[str, File], hashes: "_Hashes") -> list[CommitOperationAdd]:
     """Return the additions for a commit. Large files are uploaded now, and small ones go with the commit."""
     with ExitStack() as copies:
         additions = []
@@ -145,7 +107,7 @@ def _send(store: Store, api: HfApi, repo: str, files: dict[str, _File], hashes: 
 
 
 def _published_earlier(
-    store: Store, api: HfApi, repo: str, there: dict[str, RepoFile], files: dict[str, _File]
+    store: Store, state: Store, api: HfApi, repo: str, there: dict[str, RepoFile], files: dict[str, File]
 ) -> set[str]:
     """Return the files that a publish wrote: those that the repository's description names.
 
@@ -153,7 +115,7 @@ def _published_earlier(
     """
     card = read_file(api, repo, CARD).decode(errors="surrogateescape") if CARD in there else ""
     note = f"store/sent/{digest(api.endpoint, repo)}.json"
-    sent = store.read_json(note) or {"files": [], "cards": []}
+    sent = state.read_json(note) or {"files": [], "cards": []}
     ours = {*sent["files"], CARD}
     stored = parse_description(read_file(api, repo, DESCRIPTION)) if DESCRIPTION in there else None
     description = stored or description_in_card(card, there)
@@ -170,24 +132,24 @@ def _published_earlier(
             f"{store.out}/{files[CARD].stored}, where builds keep them."
         )
     cards = [digest(card), digest(new)]
-    store.write_json(note, {"files": sorted((ours & there.keys()) | files.keys()), "cards": cards})
+    state.write_json(note, {"files": sorted((ours & there.keys()) | files.keys()), "cards": cards})
     return ours
 
 
 class _Hashes:
     """The hashes that the Hub would give each file, as a large one and as a git blob. They are saved for reuse."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._known: dict[str, list[str]] = store.read_json(_HASHES) or {}
+    def __init__(self, store: Store, state: Store) -> None:
+        self._store, self._state = store, state
+        self._known: dict[str, list[str]] = state.read_json(_HASHES) or {}
 
-    def match(self, file: _File, there: RepoFile) -> bool:
+    def match(self, file: File, there: RepoFile) -> bool:
         if file.size == there.size and file.content not in self._known:
             with self._store.local_copy(file.stored) as path:
                 self.learn(file, path)
         return (there.lfs.sha256 if there.lfs else there.blob_id) in self._known.get(file.content, ())
 
-    def learn(self, file: _File, path: Path) -> None:
+    def learn(self, file: File, path: Path) -> None:
         hashes = [hashlib.sha256(), hashlib.sha1(b"blob %d\0" % file.size)]
         with path.open("rb") as stream:
             while data := stream.read(1 << 20):
@@ -196,4 +158,4 @@ class _Hashes:
         self._known[file.content] = [one.hexdigest() for one in hashes]
 
     def save(self) -> None:
-        self._store.write_json(_HASHES, self._known)
+        self._state.write_json(_HASHES, self._known)

@@ -83,6 +83,8 @@ class ExportCounts(TypedDict):
 
 
 class ExportAbout(TypedDict):
+    tokenizer: NotRequired[str]  # the `digest` in its traits
+    choices: NotRequired[dict[SplitName, dict[str, str]]]  # for each source of a mix, the table of its chosen documents
     uneven: NotRequired[dict[str, float]]  # for sources that miss their tokens in a mix, the part that they gave
 
 

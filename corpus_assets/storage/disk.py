@@ -89,7 +89,7 @@ class Disk(Store):
             staged = self.scratch()
             staged.mkdir()
             for name, file in shards.items():
-                _link(self.out / chunk_path(file), staged / name)
+                link(self.out / chunk_path(file), staged / name)
             self._move_in(staged, (self.out / folder).resolve(), partial(_swap_in, ours))
             self._remove_empty(self.out / folder)
 
@@ -164,7 +164,7 @@ def _swap_in(ours: Collection[str], staged: Path, target: Path) -> None:
     def replaced(folder: str, _: object) -> list[str]:
         return [*ours, *os.listdir(staged)] if folder == str(target) else []  # noqa: PTH208
 
-    shutil.copytree(target, staged, symlinks=True, ignore=replaced, copy_function=_link, dirs_exist_ok=True)
+    shutil.copytree(target, staged, symlinks=True, ignore=replaced, copy_function=link, dirs_exist_ok=True)
     _exchange(staged, target, staged.with_suffix(".old"))
     shutil.rmtree(staged)
 
@@ -176,7 +176,7 @@ def _remove_scratch(path: Path) -> None:
     shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
 
 
-def _link(source: str | Path, target: str | Path) -> None:
+def link(source: str | Path, target: str | Path) -> None:
     """Make a hard link, so that a shard takes its space once, or a copy where the file system has no hard links."""
     try:
         os.link(source, target)

@@ -41,5 +41,5 @@ def test_matches_reach_over_the_parts_that_are_searched_at_a_time(monkeypatch):
 
 
 def test_positions_lead_back_to_the_characters():
-    text = np.frombuffer(" Ș \n ßx".encode(), np.uint8)
+    text = Ragged.from_texts([" Ș ", "\n ßx"])
     assert unfolded_positions(text, np.arange(5)).tolist() == [1, 1, 6, 6, 8]

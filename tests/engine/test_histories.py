@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from histories import ADDRESS, PAGE_MARK, History, marks_in
+from histories import ADDRESS, FILE_MARK, PAGE_MARK, History, marks_in
 from project import Threads, freeze_here, without_dagster
 from reference import LINE_ENDS, tokenizer
 
@@ -86,6 +86,7 @@ class Watch:
         self.project, self.monkeypatch, self.history, self.run = project, monkeypatch, history, run
         self.read_as_valid = None  # the shared pages of `c` when a build last read it as the valid source
         self.is_settled = False  # whether the last build had no flag that `status` would go by
+        self.snapshots = {}  # by folder, the dataset and the origins of its rows
 
     def build(self, flags):
         print("build", *flags, file=self.log)
@@ -118,7 +119,8 @@ class Watch:
         return texts
 
     def holders_of_what_was_taken_out(self):
-        gone = [*self.history.deleted_marks, *([ADDRESS] if self.history.settings.get("redact") else [])]
+        gone = [*self.history.deleted_marks, *self.history.denied_marks]
+        gone += [ADDRESS] if self.history.settings.get("redact") else []
         return {top for top, text in self.texts().items() if any(mark in text for mark in gone)}
 
     def says_up_to_date(self):
@@ -145,6 +147,37 @@ class Watch:
         assert not status["stale"] and not status["failed"]
         assert status["sources"] == self.project.status("fresh")["sources"] or "--prune" not in flags
         assert "--prune" not in flags or self.says_up_to_date()
+        if "--prune" in flags:
+            self.assert_find_agrees()
+            self.take_a_snapshot(status)
+
+    def assert_find_agrees(self):
+        """A plain scan misses a mark that is cut between blocks, and so may find less."""
+        texts = self.texts()
+        mark = self.history.draw.choice(sorted(marks_in("raw", f"{FILE_MARK}|{PAGE_MARK}")))
+        hits = self.project.found(mark.lower())
+        found = {top_of(hit["dataset"] if "/" in hit["dataset"] else f"datasets/{hit['dataset']}") for hit in hits}
+        assert found >= {top for top, text in texts.items() if mark in text}
+        assert bool(hits) == (mark in texts["datasets/text"])
+        assert all(mark in Path("raw", hit["file"]).read_text() for hit in hits)
+
+    def take_a_snapshot(self, status):
+        dataset, folder = self.history.draw.choice(sorted(status["datasets"])), f"runs/{len(self.snapshots)}"
+        self.project.run("snapshot", dataset, folder)
+        shutil.copytree("raw", f"{folder}-raw")
+        self.snapshots[folder] = dataset, self.project.traced(dataset, "train", ":")
+
+    def assert_snapshots_stand_alone(self):
+        shutil.rmtree("out")
+        for folder, (dataset, traced) in self.snapshots.items():
+            assert self.project.traced(folder, "train", ":") == traced
+            with self.monkeypatch.context() as patch:
+                without_dagster(patch.setattr)
+                patch.setattr(build, "freeze_tokenizers", freeze_here)
+                self.project.run("build", f"{folder}-raw", "-c", f"{folder}/corpus.toml")
+            assert self.project.published(f"{folder}/data") == self.project.published(
+                f"{folder}-rebuilt/datasets/{dataset}/data"
+            )
 
     def unnamed(self):
         """What `status` names as left until a prune. It names nothing if a refused build found no store."""
@@ -196,3 +229,4 @@ def test_any_history(project, monkeypatch, model, seed):
             history.mend()
             watch.build(["--prune"])
     assert not [*Path("out/store/scratch").iterdir()]
+    watch.assert_snapshots_stand_alone()

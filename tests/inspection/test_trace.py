@@ -9,6 +9,7 @@ import pytest
 from project import NO_TOKENIZERS
 from reference import BERT, GPT2, jsonl, tokenizer
 
+from corpus_assets.inspection.origins import StoredOrigins
 from corpus_assets.inspection.trace import trace
 from corpus_assets.pipeline import open_corpus
 from corpus_assets.request import saved_settings
@@ -58,7 +59,7 @@ def test_every_row_of_every_packing(project, lines, document):
                 row = rows[number]
                 text = row.get("text") or " ".join(tokenizer(name).batch_decode([[id_] for id_ in row["input_ids"]]))
                 expected = [lines[word] for word in dict.fromkeys(text.split()) if word in lines]
-                found = trace(corpus, dataset, split, number)
+                (found,) = trace(StoredOrigins(corpus, dataset), split, str(number))
                 # A block may hold nothing of a document but its first or last template token.
                 bare = sum(length == 1 for length in row.get("seq_lengths", []))
                 bare += text.endswith("\n")  # or of a line but the line feeds before it

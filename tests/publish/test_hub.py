@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import dagster as dg
 import pyarrow as pa
@@ -152,6 +153,26 @@ def test_publishing_leaves_files_that_only_look_like_ours(project, here):
         other = here.add("me/other", {name: "Mine."}, True)
         assert f"has a {name} " in project.run("publish", "text", "me/other", code=1).err
         assert other.files == {name: b"Mine."}
+
+
+@pytest.mark.no_runs
+def test_a_snapshot_is_published_without_what_its_card_withholds(project, here, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(project.root / "state"))
+    project.write("corpus.toml", "filter.deny = ['list.txt']\nclean.replace.Zorbina = 'Z'\n" + NO_TOKENIZERS)
+    project.write("list.txt", "Quillfeather")
+    project.write("raw/diary.txt", "red fox")
+    project.run("build")
+    project.run("snapshot", "text", "first")
+    before, published = sorted(Path("first").rglob("*")), project.published()
+    shutil.rmtree("out")
+    repo = here.add("me/text", {}, True)
+    project.run("publish", "first", "me/text")
+    assert {f"datasets/text/{name}": data for name, data in repo.files.items()} == published
+    assert not re.search(rb"Zorbina|Quillfeather|diary|list.txt", b"".join(repo.files.values()))
+    assert "0 files uploaded" in project.run("publish", "first", "me/text").out
+    assert sorted(Path("first").rglob("*")) == before
+    project.write("first/data/main/train-000.json.gz", "changed")
+    assert "is not as it was written" in project.run("publish", "first", "me/text", code=1).err
 
 
 def test_a_dataset_that_cannot_be_read_is_named(project, here, monkeypatch):

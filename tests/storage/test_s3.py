@@ -172,6 +172,45 @@ def test_a_publish_that_is_killed_at_any_step_is_finished_by_the_next_build(proj
     assert mixed >= 2
 
 
+DYING_SNAPSHOT = """
+import os, sys
+from corpus_assets.cli.main import main
+from corpus_resources.s3 import S3
+upload = S3.upload
+def dying(client, path, url):
+    if url.endswith("/dataset.json"):
+        os.kill(os.getpid(), 9)
+    upload(client, path, url)
+S3.upload = dying
+main()
+"""
+
+
+def test_snapshots_to_and_from_s3_and_one_that_is_killed(project, bucket):
+    project.write("raw/a.txt", "\n".join(SENTENCES))
+    project.write("corpus.toml", BY_LINE + "tokenizers.t = { block_sizes = [8], exports = ['bin'] }")
+    bucket.copy_in(project.root / "raw", "raw")
+    project.spawn("build")
+    project.spawn("build", f"{bucket.url}/raw", "-o", f"{bucket.url}/out")
+    killed = subprocess.run([sys.executable, "-c", DYING_SNAPSHOT, "snapshot", "text", f"{bucket.url}/up"])
+    assert killed.returncode == -9 and {*bucket.files("up/")}.isdisjoint(["README.md", "dataset.json"])
+    assert "There is no snapshot" in project.spawn("trace", f"{bucket.url}/up", "train", 0, code=2).err
+
+    places = {f"{bucket.url}/up": "out", f"{bucket.url}/across": f"{bucket.url}/out", "down": f"{bucket.url}/out"}
+    traced, hits = project.traced("t-8", "train", ":"), project.found(SENTENCES[1])
+    rows = [row["input_ids"].tolist() for (row,) in Loader("out/datasets/t-8", 1)]
+    assert project.spawn("find", SENTENCES[1], "-o", f"{bucket.url}/out", "--json").out.count("\n") == len(hits) == 3
+    for folder, out in places.items():
+        project.spawn("snapshot", "t-8", folder, "-o", out)
+        assert json.loads(project.spawn("trace", folder, "train", ":", "--json").out) == traced
+        assert json.loads(project.spawn("find", SENTENCES[1], folder, "--json").out) == hits[0]
+        assert [row["input_ids"].tolist() for (row,) in Loader(folder, 1)] == rows
+        assert "is in use" in project.spawn("snapshot", "t-8", folder, "-o", out, code=2).err
+    assert bucket.files("up/").keys() == bucket.files("across/").keys()
+    bucket.write("mine/notes.txt", b"mine")
+    assert "is in use" in project.spawn("snapshot", "t-8", f"{bucket.url}/mine", code=2).err
+
+
 def test_a_part_that_fails_is_sent_again_alone_and_progress_is_no_outage(project, seaweed, bucket, monkeypatch):
     """Every part fails once, and all of them together take longer than an outage may."""
     script = """

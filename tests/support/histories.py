@@ -14,11 +14,13 @@ SETTINGS = {
     "split.valid": [[], ["c"], ["c"]],
     "split.train": [[], ["b"]],
     "clean.uncurl_quotes": ["false", "true"],
+    "filter.deny": [None, ["denied.txt"], ["denied.txt"]],
     "filter.min_chars": [0, 60],
     "filter.preset": [None, "'c4'", "'fineweb'", "'gopher'"],
     "filter.score": [None, "'mine.py:length'"],
     "steps": [None, ["mine.py:OddLength"], ["mine.py:NoThe", "mine.py:OddLength"]],
     "dedup.method": ["'none'", "'exact'", "'minhash'"],
+    "dedup.prefer": [[], ["c", "b"]],
     "dedup.max_line_repeats": [None, 3],
     "redact": [None, "{}", "{}"],
     "read.record": ["'auto'", "'line'"],
@@ -74,6 +76,8 @@ class History:
         self.settings = {"shards.size_mb": 0.01, "tokenizers.t.name": f"'{model}'", "tokenizers.t.block_sizes": [64]}
         self.own_files, self.file_marks = {}, set()
         project.write("mine.py", OWN_CODE)
+        self._listed = set()
+        self.deny()
         for source in "abc":
             self.add(source, ".jsonl")
         for source in "abc":
@@ -84,13 +88,17 @@ class History:
         """Make a few changes, and yield after each."""
         raw = [self.add, self.edit, self.append, self.rename, self.delete, self.delete, self.delete_a_source]
         other = [self.spoil, self.spoil, self.mend, self.set, self.set, self.set, self.damage, self.delete_the_store]
-        for change in self.draw.sample(raw + other, 3):
+        for change in self.draw.sample([*raw, *other, self.deny], 3):
             change()
             yield change.__name__
 
     @property
     def deleted_marks(self):
         return self.file_marks - marks_in("raw", FILE_MARK)
+
+    @property
+    def denied_marks(self):
+        return self._listed if self.settings.get("filter.deny") else set()
 
     @property
     def failing_sources(self):
@@ -139,6 +147,10 @@ class History:
         self.settings |= {key: self.draw.choice(SETTINGS[key]) for key in self.draw.sample(sorted(SETTINGS), count)}
         lines = (f"{key} = {value}\n" for key, value in self.settings.items() if value is not None)
         self.project.write("corpus.toml", "".join(lines))
+
+    def deny(self):
+        self._listed.add(self.draw.choice([f"Hq{self.draw.randrange(8)}x", f"Zq{self.draw.randrange(3, 9)}x"]))
+        self.project.write("denied.txt", "\n".join(sorted(self._listed)).upper())
 
     def leave_own_files(self):
         for name in self.draw.sample(OWN_FILES, 3):

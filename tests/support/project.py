@@ -64,6 +64,7 @@ def freeze_here(corpus, branches):
                 corpus.tokenizers.definition(traits),
                 traits,
                 corpus.tokenizers.text(corpus.tokenizers.original(branch)),
+                corpus.tokenizers.configuration(branch),
             )
         corpus.tokenizers.put(branch, *_frozen[key])
 
@@ -114,6 +115,12 @@ class Project:
 
     def dropped(self, *flags):
         return [*map(json.loads, self.run("dropped", *flags).out.split("\n")[:-1])]
+
+    def found(self, phrase, *flags):
+        return [*map(json.loads, self.run("find", phrase, "--json", *flags).out.splitlines())]
+
+    def traced(self, *arguments):
+        return json.loads(self.run("trace", *arguments, "--json").out)
 
     def would_run(self, *arguments):
         """The assets and sources that --dry-run lists."""

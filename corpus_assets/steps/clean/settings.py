@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_serializer, field_validator
 
 from corpus_assets.config import PerSourceSection
 
@@ -60,3 +60,7 @@ class Clean(PerSourceSection):
     @classmethod
     def _toml_has_no_null(cls, form: Any) -> Any:
         return None if form in ("none", False) else form
+
+    @field_serializer("normalization", when_used="json")
+    def _as_toml_has_it(self, form: str | None) -> str:
+        return form or "none"

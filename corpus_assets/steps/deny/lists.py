@@ -57,9 +57,9 @@ def without_phrases(text: str, files: tuple[str, ...], versions: tuple[str, ...]
     spans = sorted([*zip(found.starts, found.ends, strict=True), *_cut_short(folded, phrases)])
     if not spans:
         return text
-    data = text.encode(errors="surrogatepass")
-    firsts_and_lasts = unfolded_positions(np.frombuffer(data, np.uint8), np.array(spans) - (0, 1))
-    return NOT_SHOWN.join(_between(data, firsts_and_lasts.tolist()))
+    data = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8)
+    firsts_and_lasts = unfolded_positions(Ragged(np.array([0, len(data)]), data), np.array(spans) - (0, 1))
+    return NOT_SHOWN.join(_between(data.tobytes(), firsts_and_lasts.tolist()))
 
 
 def _cut_short(folded: bytes, phrases: Phrases) -> Iterator[tuple[int, int]]:

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, Ragged, join_rows, offsets_of, read_table, write_table
-from corpus_assets.arrays.phrases import BREAK, Phrases, fold, rows_at
+from corpus_assets.arrays import Array, Ragged, offsets_of, read_table, write_table
+from corpus_assets.arrays.phrases import BREAK, Phrases, after_breaks, fold, rows_at
 from corpus_assets.steps.base.answers import Answer, StoredTable
 from corpus_assets.steps.base.drop import FilteredChunk
 from corpus_assets.steps.base.tasks import remaining_records
@@ -77,11 +77,7 @@ def _running_text(records: pa.Table, layout: Layout) -> Ragged:
     files_begun = np.append(np.searchsorted(layout.file_starts, lines, "right"), len(layout.file_starts))
     has_break = np.append(stands_alone, False) | (np.diff(files_begun, prepend=0) > 0)
     texts = fold(Ragged.from_arrow(records["text"]))
-    return _after_breaks(Ragged(np.append(texts.offsets, texts.offsets[-1]), texts.values), has_break)
-
-
-def _after_breaks(texts: Ragged, has_break: Array) -> Ragged:
-    return join_rows(Ragged(offsets_of(has_break), np.frombuffer(BREAK * int(has_break.sum()), np.uint8)), texts)
+    return after_breaks(Ragged(np.append(texts.offsets, texts.offsets[-1]), texts.values), has_break)
 
 
 def _in_text(records: pa.Table, phrases: Phrases, search: Search) -> Touches:
@@ -98,6 +94,6 @@ def _in_text(records: pa.Table, phrases: Phrases, search: Search) -> Touches:
 
 def _in_column(column: pa.ChunkedArray, phrases: Phrases) -> Touches:
     values = fold(Ragged.from_arrow(column.cast(pa.large_string()).fill_null("")))
-    text = _after_breaks(values, np.ones(len(values), bool))
+    text = after_breaks(values, np.ones(len(values), bool))
     found = phrases.matches(text.values)
     return rows_at(text, found.starts), found.phrases

@@ -71,7 +71,7 @@ class TokenExport(ExportStep):
     format: ClassVar[str]  # as `exports` names it
     scope: ClassVar[Scope] = BY_TOKENIZER
     deps: ClassVar[tuple[Dep, ...]] = (Dep(Tokenized),)
-    revision = 2
+    revision = 3
 
     def enabled(self, settings: Settings) -> bool:
         return self.format in settings.branch.exports
@@ -104,7 +104,7 @@ class TokenExport(ExportStep):
         parts = [PublishedFile(**file, name=name) for name, file in zip(files, written, strict=True)]
         documents, tokens = sum(one.count for one in splits), sum(one.tokens for one in splits)
         counts = ExportCounts(documents=documents, tokens=tokens, dtype=dtype)
-        return context.manifest(parts, counts, ExportAbout(), rows=documents)
+        return context.manifest(parts, counts, ExportAbout(tokenizer=context.traits.digest), rows=documents)
 
 
 class Megatron(TokenExport):

@@ -12,6 +12,7 @@ from corpus_assets.publish.steps import HashedFile
 from corpus_assets.steps.export.step import Sequences
 from corpus_assets.storage import Store, TaskOutput, chunk_path, content_digest
 
+_MEGATRON_HEAD = struct.Struct("<9sQBQQ")  # a mark, the version, the type, and the numbers of sequences and documents
 _MEGATRON_TYPE_CODES = {"uint16": 8, "int32": 4}
 _LONGEST = (1 << 31) - 1  # tokens of a document; the index holds lengths as int32
 _BATCH = 1 << 20
@@ -29,7 +30,7 @@ def write_megatron_index(output: TaskOutput, sequences: Sequences, dtype: str) -
 
     def sections() -> Iterator[bytes | memoryview]:
         count, position = sum(map(len, lengths())), 0
-        yield b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, _MEGATRON_TYPE_CODES[dtype], count, count + 1)
+        yield _MEGATRON_HEAD.pack(b"MMIDIDX\0\0", 1, _MEGATRON_TYPE_CODES[dtype], count, count + 1)
         yield from _little_endian(lengths(), "int32")
         for batch in lengths():
             offsets = position + offsets_of(batch) * np.dtype(dtype).itemsize
@@ -39,6 +40,13 @@ def write_megatron_index(output: TaskOutput, sequences: Sequences, dtype: str) -
         yield from _little_endian(numbers, "int64")
 
     return _write(output, "idx", sections())
+
+
+def megatron_lengths(store: Store, index: str) -> Array:
+    """Return the length of each document that an index lists."""
+    with store.open(index) as file:
+        count = _MEGATRON_HEAD.unpack(file.read(_MEGATRON_HEAD.size))[3]
+        return np.frombuffer(file.read(4 * count), "<i4")
 
 
 def write_json(output: TaskOutput, value: Mapping[str, object]) -> HashedFile:

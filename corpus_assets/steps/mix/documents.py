@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, read_table, write_table
+from corpus_assets.arrays import Array, offsets_of, read_table, write_table
 from corpus_assets.steps.mix.exports import Choice
 from corpus_assets.steps.mix.order import shuffled_epochs
 from corpus_assets.steps.tokenize.step import TokenizedChunk
@@ -54,6 +54,12 @@ def chosen_ids(store: Store, choice: str, chunks: list[TokenizedChunk]) -> Itera
             pieces = stored_ids(store, chunk)
             yield pieces.take(np.flatnonzero(is_taken[first : first + len(pieces)])).values
             first += len(pieces) - chunk["goes_on"]
+
+
+def chosen_starts(store: Store, choice: str) -> Array:
+    """Return where each document that an export has of a source starts among the tokens of that source."""
+    starts = offsets_of(read_table(store, choice)["length"].to_numpy())[:-1]
+    return np.concatenate([starts[is_taken] for is_taken in _epochs(store, choice)])
 
 
 def _epochs(store: Store, choice: str) -> Iterator[Array]:

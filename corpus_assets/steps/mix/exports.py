@@ -73,7 +73,7 @@ class MixMegatron(_MixExport, Megatron):
     description = "Whole documents of each source, for its share of the mix, as Megatron's .bin and .idx files."
     scope = ByMix("megatron")
     deps = (Dep(MixShards), MixedSources(Tokenized))
-    revision = 3
+    revision = 4
 
     def reads(self, settings: Settings) -> list[Section]:
         return [settings.own_mix.only("seed")]
@@ -91,6 +91,9 @@ class MixMegatron(_MixExport, Megatron):
         manifest, taken = super().run(context), _tokens_taken(context)
         parts = {chosen.source: chosen.choice["tokens"] / taken[chosen.source] for chosen in _choose(context, "train")}
         manifest.about["uneven"] = {source: part for source, part in parts.items() if abs(part - 1) > _MOST_OFF}
+        manifest.about["choices"] = {
+            split: {chosen.source: chosen.choice["key"] for chosen in _choose(context, split)} for split in SPLITS
+        }
         return manifest
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from pathlib import Path
 from posixpath import basename
 from typing import TYPE_CHECKING, NotRequired, TypedDict, TypeVar
 
@@ -14,6 +15,7 @@ from corpus_assets.lazy import lazy
 from corpus_assets.steps.read.files.listing import extraction_key
 from corpus_assets.steps.read.formats import formats_by_name
 from corpus_assets.steps.read.formats.rows import whole_file
+from corpus_assets.steps.read.pinned import require_pinned_content
 from corpus_assets.steps.read.settings import Read
 from corpus_assets.storage import Store, digest
 from corpus_resources.extras import require_extra
@@ -94,6 +96,8 @@ class RawText(ReadingStep[RawManifest]):
     def run(self, context: StepContext) -> RawManifest:
         listing, chunk_bytes = context.corpus.listing, context.settings.compute.chunk_bytes
         files = listing.sources[context.partition.source]
+        if context.corpus.settings.raw_files:
+            require_pinned_content(context, files, Path(context.corpus.settings.raw_files))
         scans = context.compute(
             Task(
                 "scan",

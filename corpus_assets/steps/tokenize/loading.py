@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from corpus_assets.config import Branch
-from corpus_assets.engine.tokenizers import Tokenizers
+from corpus_assets.engine.tokenizers import TOKENIZER_CONFIG, Tokenizers
 from corpus_assets.errors import CorpusError, SettingsError, TokenizerError
 from corpus_assets.lazy import lazy
 from corpus_resources.pretrained import load_pretrained
@@ -30,19 +32,17 @@ def default_loader(branch: Branch) -> Callable[[], Any]:
 
 def freeze_tokenizer(tokenizers: Tokenizers, branch: Branch, load: Callable[[], Any]) -> None:
     """Load a transformers tokenizer, and store it frozen, with its traits and its original form."""
-    lower_cased, original = False, ""
+    lower_cased, original, saved = False, "", dict[str, str]()
 
     def prepared() -> Any:
         """Return the tokenizer with no reference left here, so that `freeze` can free its memory."""
-        nonlocal lower_cased, original
+        nonlocal lower_cased, original, saved
         with ThreadPoolExecutor(1) as meanwhile:  # loading waits for the Hub
             meanwhile.submit(giga.prepare)
             tokenizer = load()
         if hasattr(tokenizer, "backend_tokenizer"):
-            lower_cased, original = (
-                freezing.lower_case_if_needed(tokenizer, branch),
-                tokenizer.backend_tokenizer.to_str(),
-            )
+            lower_cased = freezing.lower_case_if_needed(tokenizer, branch)
+            original, saved = tokenizer.backend_tokenizer.to_str(), _configuration(tokenizer)
         return tokenizer
 
     try:
@@ -56,4 +56,12 @@ def freeze_tokenizer(tokenizers: Tokenizers, branch: Branch, load: Callable[[], 
             f"Cannot load the tokenizer {branch.name!r}: {cause}\n"
             f"Give a Hub id such as openai-community/gpt2, or a folder that `save_pretrained` wrote.{options}"
         ) from None
-    tokenizers.put(branch, definition, traits.model_copy(update={"lower_cased": lower_cased}), original)
+    tokenizers.put(branch, definition, traits.model_copy(update={"lower_cased": lower_cased}), original, saved)
+
+
+def _configuration(tokenizer: Any) -> dict[str, str]:
+    """Return the files that tell transformers a tokenizer's special tokens and chat templates, by name."""
+    with TemporaryDirectory() as folder:
+        tokenizer.save_pretrained(folder)
+        files = [Path(folder, TOKENIZER_CONFIG), *Path(folder).rglob("*.jinja")]
+        return {file.relative_to(folder).as_posix(): file.read_text("utf-8") for file in files}

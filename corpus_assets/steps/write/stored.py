@@ -17,9 +17,13 @@ from corpus_assets.storage import Store, chunk_path
 
 def row_groups(store: Store, shard: ShardFile, columns: Mapping[str, str], rows: int) -> Iterator[pa.Table]:
     """Yield these columns of a shard of blocks, about so many rows at a time."""
+    return row_groups_of_file(store, chunk_path(shard["file"]), columns, rows)
+
+
+def row_groups_of_file(store: Store, path: str, columns: Mapping[str, str], rows: int) -> Iterator[pa.Table]:
     schema = pa.schema({name: _arrow_type(kind) for name, kind in columns.items()})
-    with store.open(chunk_path(shard["file"])) as file:
-        if shard["ending"] == "parquet":
+    with store.open(path) as file:
+        if path.endswith(".parquet"):
             groups = _parquet(file)
             for at in range(groups.num_row_groups):
                 yield groups.read_row_group(at, schema.names, use_threads=False).cast(schema)

@@ -26,6 +26,7 @@ from corpus_assets.steps.read.files.entries import OUT_NAMES, Entry, in_bucket, 
 from corpus_assets.steps.read.files.repositories import refuse_a_repository
 from corpus_assets.steps.read.formats import FORMATS, formats_by_name
 from corpus_assets.steps.read.formats.rows import Format
+from corpus_assets.steps.read.pinned import only_pinned
 from corpus_assets.steps.read.settings import Read
 from corpus_assets.storage import digest, version_of
 
@@ -46,7 +47,8 @@ def list_raw(settings: Settings) -> Listing:
     if raw == top or raw.startswith(tuple(written)):
         raise SettingsError(f"A build would write over the raw data in {settings.raw}. Choose another output folder.")
     advice = "Give one as RAW, or set `raw` in corpus.toml."
-    return list_files(settings.raw, settings[Read], settings.hub, settings.out, advice)
+    listing = list_files(settings.raw, settings[Read], settings.hub, settings.out, advice)
+    return only_pinned(listing, Path(settings.raw_files)) if settings.raw_files else listing
 
 
 def list_files(location: Location, settings: Read, hub: Hub | None, out: Location, advice: str) -> Listing:

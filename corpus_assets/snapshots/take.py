@@ -1,0 +1,127 @@
+"""Taking a snapshot of a dataset."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpus_assets.arrays import Array
+from corpus_assets.description import MADE_WITH
+from corpus_assets.engine import SPLITS, Corpus, Partition, RawFile, SplitName
+from corpus_assets.errors import CorpusError, PassingError, SettingsError, some_of
+from corpus_assets.inspection.origins import StoredOrigins
+from corpus_assets.publish.cards import SPLIT_NAMES
+from corpus_assets.publish.current import current_files
+from corpus_assets.publish.datasets import dataset_named
+from corpus_assets.snapshots.placing import placing, require_unused
+from corpus_assets.snapshots.settings import FrozenSettings
+from corpus_assets.snapshots.snapshot import RECORD, SETTINGS, TOKENIZER, VERSION, Record
+from corpus_assets.snapshots.tokenizer import tokenizer_files
+from corpus_assets.steps.read.files.entries import OUT_NAMES
+from corpus_assets.steps.read.files.listing import list_raw
+from corpus_assets.steps.read.pinned import PinnedFile, sha256_of
+from corpus_assets.storage import Store, version_of
+
+_LIBRARIES = "corpus-assets ftfy tokenizers transformers turbohtml trafilatura rjieba pycld2 pyarrow polars isal"
+_ENTRIES_A_GROUP = 1 << 16
+
+
+def require_place(corpus: Corpus, target: Store) -> None:
+    """Refuse a folder that holds something, or that a build would read or write."""
+    settings = corpus.settings
+    if _lies_in(target.out, settings.out):
+        is_written = any(_lies_in(target.out, f"{settings.out}/{name}") for name in OUT_NAMES)
+        if is_written or _lies_in(settings.out, target.out):
+            raise SettingsError(f"Builds write to {target.out}. Give the snapshot a folder of its own.")
+    elif _lies_in(target.out, settings.raw):
+        raise SettingsError(f"{target.out} is in RAW, where a build would read it as data. Choose another folder.")
+    require_unused(target)
+
+
+def take_snapshot(corpus: Corpus, dataset: str, target: Store) -> Record:
+    """Freeze a dataset that is up to date. The caller holds the lock."""
+    files, partitions = current_files(corpus, dataset), [one.partition for one in dataset_named(corpus, dataset)]
+    raw_files = [
+        file for source in _deciding_sources(corpus, dataset, partitions) for file in corpus.listing.sources[source]
+    ]
+    settings = FrozenSettings(corpus, partitions[0], str(target.out).rpartition("/")[2])
+    texts = {SETTINGS: settings.text}
+    if partitions[0].branch:
+        texts |= {f"{TOKENIZER}/{name}": text for name, text in tokenizer_files(corpus, partitions[0].branch).items()}
+
+    with placing(target, corpus.store, {name: file.stored for name, file in files.shards.items()}) as folder:
+        with ThreadPoolExecutor(corpus.settings.compute.workers or os.cpu_count()) as threads:
+            hashes = threads.map(sha256_of, raw_files)
+            origins = _write_origins(StoredOrigins(corpus, dataset), folder, threads)
+            record = _record(zip(raw_files, hashes, strict=True), origins)
+        if list_raw(corpus.settings).signatures != corpus.listing.signatures:
+            raise PassingError("RAW changed while its files were being hashed. Run `build`, and try again.")
+        texts[RECORD] = json.dumps(record, indent=1) + "\n"
+        for name, data in (files.notes | {name: text.encode() for name, text in texts.items()}).items():
+            _new(folder / name).write_bytes(data)
+        for name, path in settings.copies.items():
+            shutil.copyfile(path, _new(folder / name))
+    return record
+
+
+def _deciding_sources(corpus: Corpus, dataset: str, partitions: list[Partition]) -> list[str]:
+    """Return the sources that have a say in a dataset, if only by the copies that it loses to them."""
+    found, waiting = {*partitions}, [*partitions]
+    while waiting:
+        new = {edge.partition for edge in corpus.inputs(waiting.pop()) if edge.decides} - found
+        found |= new
+        waiting += new
+    if behind := sorted({partition.subject for partition in corpus.stale(found, thorough=False)}):
+        raise CorpusError(f"{dataset} is not up to date for {some_of(behind)}. Run `build` first.")
+    return sorted({partition.source for partition in found if partition.source})
+
+
+def _write_origins(origins: StoredOrigins, folder: Path, threads: ThreadPoolExecutor) -> dict[str, list[str]]:
+    def write(split: SplitName, number: int, rows: Array) -> str:
+        name, table = f"origins/{SPLIT_NAMES[split]}-{number:03}.parquet", origins.of(split, rows)
+        pq.write_table(
+            table.append_column("split", pa.repeat(SPLIT_NAMES[split], len(table))),
+            _new(folder / name),
+            row_group_size=_ENTRIES_A_GROUP,
+            compression="zstd",
+            use_dictionary=["file", "split"],
+            column_encoding=dict.fromkeys(["row", "line", "position"], "DELTA_BINARY_PACKED"),
+        )
+        return name
+
+    parts = {
+        SPLIT_NAMES[split]: [threads.submit(write, split, *group) for group in enumerate(origins.neighbours(split))]
+        for split in SPLITS
+    }
+    return {split: [part.result() for part in own] for split, own in parts.items()}
+
+
+def _record(hashed: Iterable[tuple[RawFile, str]], origins: dict[str, list[str]]) -> Record:
+    versions = {name: version_of(name) for name in _LIBRARIES.split()}
+    return Record(
+        made_with=MADE_WITH,
+        snapshot_version=VERSION,
+        taken=datetime.now(UTC).isoformat(timespec="seconds"),
+        libraries={name: version for name, version in versions.items() if version},
+        raw_files=[PinnedFile(name=file.name, bytes=file.size, sha256=value) for file, value in hashed],
+        origins=origins,
+    )
+
+
+def _new(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _as_folder(location: Path | str) -> str:
+    return f"{location if '://' in str(location) else Path(location).resolve()}/"
+
+
+def _lies_in(location: Path | str, folder: Path | str) -> bool:
+    return _as_folder(location).startswith(_as_folder(folder))

@@ -1,0 +1,38 @@
+"""A snapshot's tokenizer, as a folder that `AutoTokenizer` loads."""
+
+import json
+from typing import Any
+
+from corpus_assets.engine import Corpus, TokenizerTraits
+from corpus_assets.engine.tokenizers import TOKENIZER_CONFIG
+
+_OF_ITS_ORIGIN = ("auto_map", "tokenizer_file", "name_or_path", "is_local", "local_files_only", "subfolder")
+
+
+def tokenizer_files(corpus: Corpus, name: str) -> dict[str, str]:
+    """Return the files of a branch's tokenizer, by name."""
+    branch, traits = corpus.settings.tokenizers[name], corpus.traits(name)
+    assert traits, "the dataset was made with it"
+    definition = corpus.tokenizers.text(corpus.tokenizers.original(branch))
+    files, spec = corpus.tokenizers.configuration(branch), json.loads(definition)
+    config = json.loads(files[TOKENIZER_CONFIG]) if files else _told_by_traits(spec, traits)
+    config = {key: value for key, value in config.items() if key not in _OF_ITS_ORIGIN}
+    # A model's own class builds its pipeline anew, and not alike in every release. This one takes the file as it is,
+    # but would read some scores of a Unigram model wrong in the last bit.
+    if spec["model"]["type"] != "Unigram" or not files:
+        config["tokenizer_class"] = "PreTrainedTokenizerFast"
+    if traits.lower_cased:
+        config["do_lower_case"] = True
+    return files | {"tokenizer.json": definition, TOKENIZER_CONFIG: json.dumps(config, indent=1, ensure_ascii=False)}
+
+
+def _told_by_traits(spec: dict[str, Any], traits: TokenizerTraits) -> dict[str, Any]:
+    """Return as much of a configuration as gives the same rows."""
+    tokens = {token["id"]: token["content"] for token in spec["added_tokens"]}
+    config = {
+        "sep_token" if traits.end == () else "eos_token": traits.end_token,
+        "unk_token": tokens.get(traits.unknown_id),
+        "extra_special_tokens": [tokens[id_] for id_ in traits.special_ids if id_ in tokens],
+        "model_max_length": traits.max_length,
+    }
+    return {key: value for key, value in config.items() if value}
