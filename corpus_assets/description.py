@@ -4,6 +4,7 @@ import json
 from typing import Any, NotRequired, TypedDict
 
 DESCRIPTION = "dataset.json"
+SNAPSHOT = "snapshot.json"  # beside it, in a frozen dataset
 MADE_WITH = "corpus-assets"
 
 

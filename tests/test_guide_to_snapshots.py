@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -19,17 +18,16 @@ def test_the_guide(project):
     settings = project.write("corpus.toml", "tokenizers.gpt2.block_sizes = [64]\n[mix.pretrain]\n")
     project.run("build")
     printed, names = {}, {}
-    for language, code in re.findall(r"```(sh|python|toml)\n(.*?)```", PAGE, re.DOTALL):
+    for language, code in re.findall(r"```(sh|python|toml|text)\n(.*?)```", PAGE, re.DOTALL):
         if language == "python":
             exec(code, names)
         elif language == "toml":
             settings.write_text(settings.read_text() + code)
-        for line in code.splitlines() if language == "sh" else ():
-            program, *arguments = shlex.split(line)
-            if program == "corpus-assets":
+        elif language == "text":
+            project.write("takedowns.txt", code)
+        else:
+            for _, *arguments in map(shlex.split, code.splitlines()):
                 printed[arguments[0], arguments[-1]] = project.run(*arguments).out
-            else:
-                subprocess.run(line, shell=True, check=True)
 
     content = json.loads(Path("runs/first/dataset.json").read_text())["content"]
     assert names["state"] == {"dataset": f"{content}/train", "row": 48}

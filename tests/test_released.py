@@ -121,6 +121,18 @@ def test_a_kill_at_any_write_of_the_migration_loses_nothing(project, monkeypatch
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("release", RELEASES)
+def test_find_and_ranges_of_rows_before_and_after_a_build(project, release):
+    unpack(project, release)
+    phrase, origins = project.texts()[0][:30], project.traced("text", "train", "0:3")
+    assert origins[0] == project.traced("text", "train", 0)[0]
+    before = project.run("find", phrase, "--json", code=None)
+    assert "text" in before.out and "RAW still holds it" in before.err
+    project.run("build", "raw", "-c", "corpus.toml", "--prune")
+    assert {"dataset": "text", "split": "train", "row": 0} | origins[0] in project.found(phrase)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("release", RELEASES[1:])
 def test_a_build_gives_the_same_rows(project, release):
     unpack(project, release)

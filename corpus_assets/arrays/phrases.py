@@ -50,8 +50,9 @@ class Phrases:
         found = [np.zeros((0, 3), np.int64)]
         for start in range(0, len(folded), _SEARCHED_BYTES):
             part = folded[start : start + _SEARCHED_BYTES + self.longest].tobytes()
-            own = np.array(self._automaton.find_matches_as_indexes(part, overlapping=True), np.int64).reshape(-1, 3)
-            found.append(own[own[:, 1] < _SEARCHED_BYTES] + (0, start, start))
+            listed = self._automaton.find_matches_as_indexes(part, overlapping=True)
+            in_part = np.array(listed, np.int64).reshape(-1, 3)
+            found.append(in_part[in_part[:, 1] < _SEARCHED_BYTES] + (0, start, start))
         return Matches(*np.concatenate(found).T)
 
 
@@ -95,7 +96,7 @@ def after_breaks(texts: Ragged, has_break: Array) -> Ragged:
 class _Changes(NamedTuple):
     """The characters beyond ASCII that folding changes, in order."""
 
-    may_begin_one: Array  # for each two bytes
+    may_begin: Array  # for each two bytes
     numbers: Array  # the bytes of each, filled up to four and read as one big-endian number
     widths: Array
     folded: Ragged
@@ -104,16 +105,16 @@ class _Changes(NamedTuple):
 @cache
 def _changes() -> _Changes:
     characters = map(chr, range(0x80, _LAST_CASED + 1))
-    changing = [one.encode() for one in characters if one.casefold() != one or ord(one) in _EXCEPTIONS]
-    numbers = np.array([int.from_bytes(one.ljust(4, b"\0")) for one in changing], np.uint32)
-    folded = Ragged.from_texts([fold_text(one.decode()).decode() for one in changing])
+    changing = [char.encode() for char in characters if char.casefold() != char or ord(char) in _EXCEPTIONS]
+    numbers = np.array([int.from_bytes(data.ljust(4, b"\0")) for data in changing], np.uint32)
+    folded = Ragged.from_texts([fold_text(data.decode()).decode() for data in changing])
     return _Changes(np.isin(np.arange(1 << 16), numbers >> 16), numbers, np.array([*map(len, changing)]), folded)
 
 
 def _with_wide_characters_folded(texts: Ragged) -> Ragged:
     changes, text = _changes(), texts.values
     starts = np.flatnonzero(text[:-1] >= 0xC2)
-    starts = starts[changes.may_begin_one[text[starts].astype(np.uint16) << 8 | text[starts + 1]]]
+    starts = starts[changes.may_begin[text[starts].astype(np.uint16) << 8 | text[starts + 1]]]
     numbers = windows(text, starts, 4).view(">u4").ravel()
     nearest = np.searchsorted(changes.numbers, numbers, "right") - 1
     ends, unused_bits = starts + changes.widths[nearest], 8 * (4 - changes.widths[nearest])

@@ -2,107 +2,134 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
-
-import polars as pl
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
 
 from corpus_assets.cli.snapshot import locked
+from corpus_assets.config.record import read_record
+from corpus_assets.description import DESCRIPTION
 from corpus_assets.engine import Corpus
 from corpus_assets.errors import CorpusError, SettingsError, some_of
 from corpus_assets.pipeline import open_corpus
 from corpus_assets.publish.cards import SPLIT_NAMES
-from corpus_assets.request import saved_settings
+from corpus_assets.request import Request, saved_settings
 from corpus_assets.search.elsewhere import Remains, SearchElsewhere
-from corpus_assets.search.find import Search, search_out
-from corpus_assets.search.published import Split, in_out, in_snapshot
+from corpus_assets.search.find import Places, Search
+from corpus_assets.search.published import Published, in_out, in_snapshot
 from corpus_assets.snapshots.snapshot import Snapshot, snapshot_in
+from corpus_assets.snapshots.take import taken_of
+from corpus_assets.steps.base.drop import Tell
 from corpus_assets.steps.clean.settings import Clean
-from corpus_assets.steps.deny.lists import spellings
+from corpus_assets.steps.deny.lists import forms_of
 from corpus_assets.storage import Store
 from corpus_resources.pool import Pool
 
-_FILES_NAMED = 20
+_MOST_NAMED = 20
+_NO_STORE = "OUT has no store, so nothing tells where RAW is, and it was not searched."
 
 
 def show_found(phrase: str, folder: str | None, as_json: bool) -> None:
+    if phrase != phrase.encode(errors="replace").decode():
+        raise SettingsError("The phrase is not valid UTF-8.")
+    tell = partial(print, file=sys.stderr if as_json else sys.stdout)
     snapshot = snapshot_in(folder) if folder else None
-    if snapshot:
-        unsearched = _in_snapshot(snapshot, phrase, as_json)
-    else:
-        corpus = open_corpus(saved_settings(folder))
-        with locked(corpus):
-            unsearched = _in_out(corpus, phrase, as_json)
+    unsearched = _in_snapshot(snapshot, phrase, as_json, tell) if snapshot else _in_out(folder, phrase, as_json, tell)
     if unsearched:
         places = "".join(f"\n{name}: {why}." for name, why in unsearched.items())
         cure = "" if snapshot else " `build --prune` makes them anew, or removes them."
         raise CorpusError(f"These could not be searched, so they may hold the phrase.{cure}{places}")
 
 
-def _in_snapshot(snapshot: Snapshot, phrase: str, as_json: bool) -> dict[str, str]:
-    published = in_snapshot(snapshot)
-    workers = Pool(None, _useful_workers(snapshot.store, published.splits))
-    search = Search(snapshot.store, phrase, _spellings(phrase, [Clean()]), workers, published.unreadable)
-    started = [*map(search.start, published.splits)]
-    _print_hits(((one.split, search.in_dataset(one, snapshot)) for one in started), as_json)
+def _in_snapshot(snapshot: Snapshot, phrase: str, as_json: bool, tell: Tell) -> dict[str, str]:
+    published, forms = in_snapshot(snapshot), _forms(phrase, snapshot.cleanings())
+    search = Search(snapshot.store, published, phrase, forms, Pool(None, _useful_workers(snapshot.store, published)))
+    _print_hits(search.in_snapshot(snapshot), search, as_json, tell)
     return search.unsearched
 
 
-def _in_out(corpus: Corpus, phrase: str, as_json: bool) -> dict[str, str]:
-    published, wanted = in_out(corpus), _spellings(phrase, corpus.settings[Clean].variants())
-    workers = Pool(corpus.settings.compute.workers, _useful_workers(corpus.store, published.splits))
-    search = Search(corpus.store, phrase, wanted, workers, published.unreadable)
-    started, elsewhere = [*map(search.start, published.splits)], SearchElsewhere(corpus, wanted, workers)
-    _print_hits(search_out(search, corpus, started), as_json)
-    for note in _notes(corpus, elsewhere.result()):
-        _tell(note, as_json)
+def _in_out(folder: str | None, phrase: str, as_json: bool, tell: Tell) -> dict[str, str]:
+    corpus, has_store = _open(folder)
+    with locked(corpus) if has_store else nullcontext():
+        published, forms = in_out(corpus), _forms(phrase, corpus.settings[Clean].variants())
+        workers = Pool(corpus.settings.compute.workers, _useful_workers(corpus.store, published))
+        search = Search(corpus.store, published, phrase, forms, workers)
+        elsewhere = SearchElsewhere(corpus, forms, workers) if has_store else None
+        is_found = _print_hits(search.in_out(corpus), search, as_json, tell)
+        for note in _notes(corpus, elsewhere.result(), is_found) if elsewhere else [_NO_STORE]:
+            tell(note)
     return search.unsearched
 
 
-def _spellings(phrase: str, cleanings: list[Clean]) -> list[bytes]:
-    found = spellings([phrase], cleanings)["phrase"].to_list()
-    if not found:
+def _open(folder: str | None) -> tuple[Corpus, bool]:
+    """Return the corpus of an OUT, and whether it has its store. Its datasets outlive that."""
+    settings = Request.from_flags(out=folder, look_here=not folder).settings()
+    corpus = open_corpus(settings)
+    if corpus.store.stat(DESCRIPTION):
+        raise SettingsError(
+            f"{folder} is a dataset, and no snapshot. Search its OUT, with any copy put under datasets/."
+        )
+    if not read_record(corpus.store)["request"] and corpus.store.names("datasets"):
+        return corpus, False
+    return open_corpus(saved_settings(folder)), True
+
+
+def _forms(phrase: str, cleanings: list[Clean]) -> list[bytes]:
+    forms = forms_of([phrase], cleanings)["phrase"].to_list()
+    if not forms:
         raise SettingsError("The phrase is empty.")
-    return found
+    return forms
 
 
-def _useful_workers(store: Store, splits: list[Split]) -> int:
+def _useful_workers(store: Store, published: Published) -> int:
     """One for each MB, as in a build."""
-    stats = store.each(store.stat, [path for split in splits for path in split.paths])
+    stats = store.each(store.stat, [path for split in published.splits for path in split.paths])
     return int(sum(stat[0] for stat in stats if stat)) // 10**6 + 1
 
 
-def _print_hits(found: Iterable[tuple[Split, pl.DataFrame]], as_json: bool) -> None:
-    counts: dict[str, int] = {}
+def _print_hits(found: Places, search: Search, as_json: bool, tell: Tell) -> bool:
+    """Print the hits and where there are none, and return whether there were any."""
+    counts, in_doubt = Counter[str](), set[str]()
     for split, hits in found:
-        counts[split.dataset] = counts.get(split.dataset, 0) + len(hits)
+        counts[split.dataset] += len(hits)
+        if not search.unsearched.keys().isdisjoint([split.dataset, *split.paths]):
+            in_doubt.add(split.dataset)
         for row, file, line in hits.iter_rows():
             hit = {"dataset": split.dataset, "split": SPLIT_NAMES[split.name], "row": row, "file": file, "line": line}
             place = f"{file}:{line}" if file else "(its origin is no longer known)"
             print(json.dumps(hit) if as_json else "{dataset} {split} {row}  ".format(**hit) + place)
-    holding, others = [name for name in counts if counts[name]], [name for name in counts if not counts[name]]
+    holding = [*+counts]
+    clear = [name for name in counts if name not in {*holding, *in_doubt}]
     if holding:
-        _tell(f"It is in: {some_of(holding, _FILES_NAMED)}.", as_json)
-    if others:
-        _tell(f"It is not in: {some_of(others, _FILES_NAMED)}.", as_json)
+        tell(f"It is in: {some_of(holding, _MOST_NAMED)}.")
+    if clear:
+        tell(f"It is not in: {some_of(clear, _MOST_NAMED)}.")
+    return bool(holding)
 
 
-def _notes(corpus: Corpus, remains: Remains) -> Iterator[str]:
-    places = [
-        f"{file}:{some_of([*map(str, sorted(lines))])}" if lines else file
-        for file, lines in sorted(remains.in_raw.items())
-    ]
-    if places:
-        more = [f"{len(places) - _FILES_NAMED:,} more files"] if len(places) > _FILES_NAMED else []
-        yield f"RAW still holds it: {'; '.join(places[:_FILES_NAMED] + more)}."
+def _notes(corpus: Corpus, remains: Remains, is_found: bool) -> Iterator[str]:
+    if remains.in_raw:
+        yield f"RAW still holds it: {_listed(remains.in_raw)}."
     elif not remains.problems:
         yield "RAW does not hold it."
-    yield from (f"Not all of RAW was searched. {problem}" for problem in remains.problems[:_FILES_NAMED])
+    yield from (f"Not all of RAW was searched. {problem}" for problem in remains.problems[:_MOST_NAMED])
     if remains.in_raw or remains.is_in_store:
         holds = "still holds" if remains.is_in_store else "may hold"
-        yield f"The store, {corpus.store.out}/store, {holds} it, until it has left RAW and `build --prune` has run."
+        cure = "Delete its text from RAW, and run `build --prune`."
+        yield f"The store, {corpus.store.out}/store, {holds} it. {cure}"
     else:
         yield "The store's text does not hold it."
+        if is_found and not remains.problems:
+            yield "A block may join it from two documents, or a tokenizer spell other text so. `deny` needs that text."
+    if snapshots := taken_of(corpus):
+        yield f"Each snapshot needs a search of its own: {some_of(snapshots, _MOST_NAMED)}."
 
 
-def _tell(note: str, as_json: bool) -> None:
-    print(note, file=sys.stderr if as_json else sys.stdout)
+def _listed(lines_by_file: dict[str, set[int]]) -> str:
+    places = [
+        f"{file}:{some_of([*map(str, sorted(lines))])}" if lines else file
+        for file, lines in sorted(lines_by_file.items())
+    ]
+    more = [f"{len(places) - _MOST_NAMED:,} more files"] if len(places) > _MOST_NAMED else []
+    return "; ".join(places[:_MOST_NAMED] + more)

@@ -55,8 +55,8 @@ class Tokenizers:
 
     def original_files(self) -> dict[str, str]:
         """Return the name of each original tokenizer.json in the store, by the `digest` in its traits."""
-        names = [name for name in self._store.names(_FOLDER) if name.endswith(".traits.json")]
-        saved = filter(None, (self._store.read_json(f"{_FOLDER}/{name}") for name in names))
+        names = [*(f"{_FOLDER}/{name}" for name in self._store.names(_FOLDER)), *self._store.shadows]
+        saved = filter(None, (self._store.read_json(name) for name in names if name.endswith(".traits.json")))
         return {traits["digest"]: _definition_name(traits["original"]) for traits in saved}
 
     def text(self, content: str) -> str:

@@ -27,24 +27,18 @@ def concealed(corpus: Corpus, texts: "pa.Array") -> "pa.Array":
     return texts
 
 
-def hiding_step(corpus: Corpus) -> DropStep | None:
-    """Return the first step that hides what it drops. Any text from before it may be of such a document."""
-    steps = (step for step in corpus.graph.enabled("") if isinstance(step, DropStep) and step.hides_what_it_drops)
-    return next(steps, None)
+def hiding_steps(corpus: Corpus, after: AnyStep | None = None) -> list[DropStep]:
+    """Return the steps that hide what they drop. Any text that an earlier step keeps may be of such a document."""
+    later = corpus.graph.steps[corpus.graph.steps.index(after) + 1 if after else 0 :]
+    hiding = (step for step in later if isinstance(step, DropStep) and step.hides_what_it_drops)
+    return [step for step in hiding if step in corpus.graph.enabled("")]
 
 
-def may_hold_hidden_text(corpus: Corpus, step: AnyStep) -> bool:
-    hiding = hiding_step(corpus)
-    return hiding is not None and corpus.graph.steps.index(step) < corpus.graph.steps.index(hiding)
-
-
-def has_hidden_text(corpus: Corpus, source: str) -> bool:
-    """Return whether a source has a document that must not be shown, or has yet to be searched for one."""
-    step = hiding_step(corpus)
-    if not step:
-        return False
-    partition = Partition(step, source)
-    return bool(corpus.stale([partition], thorough=False) or corpus.manifest(partition).counts["records_dropped"])
+def has_hidden_text(corpus: Corpus, partition: Partition) -> bool:
+    """Return whether a partition has kept a document that must not be shown, or has yet to be searched for one."""
+    later = [partition.at(step) for step in hiding_steps(corpus, after=partition.step)]
+    is_unknown = bool(corpus.stale(later, thorough=False))
+    return is_unknown or any(corpus.manifest(hiding).counts["records_dropped"] for hiding in later)
 
 
 def conceal_records(corpus: Corpus, rows: list[Row]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from corpus_assets.engine import AnyManifest, Corpus, Row
 from corpus_assets.engine.step import step_version
 from corpus_assets.errors import CorpusError, cut
-from corpus_assets.inspection.concealed import concealing_steps, hiding_step
+from corpus_assets.inspection.concealed import concealing_steps, hiding_steps
 from corpus_assets.steps.base import DropStep, TextStep
 from corpus_assets.steps.base.faults import blaming
 from corpus_assets.steps.base.text import add_counts
@@ -63,7 +63,7 @@ def rules_by_reason(corpus: Corpus, saved: SavedExamples) -> dict[str, list[Rule
             rules[reason].append(rule)
             shown[max(rule.records, key=rule.records.__getitem__)][reason] = rule
         for source, wanted in shown.items():
-            if hiding_step(corpus) and corpus.stale([built[source].partition], thorough=False):
+            if hiding_steps(corpus) and corpus.stale([built[source].partition], thorough=False):
                 continue  # it may have dropped a document that is now hidden
             files = origins if any(dep.all_sources for dep in step.deps) else origins.get(source)
             concealed = [step_version(one, corpus.settings) for one in concealing_steps(corpus)]

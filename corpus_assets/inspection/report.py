@@ -100,8 +100,7 @@ def _changes(corpus: Corpus, cleaned: list[CleanManifest]) -> Iterator[tuple[lis
     """Yield each kind of change: its options, the TOML that turns it off, its records, and some examples."""
     kinds, settings = defaultdict[str, dict[str, ChangesOfOption]](dict), corpus.settings[Clean]
     for manifest in cleaned:
-        source = manifest.partition.source
-        is_hidden = has_hidden_text(corpus, source)
+        source, is_hidden = manifest.partition.source, has_hidden_text(corpus, manifest.partition)
         for kind, found in manifest.about["changes"].items():
             kinds[kind][source] = {**found, "examples": []} if is_hidden else found
     records = Counter({kind: round(sum(one["records"] for one in kinds[kind].values())) for kind in kinds if kind})

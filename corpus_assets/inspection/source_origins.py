@@ -76,11 +76,11 @@ class Stream:
         """Return the bytes of these records, which are in ascending order."""
         starts, ends = np.zeros((2, len(records)), np.int64)
         cuts = np.searchsorted(records, self.first_records)
-        for at in np.flatnonzero(np.diff(cuts)).tolist():
-            own, here = SplitRecords(self._store, self._chunks[at]), slice(cuts[at], cuts[at + 1])
-            sizes, numbers = own.mask_column("bytes"), records[here] - self.first_records[at]
-            ends[here] = self._edges[at] + np.cumsum(sizes + self._gaps(own), dtype=np.int64)[numbers]
-            starts[here] = ends[here] - sizes[numbers]
+        for index in np.flatnonzero(np.diff(cuts)).tolist():
+            chunk, here = self._chunks[index], slice(cuts[index], cuts[index + 1])
+            in_chunk = self._bytes_of_records(SplitRecords(self._store, chunk), chunk)
+            numbers = records[here] - self.first_records[index]
+            starts[here], ends[here] = (self._edges[index] + positions[numbers] for positions in in_chunk)
         return Spans(records, starts, ends)
 
     def origins(self, spans: Spans) -> pa.Table:
@@ -89,8 +89,8 @@ class Stream:
         firsts = np.searchsorted(spans.ends[order], self._edges[:-1], "right")
         lasts = np.searchsorted(spans.starts[order], self._edges[1:])
 
-        def in_chunk(at: int) -> pa.Table:
-            return self._in_chunk(at, spans, order[firsts[at] : lasts[at]])
+        def in_chunk(index: int) -> pa.Table:
+            return self._in_chunk(index, spans, order[firsts[index] : lasts[index]])
 
         with ThreadPoolExecutor(_CHUNKS_AT_ONCE) as threads:
             found = pa.concat_tables(threads.map(in_chunk, np.flatnonzero(firsts < lasts)))
@@ -103,16 +103,16 @@ class Stream:
         columns = [spans.rows[numbers], found["file"], found["line"], ends - positions, positions, found["opens"]]
         return pa.table(columns, ORIGINS.names).cast(ORIGINS)
 
-    def _in_chunk(self, at: int, spans: Spans, numbers: Array) -> pa.Table:
-        records = SplitRecords(self._store, self._chunks[at])
-        lines, base = self._lines(records, self._chunks[at]), self._edges[at]
+    def _in_chunk(self, index: int, spans: Spans, numbers: Array) -> pa.Table:
+        records = SplitRecords(self._store, self._chunks[index])
+        lines, base = self._lines(records, self._chunks[index]), self._edges[index]
         firsts = np.searchsorted(lines.ends, spans.starts[numbers] - base, "right")
         counts = np.searchsorted(lines.starts, spans.ends[numbers] - base) - firsts
         chosen = np.repeat(firsts - offsets_of(counts)[:-1], counts) + np.arange(counts.sum())
         numbers, starts = np.repeat(numbers, counts), base + lines.starts[chosen]
 
         first_lines = np.asarray(records.column("line"))[lines.records[chosen]]
-        texts, number = self._lineage.all(TextStep), self._numbers[at]
+        texts, number = self._lineage.all(TextStep), self._numbers[index]
         below = lines_before_rewriting(self._store, texts, number, first_lines, lines.below[chosen])
         files, first_lines = places_of(first_lines, self._lineage.last(CleanCorpus).about["origins"][number])
         return pa.table(
@@ -130,13 +130,16 @@ class Stream:
             text = records.joined(self._joiner or "")
             lines = _Lines(text.starts, text.ends, text.records, text.lines_in_records(), text.opens)
         else:  # the mask tells it all, and the text need not be read
-            sizes = records.mask_column("bytes")
-            ends = np.cumsum(sizes + self._gaps(records), dtype=np.int64)
-            lines = _Lines(ends - sizes, ends, np.arange(len(ends)), np.zeros_like(ends), records.mask_column("opens"))
+            starts, ends = self._bytes_of_records(records, chunk)
+            lines = _Lines(starts, ends, np.arange(len(ends)), np.zeros_like(ends), records.mask_column("opens"))
         if self._joiner is not None:
             return lines
         starts, ends = row_spans(self._store, cast(TokenizedChunk, chunk))
         return lines._replace(starts=starts, ends=ends)
 
-    def _gaps(self, records: SplitRecords) -> Array:
-        return gaps_before(records.line_feeds(), self._joiner or "")
+    def _bytes_of_records(self, records: SplitRecords, chunk: SplitChunk) -> tuple[Array, Array]:
+        """Return where each record starts and ends in its chunk."""
+        sizes = records.mask_column("bytes")
+        line_feeds = records.line_feeds() if chunk["has_lines"] else np.zeros_like(sizes)
+        ends = np.cumsum(sizes + gaps_before(line_feeds, self._joiner or ""), dtype=np.int64)
+        return ends - sizes, ends

@@ -91,7 +91,7 @@ def copies_that_came_back(corpus: Corpus, since_ns: int) -> Iterator[str]:
             count = manifest.counts["tally"]["copies_came_back"]
             files = ["{documents:,} in {file} from line {line}".format(**file) for file in manifest.about["came_back"]]
             what = "1 copy came back" if count == 1 else f"{count:,} copies came back"
-            yield corpus.shown(f"{what} in {source}, since the original is gone: {some_of(files, 5)}.")
+            yield corpus.shown(f"{what} in {source}, as the original is no longer kept: {some_of(files, 5)}.")
 
 
 def _leftovers(corpus: Corpus, wanted: list[Partition], stale: dict[Partition, str]) -> list[dict[str, Any]]:

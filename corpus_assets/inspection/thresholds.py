@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from corpus_assets.engine import Corpus
+from corpus_assets.inspection.concealed import has_hidden_text
 from corpus_assets.steps.base import DropManifest, DropStep
 from corpus_assets.steps.base.histograms import Chart, Histogram, NearDocument, identity, merged
 from corpus_assets.steps.base.text import origins_of
@@ -31,5 +32,7 @@ def _located(corpus: Corpus, manifest: DropManifest) -> Iterator[Histogram]:
         (origin,) = origins_of([one["line"]], cleaned.about["origins"][one["chunk"]])
         return {**one, **origin, "text": corpus.shown(one["text"])}
 
+    is_hidden = has_hidden_text(corpus, manifest.partition)
     for one in histograms:
-        yield {**one, "dropped": [*map(located, one["dropped"])], "kept": [*map(located, one["kept"])]}
+        kept = [] if is_hidden else one["kept"]
+        yield {**one, "dropped": [*map(located, one["dropped"])], "kept": [*map(located, kept)]}

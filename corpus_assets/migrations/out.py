@@ -105,7 +105,8 @@ def _tokenizers(store: Store) -> dict[str, Json | None]:
     for name in store.names(_TOKENIZERS):
         traits = store.read_json(f"{_TOKENIZERS}/{name}") if name.endswith(".profile.json") else None
         if traits:
-            files[f"{_TOKENIZERS}/{name.replace('.profile.', '.traits.')}"] = renamed(traits, **TRAITS)
+            with_original = {"original": traits["digest"]}  # 0.1 kept only the frozen one
+            files[f"{_TOKENIZERS}/{name.replace('.profile.', '.traits.')}"] = with_original | renamed(traits, **TRAITS)
             files[f"{_TOKENIZERS}/{name}"] = None
     return files
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import dagster as dg
 
-from corpus_assets.engine import Corpus, Partition
-from corpus_assets.inspection.concealed import hiding_step
+from corpus_assets.engine import AnyStep, Corpus, Partition
+from corpus_assets.inspection.concealed import hiding_steps
 from corpus_assets.orchestration import private_api
 from corpus_assets.orchestration.instance import close_orphans, dagster_home, explaining_faults, open_instance
 from corpus_assets.orchestration.names import Names
@@ -32,8 +32,11 @@ def clear_history(corpus: Corpus, names: Names) -> None:
 
 def forget_samples(corpus: Corpus, names: Names, instance: dg.DagsterInstance) -> None:
     """Before new lists of `deny` are first applied, take the samples out of earlier runs. All else of them stays."""
-    step = hiding_step(corpus)
-    if not step or any(corpus.as_built(Partition(step, source)) for source in corpus.listing.sources):
+
+    def has_run(step: AnyStep) -> bool:
+        return any(corpus.as_built(Partition(step, source)) for source in corpus.listing.sources)
+
+    if all(map(has_run, hiding_steps(corpus))):
         return
     had_samples = private_api.delete_tables(instance, _our_assets(corpus, names, instance))
     if had_samples and not corpus.settings.dagster.home:

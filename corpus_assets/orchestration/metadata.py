@@ -13,7 +13,7 @@ from corpus_assets.engine.graph import Graph
 from corpus_assets.engine.manifests import manifest_path
 from corpus_assets.engine.runner import Built
 from corpus_assets.errors import cut
-from corpus_assets.inspection.concealed import may_hold_hidden_text
+from corpus_assets.inspection.concealed import hiding_steps
 from corpus_assets.orchestration.names import Names
 from corpus_assets.steps.base import TextStep
 
@@ -77,8 +77,9 @@ class Described:
 
     def _tables(self, manifest: AnyManifest) -> dict[str, dg.TableMetadataValue]:
         step = manifest.partition.step
-        is_withheld = isinstance(step, TextStep) and may_hold_hidden_text(self._corpus, step)
-        preview = step.preview(self._corpus.store, manifest) if manifest.parts and not is_withheld else {}
+        preview = step.preview(self._corpus.store, manifest) if manifest.parts else {}
+        if hiding_steps(self._corpus, after=step):  # they have yet to see the documents that this step keeps
+            preview.pop("sample" if isinstance(step, TextStep) else "near_thresholds", None)
         if "sample" in preview:
             preview["sample"] = [{name: _shorten(cell) for name, cell in row.items()} for row in preview["sample"]]
         return {name: table(self._corpus.shown(rows[:_TABLE_ROWS])) for name, rows in preview.items() if rows}

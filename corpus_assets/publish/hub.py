@@ -41,10 +41,10 @@ def upload(corpus: Corpus, dataset: str, target: Publish, api: HfApi) -> Upload:
     return upload_files(corpus.store, corpus.store, dataset, current_files(corpus, dataset), target, api)
 
 
-def upload_files(store: Store, state: Store, dataset: str, own: DatasetFiles, target: Publish, api: HfApi) -> Upload:
+def upload_files(store: Store, state: Store, dataset: str, given: DatasetFiles, target: Publish, api: HfApi) -> Upload:
     """Upload files that lie in `store`. What the next upload needs to know is kept in `state`."""
-    notes = {name: File(own.top + name, len(data), digest(data.hex())) for name, data in own.notes.items()}
-    files, repo = own.shards | notes, target.repo
+    notes = {name: File(given.top + name, len(data), digest(data.hex())) for name, data in given.notes.items()}
+    files, repo = given.shards | notes, target.repo
     _check_limits(dataset, files)
     _prepare_repo(api, target)
     there, hashes = files_in(api, repo), _Hashes(store, state)

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.arrays import Array, Ragged, read_table
+from corpus_assets.arrays.columns import searchable
 from corpus_assets.arrays.phrases import Phrases, after_breaks, fold, rows_at
 from corpus_assets.engine import Corpus, Partition, RawFile
 from corpus_assets.errors import CorpusError
@@ -39,15 +40,15 @@ class Remains:
 class SearchElsewhere:
     """It hands the work to the workers at once, and `result` waits for them."""
 
-    def __init__(self, corpus: Corpus, spellings: list[bytes], workers: Executor) -> None:
+    def __init__(self, corpus: Corpus, forms: list[bytes], workers: Executor) -> None:
         self._corpus, self._remains = corpus, Remains()
         self._in_raw = [
-            workers.submit(search_raw_file, file, reading, formats_by_name(), spellings)
+            workers.submit(search_raw_file, file, reading, formats_by_name(), forms)
             for file, reading in self._raw_files()
         ]
         texts: list[TextManifest] = [*corpus.manifests.of(TextStep)]
         self._in_store = [
-            (manifest, number, workers.submit(search_table, corpus.store, chunk["key"], spellings))
+            (manifest, number, workers.submit(search_table, corpus.store, chunk["key"], forms))
             for manifest in texts
             for number, chunk in enumerate(manifest.parts)
         ]
@@ -88,10 +89,10 @@ class SearchElsewhere:
 
 
 def search_raw_file(
-    file: RawFile, reading: Read, formats: Mapping[str, Format], spellings: list[bytes]
+    file: RawFile, reading: Read, formats: Mapping[str, Format], forms: list[bytes]
 ) -> dict[str, set[int]]:
     """Return the lines that hold a phrase, in any field, for a file or for each member of it that has one."""
-    phrases, found = Phrases(spellings), {}
+    phrases, found = Phrases(forms), {}
     for content in Unpacker(file, reading, formats):
         kind = formats[content.file.format]
         if kind.cut:  # its records are not its lines
@@ -104,18 +105,16 @@ def search_raw_file(
     return found
 
 
-def search_table(store: Store, key: str, spellings: list[bytes]) -> Array:
+def search_table(store: Store, key: str, forms: list[bytes]) -> Array:
     """Return the lines of the records of a table of text that hold a phrase."""
     try:
-        table, phrases = read_table(store, key), Phrases(spellings)
+        table, phrases = read_table(store, key), Phrases(forms)
     except (CorpusError, FileNotFoundError):
         return np.zeros(0, np.int64)
-    stands_alone = table["opens"].to_numpy() & (table["gap"].to_numpy() == 0)
-    rows = [_rows_with(Ragged.from_arrow(table["text"]), stands_alone, phrases)]
+    rows = [_rows_with(Ragged.from_arrow(table["text"]), table["opens"].to_numpy(), phrases)]
     for name in table.column_names:
         if name.startswith(KEPT):
-            values = Ragged.from_arrow(table[name].cast(pa.large_string()).fill_null(""))
-            rows.append(_rows_with(values, np.ones(len(table), bool), phrases))
+            rows.append(_rows_with(searchable(table[name]), np.ones(len(table), bool), phrases))
     return np.unique(table["line"].to_numpy()[np.concatenate(rows)])
 
 

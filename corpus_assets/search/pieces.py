@@ -42,7 +42,7 @@ def edges_of(folded: Ragged, phrases: Phrases) -> pl.Series:
     An end is a few bytes, unless those stand in a phrase. Only then can more of it be a part of one.
     """
     starts, ends = folded.offsets[:-1], folded.offsets[1:]
-    grams = [one[at : at + _GRAM] for one in phrases.folded for at in range(len(one) - _GRAM + 1)]
+    grams = [form[start : start + _GRAM] for form in phrases.folded for start in range(len(form) - _GRAM + 1)]
 
     def sizes(gram_starts: Array) -> Array:
         found = windows(folded.values, gram_starts, _GRAM).view(np.uint64).ravel()
@@ -60,15 +60,7 @@ def across(pieces: pl.DataFrame, phrases: Phrases) -> pl.DataFrame:
     """Return the hits that run on from one piece into another. A mix may have a piece in several rows."""
     distinct = pieces.unique(["source", "start"]).sort("source", "start")
     text = _joined_edges(distinct)
-    # A character that is cut in two counts with the later piece in one view, and with the earlier in the other.
-    character_starts = np.flatnonzero(np.append(text.values & 0xC0 != 0x80, True))
-    earlier, later = (
-        fold(Ragged(character_starts[at], text.values))
-        for at in (
-            np.searchsorted(character_starts, text.offsets, "right") - 1,
-            np.searchsorted(character_starts, text.offsets),
-        )
-    )
+    earlier, later = map(fold, _cut_between_characters(text))
     found = phrases.matches(later.values)
     firsts = rows_at(later, found.starts)
     firsts = np.unique(firsts[found.ends > earlier.offsets[firsts + 1]])
@@ -86,6 +78,14 @@ def near_the_ends(pieces: pl.DataFrame, phrases: Phrases) -> pl.DataFrame:
     run_starts, run_ends = text.offsets[firsts][run], text.offsets[np.append(firsts[1:], len(pieces))][run]
     reach = 2 * (phrases.longest + _SHORT_EDGE)  # characters that are cut in two may yet fold into nothing
     return pieces.filter((text.offsets[:-1] - run_starts <= reach) | (run_ends - text.offsets[1:] <= reach))
+
+
+def _cut_between_characters(text: Ragged) -> tuple[Ragged, Ragged]:
+    """Return the rows with each cut that lies in a character moved to its start, and with each moved to its end."""
+    starts = np.flatnonzero(np.append(text.values & 0xC0 != 0x80, True))
+    earlier = starts[np.searchsorted(starts, text.offsets, "right") - 1]
+    later = starts[np.searchsorted(starts, text.offsets)]
+    return Ragged(earlier, text.values), Ragged(later, text.values)
 
 
 def _opens(pieces: pl.DataFrame) -> Array:

@@ -77,8 +77,8 @@ def in_export_of_blocks(positions: Array, in_mix: pl.DataFrame, tokens: Array) -
         block="row",
         row=starts[rows] + np.minimum(in_mix["offset"].to_numpy(), tokens[rows] - 1),
     )
-    own = pl.DataFrame({"row": positions, "block": np.searchsorted(starts, positions, "right") - 1}).sort("row")
-    nearest = own.join_asof(in_mix.sort("row"), on="row", by="block", strategy="nearest", check_sortedness=False)
+    whole = pl.DataFrame({"row": positions, "block": np.searchsorted(starts, positions, "right") - 1}).sort("row")
+    nearest = whole.join_asof(in_mix.sort("row"), on="row", by="block", strategy="nearest", check_sortedness=False)
     return pl.concat([nearest.select(PLACES.names()), in_mix.drop_nulls("next_row").select(PLACES.names())])
 
 

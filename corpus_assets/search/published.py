@@ -35,6 +35,10 @@ class Split:
     dtype: str = ""  # of an export
 
     @property
+    def is_export(self) -> bool:
+        return bool(self.dtype)
+
+    @property
     def is_in_order(self) -> bool:
         """Whether each row goes on from the one before."""
         return not self.is_mix and self.packing != "best-fit"

@@ -11,6 +11,7 @@ import xxhash
 from isal import isal_zlib
 
 from corpus_assets.arrays import Array, Ragged, offsets_of
+from corpus_assets.arrays.columns import searchable
 from corpus_assets.arrays.phrases import Phrases, fold, rows_at
 from corpus_assets.search.pieces import HITS, across, edges_of, inside, near_the_ends
 from corpus_assets.search.published import Split
@@ -88,7 +89,7 @@ def _scan_ids(store: Store, split: Split, ids: Ragged, places: pl.DataFrame, phr
 
 def _scan_text(store: Store, split: Split, rows: pa.Table, places: pl.DataFrame, phrases: Phrases) -> Scan:
     """Search the text of rows, and then their other columns. Those tell the row of a hit, but not its place in it."""
-    texts = _strings(rows["text"])
+    texts = Ragged.from_arrow(rows["text"].cast(pa.large_string()).fill_null(""))
     folded = fold(texts)
     pieces, positions = inside(texts, folded, phrases)
     hits = _hits(places[pieces], positions - texts.offsets[pieces])
@@ -104,12 +105,8 @@ def _in_other_columns(store: Store, split: Split, rows: pa.Table, phrases: Phras
         spelled = spell(store, split.vocabulary, ids.values)
         columns: Iterable[Ragged] = [Ragged(spelled.offsets[ids.offsets], spelled.values)]
     else:
-        columns = (_strings(rows[name]) for name in rows.column_names if name not in ("id", "text", SCORE))
+        columns = (searchable(rows[name]) for name in rows.column_names if name not in ("id", "text", SCORE))
     return (inside(texts, fold(texts), phrases)[0] for texts in columns)
-
-
-def _strings(column: pa.ChunkedArray) -> Ragged:
-    return Ragged.from_arrow(column.cast(pa.large_string()).fill_null(""))
 
 
 def _hits(places: pl.DataFrame, offsets: Array) -> pl.DataFrame:

@@ -10,8 +10,9 @@ import tomli_w
 
 from corpus_assets.config import Section, Settings
 from corpus_assets.config.locations import PLUG_IN
+from corpus_assets.description import SNAPSHOT
 from corpus_assets.engine import Corpus, Partition
-from corpus_assets.snapshots.snapshot import RECORD, TOKENIZER
+from corpus_assets.snapshots.snapshot import TOKENIZER
 
 _COPIES = "settings"
 _HEAD = """\
@@ -31,7 +32,7 @@ class FrozenSettings:
         tables = [section for section in settings.sections if section.table not in Settings.model_fields]
         values: dict[str, Any] = {
             "raw": str(settings.raw),
-            "raw_files": RECORD,
+            "raw_files": SNAPSHOT,
             "out": f"../{folder_name}-rebuilt",
             "steps": [*map(self._copied, settings.steps)],
             "hub": settings.hub.model_dump() | {"revision": corpus.listing.revision},
@@ -81,8 +82,8 @@ def _branch(corpus: Corpus, dataset: Partition) -> dict[str, Any]:
     """The saved tokenizer has its options built in, but for the one that a build would otherwise decide again."""
     branch, traits = corpus.settings_of(dataset).branch, corpus.traits(dataset.branch)
     lower_case = True if traits and traits.lower_cased else branch.options.get("do_lower_case")
-    own = {"name": TOKENIZER, "revision": None, "options": {"do_lower_case": lower_case}}
-    return branch.model_dump() | own | {"block_sizes": [dataset.size], "exports": []}
+    saved = {"name": TOKENIZER, "revision": None, "options": {"do_lower_case": lower_case}}
+    return branch.model_dump() | saved | {"block_sizes": [dataset.size], "exports": []}
 
 
 def _mix(settings: Settings, dataset: Partition) -> dict[str, Any]:

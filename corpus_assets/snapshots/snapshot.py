@@ -1,5 +1,6 @@
 """What a snapshot's folder holds, and reading it. The folder is a dataset as in OUT, with these files beside it."""
 
+import tomllib
 from pathlib import Path
 from typing import TypedDict, cast
 
@@ -9,15 +10,16 @@ import pyarrow.parquet as pq
 
 from corpus_assets.arrays import Array
 from corpus_assets.config.locations import absolute_location, as_location
-from corpus_assets.description import DESCRIPTION, MADE_WITH, Description, parse_description
+from corpus_assets.description import DESCRIPTION, MADE_WITH, SNAPSHOT, Description, parse_description
 from corpus_assets.engine import SplitName
 from corpus_assets.errors import CorpusError, SettingsError
 from corpus_assets.inspection.source_origins import ORIGINS
 from corpus_assets.publish.cards import SPLIT_NAMES
+from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.read.pinned import PinnedFile
 from corpus_assets.storage import Store, open_store
 
-RECORD, SETTINGS, TOKENIZER = "snapshot.json", "corpus.toml", "tokenizer"
+SETTINGS, TOKENIZER = "corpus.toml", "tokenizer"
 VERSION = 1
 
 
@@ -45,14 +47,24 @@ class Snapshot:
         table = pa.concat_tables(parts)
         return table.take(np.argsort(table["row"].to_numpy(), kind="stable"))
 
+    def cleanings(self) -> list[Clean]:
+        """Return the settings that its sources were cleaned with."""
+        try:
+            return Clean.check(tomllib.loads((self.store.read(SETTINGS) or b"").decode())["clean"]).variants()
+        except (ValueError, KeyError):
+            raise self._damaged(SETTINGS) from None
+
+    def _damaged(self, name: str) -> CorpusError:
+        return CorpusError(f"{self.name}/{name} is missing or damaged. Copy the whole snapshot again.")
+
     def _read(self, name: str, rows: Array) -> pa.Table:
         try:
             with self.store.open(name) as stream:
                 file = pq.ParquetFile(stream, pre_buffer=False)
-                groups = [at for at in range(file.num_row_groups) if _may_hold(file.metadata.row_group(at), rows)]
+                groups = [n for n in range(file.num_row_groups) if _may_hold(file.metadata.row_group(n), rows)]
                 table = file.read_row_groups(groups, ORIGINS.names, use_threads=False)
         except (FileNotFoundError, pa.ArrowInvalid):
-            raise CorpusError(f"{self.name}/{name} is missing or damaged. Copy the whole snapshot again.") from None
+            raise self._damaged(name) from None
         return table.filter(np.isin(table["row"].to_numpy(), rows)).cast(ORIGINS)
 
 
@@ -71,11 +83,11 @@ def open_folder(folder: str) -> Store:
 def snapshot_in(folder: str) -> Snapshot | None:
     """Return the snapshot in a folder, or None if it holds none."""
     store = open_folder(folder)
-    record, description = store.read_json(RECORD), parse_description(store.read(DESCRIPTION))
+    record, description = store.read_json(SNAPSHOT), parse_description(store.read(DESCRIPTION))
     if not (description and isinstance(record, dict) and record.get("made_with") == MADE_WITH):
         return None
-    if record["snapshot_version"] > VERSION:
-        raise SettingsError(f"{folder} is a snapshot of a later release. Upgrade corpus-assets.")
+    if record.get("snapshot_version") != VERSION:
+        raise SettingsError(f"{folder}/{SNAPSHOT} is damaged, or of a later release. If so, upgrade corpus-assets.")
     return Snapshot(store, cast(Record, record), description)
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.arrays import Array
-from corpus_assets.description import MADE_WITH
+from corpus_assets.description import MADE_WITH, SNAPSHOT
 from corpus_assets.engine import SPLITS, Corpus, Partition, RawFile, SplitName
 from corpus_assets.errors import CorpusError, PassingError, SettingsError, some_of
 from corpus_assets.inspection.origins import StoredOrigins
@@ -21,7 +21,7 @@ from corpus_assets.publish.current import current_files
 from corpus_assets.publish.datasets import dataset_named
 from corpus_assets.snapshots.placing import placing, require_unused
 from corpus_assets.snapshots.settings import FrozenSettings
-from corpus_assets.snapshots.snapshot import RECORD, SETTINGS, TOKENIZER, VERSION, Record
+from corpus_assets.snapshots.snapshot import SETTINGS, TOKENIZER, VERSION, Record
 from corpus_assets.snapshots.tokenizer import tokenizer_files
 from corpus_assets.steps.read.files.entries import OUT_NAMES
 from corpus_assets.steps.read.files.listing import list_raw
@@ -29,6 +29,7 @@ from corpus_assets.steps.read.pinned import PinnedFile, sha256_of
 from corpus_assets.storage import Store, version_of
 
 _LIBRARIES = "corpus-assets ftfy tokenizers transformers turbohtml trafilatura rjieba pycld2 pyarrow polars isal"
+_TAKEN = "store/snapshots.json"
 _ENTRIES_A_GROUP = 1 << 16
 
 
@@ -46,7 +47,8 @@ def require_place(corpus: Corpus, target: Store) -> None:
 
 def take_snapshot(corpus: Corpus, dataset: str, target: Store) -> Record:
     """Freeze a dataset that is up to date. The caller holds the lock."""
-    files, partitions = current_files(corpus, dataset), [one.partition for one in dataset_named(corpus, dataset)]
+    files = current_files(corpus, dataset)
+    partitions = [manifest.partition for manifest in dataset_named(corpus, dataset)]
     raw_files = [
         file for source in _deciding_sources(corpus, dataset, partitions) for file in corpus.listing.sources[source]
     ]
@@ -62,12 +64,19 @@ def take_snapshot(corpus: Corpus, dataset: str, target: Store) -> Record:
             record = _record(zip(raw_files, hashes, strict=True), origins)
         if list_raw(corpus.settings).signatures != corpus.listing.signatures:
             raise PassingError("RAW changed while its files were being hashed. Run `build`, and try again.")
-        texts[RECORD] = json.dumps(record, indent=1) + "\n"
+        texts[SNAPSHOT] = json.dumps(record, indent=1) + "\n"
         for name, data in (files.notes | {name: text.encode() for name, text in texts.items()}).items():
             _new(folder / name).write_bytes(data)
         for name, path in settings.copies.items():
             shutil.copyfile(path, _new(folder / name))
+    corpus.store.write_json(_TAKEN, sorted({*taken_of(corpus), str(target.out)}))
     return record
+
+
+def taken_of(corpus: Corpus) -> list[str]:
+    """Return the folders of the snapshots that were taken of an OUT, but for those on a disk that have gone since."""
+    folders: list[str] = corpus.store.read_json(_TAKEN) or []
+    return [folder for folder in folders if folder.startswith("s3://") or Path(folder, SNAPSHOT).is_file()]
 
 
 def _deciding_sources(corpus: Corpus, dataset: str, partitions: list[Partition]) -> list[str]:
@@ -99,7 +108,7 @@ def _write_origins(origins: StoredOrigins, folder: Path, threads: ThreadPoolExec
         SPLIT_NAMES[split]: [threads.submit(write, split, *group) for group in enumerate(origins.neighbours(split))]
         for split in SPLITS
     }
-    return {split: [part.result() for part in own] for split, own in parts.items()}
+    return {split: [part.result() for part in futures] for split, futures in parts.items()}
 
 
 def _record(hashed: Iterable[tuple[RawFile, str]], origins: dict[str, list[str]]) -> Record:

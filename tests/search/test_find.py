@@ -170,6 +170,50 @@ def test_halves_in_two_documents_are_no_hit_and_kept_columns_are_searched(projec
     assert project.found("ion popa") == [{"dataset": "text", "split": "train", "row": 0, "file": "a.jsonl", "line": 1}]
     assert "RAW still holds it: a.jsonl:2; b.csv:2." in project.run("find", "Eva Marin").out
     assert "The phrase is empty" in project.run("find", " ", code=2).err
+    assert "not valid UTF-8" in project.run("find", "Zo\udceb", code=2).err
+
+
+def test_a_nested_column_is_searched_without_its_escapes(project):
+    rows = [{"text": "A page.", "authors": {"name": 'Ana\n"Nana" Pop'}}, {"text": "Another page."}]
+    project.write("raw/a.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+    settings = "read.keep_columns = ['authors']\n" + NO_TOKENIZERS
+    project.write("corpus.toml", settings)
+    project.run("build")
+    assert len(project.found('Ana "Nana" Pop')) == 1
+    project.write("list.txt", 'Ana "Nana" Pop')
+    project.write("corpus.toml", "filter.deny = ['list.txt']\n" + settings)
+    project.run("build")
+    assert project.texts() == ["Another page."]
+
+
+def test_a_block_that_joins_the_halves_is_a_hit_and_is_explained(project):
+    project.write("raw/a.jsonl", jsonl(["She is Ana", "Pop is music."]))
+    project.run("build", "--packing", "compact")
+    told = project.run("find", "Ana Pop").out
+    assert "gpt2-1024 train 0  a.jsonl:1" in told and "may join it from two documents" in told
+
+
+def test_snapshots_are_named_and_are_searched_as_they_were_cleaned(project):
+    project.write("raw/a.jsonl", jsonl(["Scris de Ştefan."]))
+    project.write("corpus.toml", "clean.replace.'Ş' = 'Ș'\n" + NO_TOKENIZERS)
+    project.run("build")
+    for folder in ("out/runs/first", "gone"):
+        project.run("snapshot", "text", folder)
+    shutil.rmtree("gone")
+    assert f"a search of its own: {project.root}/out/runs/first.\n" in project.run("find", "Ştefan").out
+    assert project.found("Ştefan", "out/runs/first") == project.found("Ştefan") != []
+
+
+def test_without_the_store_text_is_searched_and_ids_are_not_passed_over(project):
+    assert "Nothing has been built" in project.run("find", PHRASE, code=2).err
+    project.write("raw/a.jsonl", jsonl([PHRASE]))
+    project.run("build")
+    assert "is a dataset, and no snapshot" in project.run("find", PHRASE, "out/datasets/text", code=2).err
+    shutil.rmtree("out/store")
+    outcome = project.run("find", PHRASE, code=1)
+    assert "text train 0  (its origin is no longer known)" in outcome.out and "OUT has no store" in outcome.out
+    assert "datasets/gpt2-1024: its tokenizer is no longer in the store" in outcome.err
+    assert not Path("out/store").exists()
 
 
 def test_raw_is_searched_as_it_is_now_and_as_cleaning_reads_it(project):
@@ -203,7 +247,8 @@ def test_the_files_decide_and_what_cannot_be_read_is_named(project):
     shard.write_bytes(gzip.compress(json.dumps({"id": 0, "text": PHRASE}).encode()))
     assert [hit["dataset"] for hit in project.found(PHRASE)] == ["text"]
     shard.write_bytes(shard.read_bytes()[:20])
-    assert f"{shard.relative_to('out')}: it is missing or damaged" in project.run("find", PHRASE, code=1).err
+    outcome = project.run("find", PHRASE, code=1)
+    assert f"{shard.relative_to('out')}: it is missing or damaged" in outcome.err and "is not in" not in outcome.out
 
 
 def test_a_source_with_older_settings_is_searched_though_no_card_names_it(project):

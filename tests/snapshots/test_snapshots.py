@@ -18,12 +18,12 @@ from corpus_assets.snapshots import take
 pytestmark = pytest.mark.no_runs
 
 SETTINGS = """
-steps = ["mine/steps.py:NoThe"]
+steps = ["frozen_code/steps.py:NoThe"]
 split.valid_fraction = 0.2
 shards.size_mb = 0.01
 compute.chunk_mb = 0.01
 clean = { normalization = "none", replace = { "ferry" = "boat" } }
-filter = { deny = ["lists/takedowns.txt"], by_source.web.function = "mine/steps.py:keep" }
+filter = { deny = ["lists/takedowns.txt"], by_source.web.function = "frozen_code/steps.py:keep" }
 dedup = { method = "exact", prefer = ["unmixed"], against = ["eval"] }
 redact = {}
 tokenizers.gpt2.block_sizes = [32]
@@ -61,9 +61,9 @@ def corpus(project):
     project.write("raw/unmixed/c.jsonl", jsonl(pages[:3]))
     project.write("eval/test.jsonl", jsonl([book(0, 40_000, "play")[:300]]))
     project.write("lists/takedowns.txt", "Zorbina\n")
-    project.write("mine/__init__.py", "")
-    project.write("mine/words.py", "ARTICLE = ' the '")
-    project.write("mine/steps.py", OWN_CODE)
+    project.write("frozen_code/__init__.py", "")
+    project.write("frozen_code/words.py", "ARTICLE = ' the '")
+    project.write("frozen_code/steps.py", OWN_CODE)
     project.write("corpus.toml", SETTINGS)
     project.run("build")
 
@@ -90,7 +90,7 @@ def test_it_outlives_out_and_raw_and_makes_its_rows_again(project, corpus, datas
     project.write("lists/takedowns.txt", "Ana Pop\n")
     project.run("build", "--prune", code=None)
     shutil.move("raw", "archive")
-    for folder in ("out", "lists", "eval", "mine"):
+    for folder in ("out", "lists", "eval", "frozen_code"):
         shutil.rmtree(folder)
     Path("corpus.toml").unlink()
 
@@ -196,6 +196,11 @@ def test_refusals(project, small):
     )
     for rows, message in [("0:3", "has 2 rows"), ("2:1", "has 2 rows"), ("0-2", "a range such as 0:48")]:
         assert message in project.run("trace", "./text", "train", rows, code=2).err
+
+    frozen = files_of("text")
+    for folder in ("text", "text/out"):
+        assert "is a snapshot, which no build changes" in project.run("build", "-o", folder, code=2).err
+    assert files_of("text") == frozen
 
     project.write("raw/b.jsonl", jsonl(["Three ferries."]))
     assert "not up to date for main" in project.run("snapshot", "text", "second", code=1).err

@@ -23,7 +23,7 @@ NOT_SHOWN = "(not shown)"
 _TELLING_BYTES = 5  # less of a phrase says nothing about it
 
 
-def spellings(phrases: list[str], cleanings: Collection[Clean]) -> pl.DataFrame:
+def forms_of(phrases: list[str], cleanings: Collection[Clean]) -> pl.DataFrame:
     """Return each distinct folded `phrase` that these may be in a text, with the `index` of the first to give it.
 
     A phrase may have been copied from RAW or from a dataset, and cleaning spares code and the kept columns.
@@ -45,7 +45,7 @@ def spellings(phrases: list[str], cleanings: Collection[Clean]) -> pl.DataFrame:
 def listed_phrases(files: Iterable[str], cleaning: Clean) -> pl.DataFrame:
     """Return each folded `phrase` of the lists, with the number of its `list` and its `line` there, both from 1."""
     return pl.concat(
-        spellings(_lines_of(Path(file)), [cleaning]).select("phrase", list=number, line=pl.col("index") + 1)
+        forms_of(_lines_of(Path(file)), [cleaning]).select("phrase", list=number, line=pl.col("index") + 1)
         for number, file in enumerate(files, 1)
     )
 

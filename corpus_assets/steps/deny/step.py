@@ -58,7 +58,7 @@ class Layout(NamedTuple):
     read_by_line: list[tuple[int, int]]  # the spans of plain text in which each line is a record
 
 
-class Search(NamedTuple):
+class ChunkSearch(NamedTuple):
     phrases: StoredTable
     layout: Layout
     before: bytes  # the margins
@@ -101,14 +101,14 @@ class Denied(FilterStep):
         layouts = [*_layouts(raw)]
         margins = tasks.margins(_ends(context, raw, layouts, listed["longest"]), listed["longest"])
         given = [
-            Given(Search(phrases, layout, before, after), [layout, before.hex(), after.hex()])
+            Given(ChunkSearch(phrases, layout, before, after), [layout, before.hex(), after.hex()])
             for layout, (before, after) in zip(layouts, margins, strict=True)
         ]
         manifest = self.apply_each(context, given)
         manifest.counts["tally"]["phrases"] = listed["phrases"]
         return manifest
 
-    def judge(self, records: "pa.Table", settings: Search) -> Answer:
+    def judge(self, records: "pa.Table", settings: ChunkSearch) -> Answer:
         return tasks.find_denied(records, settings)
 
     def explain(self, reason: str, settings: Settings) -> str:
@@ -134,13 +134,13 @@ class DeniedAfterRewriting(Denied):
 def _layouts(raw: Sequence[RawChunk]) -> Iterator[Layout]:
     file = None
     for chunk in raw:
-        layout, edges = Layout([], []), accumulate((one["lines"] for one in chunk["slices"]), initial=0)
-        for one, span in zip(chunk["slices"], pairwise(edges), strict=True):
-            if one["file"] != file:
+        layout, edges = Layout([], []), accumulate((part["lines"] for part in chunk["slices"]), initial=0)
+        for part, span in zip(chunk["slices"], pairwise(edges), strict=True):
+            if part["file"] != file:
                 layout.file_starts.append(span[0])
-            if one["format"] == "text":
+            if part["format"] == "text":
                 layout.read_by_line.append(span)
-            file = one["file"]
+            file = part["file"]
         yield layout
 
 
@@ -160,4 +160,5 @@ def _ends(context: StepContext, raw: Sequence[RawChunk], layouts: list[Layout], 
         )
         for number in numbers
     )
-    return [*map(dict(zip(numbers, found, strict=True)).get, range(len(raw)))]
+    by_number = dict(zip(numbers, found, strict=True))
+    return [by_number.get(number) for number in range(len(raw))]

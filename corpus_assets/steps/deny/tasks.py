@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from corpus_assets.arrays import Array, Ragged, offsets_of, read_table, write_table
+from corpus_assets.arrays.columns import searchable
 from corpus_assets.arrays.phrases import BREAK, Phrases, after_breaks, fold, rows_at
 from corpus_assets.steps.base.answers import Answer, StoredTable
 from corpus_assets.steps.base.drop import FilteredChunk
@@ -15,7 +16,7 @@ from corpus_assets.steps.base.tasks import remaining_records
 from corpus_assets.steps.base.text import KEPT
 from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.deny.lists import listed_phrases
-from corpus_assets.steps.deny.step import REASON, Ends, Layout, PhraseList, Search
+from corpus_assets.steps.deny.step import REASON, ChunkSearch, Ends, Layout, PhraseList
 from corpus_assets.storage import TaskOutput
 
 Touches = tuple[Array, Array]  # records, and the phrase that touches each
@@ -35,19 +36,17 @@ def find_ends(output: TaskOutput, chunk: FilteredChunk, layout: Layout, size: in
 
 def margins(ends: Sequence[Ends | None], size: int) -> Iterator[tuple[bytes, bytes]]:
     """Return the text that runs into each chunk, and the text that it runs into. A short chunk lets more through."""
-
-    def gather(texts: list[bytes]) -> Iterator[bytes]:
-        margin = b""
-        for text in texts:
-            yield margin
-            margin = (text + margin)[:size].partition(BREAK)[0]
-
-    lasts = [bytes.fromhex(one["last"])[::-1] if one else BREAK for one in ends]
-    firsts = [bytes.fromhex(one["first"]) if one else BREAK for one in reversed(ends)]
-    return zip((margin[::-1] for margin in gather(lasts)), reversed([*gather(firsts)]), strict=True)
+    befores, afters = [b""], [b""]
+    for chunk in ends:
+        last = bytes.fromhex(chunk["last"]) if chunk else BREAK
+        befores.append((befores[-1] + last).rpartition(BREAK)[2][-size:])
+    for chunk in reversed(ends):
+        first = bytes.fromhex(chunk["first"]) if chunk else BREAK
+        afters.append((first + afters[-1]).partition(BREAK)[0][:size])
+    return zip(befores[:-1], reversed(afters[:-1]), strict=True)
 
 
-def find_denied(records: pa.Table, search: Search) -> Answer:
+def find_denied(records: pa.Table, search: ChunkSearch) -> Answer:
     """Drop each document that a phrase touches, in its text or in a kept column."""
     phrases, opens = _phrases(search.phrases), records["opens"].to_numpy()
     kept = [records[name] for name in records.column_names if name.startswith(KEPT)]
@@ -80,7 +79,7 @@ def _running_text(records: pa.Table, layout: Layout) -> Ragged:
     return after_breaks(Ragged(np.append(texts.offsets, texts.offsets[-1]), texts.values), has_break)
 
 
-def _in_text(records: pa.Table, phrases: Phrases, search: Search) -> Touches:
+def _in_text(records: pa.Table, phrases: Phrases, search: ChunkSearch) -> Touches:
     text = _running_text(records, search.layout)
     before, after = (np.frombuffer(margin, np.uint8) for margin in (search.before, search.after))
     found = phrases.matches(np.concatenate([before, text.values, after]))
@@ -93,7 +92,7 @@ def _in_text(records: pa.Table, phrases: Phrases, search: Search) -> Touches:
 
 
 def _in_column(column: pa.ChunkedArray, phrases: Phrases) -> Touches:
-    values = fold(Ragged.from_arrow(column.cast(pa.large_string()).fill_null("")))
+    values = fold(searchable(column))
     text = after_breaks(values, np.ones(len(values), bool))
     found = phrases.matches(text.values)
     return rows_at(text, found.starts), found.phrases

@@ -41,8 +41,9 @@ def test_the_summary_and_the_asset_tell_of_copies_from_a_withdrawn_source(projec
     assert returns(project.run("build")) == []
     shutil.rmtree("raw/a")
     assert returns(project.run("build")) == [
-        "3 copies came back in b, since the original is gone: 2 in b/1.jsonl from line 2, 1 in b/2.jsonl from line 1.",
-        "1 copy came back in c, since the original is gone: 1 in c/1.jsonl from line 2.",
+        "3 copies came back in b, as the original is no longer kept: 2 in b/1.jsonl from line 2, "
+        "1 in b/2.jsonl from line 1.",
+        "1 copy came back in c, as the original is no longer kept: 1 in c/1.jsonl from line 2.",
     ]
     latest = dict(project.materializations("duplicates"))
     assert latest["b"]["copies_came_back"] == 3 and len(latest["b"]["came_back"].records) == 2

@@ -152,6 +152,15 @@ def test_nothing_shows_the_phrases_or_the_documents(project, was_built):
     assert len(cleaned) == 2 and all("records_kept" in one and "sample" not in one for _, one in cleaned)
 
 
+def test_nothing_shows_a_document_that_only_the_second_search_finds(project):
+    page = "Her marmalade is by Zorbina [1]Quillfeather of the cafÃ©. " + " ".join(FILLER)
+    project.write("raw/a.jsonl", jsonl([page, " ".join(FILLER), " ".join(FILLER * 2)]))
+    project.write("list.txt", "Zorbina Quillfeather")
+    project.write("corpus.toml", DENY + "filter.preset = 'c4'\nfilter.max_chars = 400\n")
+    assert "1 denied" in project.run("build").out
+    assert shown_outside_the_store(project) == []
+
+
 def test_samples_of_a_click_in_the_ui_go_too(project):
     project.write("raw/web/a.jsonl", jsonl([PRIVATE, *FILLER]))
     project.write("corpus.toml", NO_TOKENIZERS)

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from corpus_assets.config import Hub, Location, Settings
+from corpus_assets.description import DESCRIPTION, SNAPSHOT, parse_description
 from corpus_assets.engine import Listing, RawFile
 from corpus_assets.errors import EmptyRawError, SettingsError
 from corpus_assets.steps.read.files.endings import (
@@ -28,7 +29,7 @@ from corpus_assets.steps.read.formats import FORMATS, formats_by_name
 from corpus_assets.steps.read.formats.rows import Format
 from corpus_assets.steps.read.pinned import only_pinned
 from corpus_assets.steps.read.settings import Read
-from corpus_assets.storage import digest, version_of
+from corpus_assets.storage import Disk, digest, open_store, version_of
 
 UNKNOWN_ENDING, CODE = "not named as data", "code"
 
@@ -46,6 +47,7 @@ def list_raw(settings: Settings) -> Listing:
     )
     if raw == top or raw.startswith(tuple(written)):
         raise SettingsError(f"A build would write over the raw data in {settings.raw}. Choose another output folder.")
+    _refuse_a_snapshot(out)
     advice = "Give one as RAW, or set `raw` in corpus.toml."
     listing = list_files(settings.raw, settings[Read], settings.hub, settings.out, advice)
     return only_pinned(listing, Path(settings.raw_files)) if settings.raw_files else listing
@@ -82,6 +84,12 @@ def list_files(location: Location, settings: Read, hub: Hub | None, out: Locatio
         raise EmptyRawError(f"{location} holds no data file.{others} {_format_help()}")
     in_order = {source: sorted(files, key=lambda file: file.name) for source, files in sorted(sources.items())}
     return Listing(in_order, passed_over, revision)
+
+
+def _refuse_a_snapshot(out: Location) -> None:
+    for folder in map(Disk, [out, *out.parents]) if isinstance(out, Path) else [open_store(out)]:
+        if folder.stat(SNAPSHOT) and parse_description(folder.read(DESCRIPTION)):
+            raise SettingsError(f"{folder.out} is a snapshot, which no build changes. Choose another output folder.")
 
 
 def _refuse_another_format(location: Location, name: str, settings: Read, is_for_training: bool) -> None:
