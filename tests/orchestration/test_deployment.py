@@ -131,8 +131,14 @@ def test_on_postgres_the_sensor_takes_a_new_object_through_to_the_shards(project
         finally:
             kill(daemon)
         stored = subprocess.run(["pg_dump", database], capture_output=True, check=True).stdout
+        published = bucket.published()
+        (home / "list.txt").write_text("RED FOX")
+        (home / "corpus.toml").write_text("filter.deny = ['list.txt']\n" + settings)
+        project.spawn("build", "-c", home / "corpus.toml")
+        after_deny = subprocess.run(["pg_dump", database], capture_output=True, check=True).stdout
+    assert b"red fox" in stored and b"red fox" not in after_deny
     project.run("build")
-    assert bucket.published() == project.published()
+    assert published == project.published()
     assert b"clean_corpus" in stored and not list(home.rglob("*.db"))
     logs = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
     for data in [stored, *logs, *bucket.files("out/").values()]:

@@ -112,7 +112,7 @@ class Denied(FilterStep):
         return tasks.find_denied(records, settings)
 
     def explain(self, reason: str, settings: Settings) -> str:
-        return "The document holds a phrase that `deny` lists. Neither is shown."
+        return "The document holds a listed phrase (deny). Neither is shown."
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
         manifests = corpus.built(type(self)).values()

@@ -30,8 +30,12 @@ def read_lists(output: TaskOutput, files: list[str], cleaning: Clean) -> PhraseL
 
 def find_ends(output: TaskOutput, chunk: FilteredChunk, layout: Layout, size: int) -> Ends:
     table, remains = remaining_records(output.store, chunk)
-    text = _running_text(table.filter(remains), layout).values
-    return {"first": text[:size].tobytes().hex(), "last": text[max(len(text) - size, 0) :].tobytes().hex()}
+    records, count = table.filter(remains) if chunk.drop_lists else table, 1
+    while True:
+        first, last = (_running_text(part, layout).values for part in (records[:count], records[-count:]))
+        if count >= len(records) or min(len(first), len(last)) > size:  # over, since the cut may have added a break
+            return {"first": first[:size].tobytes().hex(), "last": last[max(len(last) - size, 0) :].tobytes().hex()}
+        count *= 2
 
 
 def margins(ends: Sequence[Ends | None], size: int) -> Iterator[tuple[bytes, bytes]]:

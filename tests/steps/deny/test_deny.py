@@ -145,7 +145,7 @@ def test_nothing_shows_the_phrases_or_the_documents(project, was_built):
     outcomes = [project.run(*command) for command in (["build"], ["status"], ["status", "--json"], ["dropped"])]
     assert not [secret for secret in SECRETS for one in outcomes if secret in one.out + one.err]
     assert shown_outside_the_store(project) == []
-    assert "holds a phrase that `deny` lists" in (project.root / "out/report.html").read_text()
+    assert "holds a listed phrase" in (project.root / "out/report.html").read_text()
     with project.instance() as instance:
         assert len(instance.get_runs()) == 1 + was_built
     cleaned = project.materializations("clean_corpus")
