@@ -159,7 +159,8 @@ class History:
     def damage(self):
         ours = sorted({*Path("out").resolve().glob("datasets/*/data/*/*")} - {*self.own_files})
         for shard in self.draw.sample(ours, min(len(ours), 1)):
-            shard.unlink() if self.draw.random() < 0.5 else shard.write_bytes(b"")
+            is_in_a_snapshot = shard.stat().st_nlink > 2  # an edit in place would reach that too
+            shard.unlink() if self.draw.random() < 0.5 or is_in_a_snapshot else shard.write_bytes(b"")
 
     def delete_the_store(self):
         shutil.rmtree("out/store", ignore_errors=True)
