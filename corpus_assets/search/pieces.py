@@ -46,7 +46,8 @@ def edges_of(folded: Ragged, phrases: Phrases) -> pl.Series:
 
     def sizes(gram_starts: Array) -> Array:
         found = windows(folded.values, gram_starts, _GRAM).view(np.uint64).ravel()
-        is_promising = np.isin(found, np.frombuffer(b"".join(grams), np.uint64))
+        # NumPy 2.0's other way overflows on such numbers.
+        is_promising = np.isin(found, np.frombuffer(b"".join(grams), np.uint64), kind="sort")
         return np.where(is_promising, phrases.longest + _PARTIAL, _SHORT_EDGE)
 
     head_ends, tail_starts = starts + sizes(starts + _PARTIAL), ends - sizes(ends - _SHORT_EDGE)
