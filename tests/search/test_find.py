@@ -54,7 +54,8 @@ def plain_scan(phrase):
     for top, rows in streams.items():
         rows.sort(key=lambda row: (row.get("source", ""), row["id"] * ("source" in row)))
         model = tokenizer(MODELS.get(top.split("/")[1].split("-")[0], GPT2))
-        ids = [id_ for row in rows for id_ in row.get("input_ids", ()) if id_ < len(model)]
+        size = len(model)
+        ids = [id_ for row in rows for id_ in row.get("input_ids", ()) if id_ < size]
         text = model.decode(ids, skip_special_tokens=True) + "".join(row.get("text", "") for row in rows)
         if "".join(phrase.lower().split()) in "".join(text.lower().split()):
             holders.add(top)
