@@ -55,6 +55,12 @@ class Phrases:
             found.append(in_part[in_part[:, 1] < _SEARCHED_BYTES] + (0, start, start))
         return Matches(*np.concatenate(found).T)
 
+    def in_rows(self, texts: Ragged, stands_alone: Array) -> tuple[Array, Array]:
+        """Return the row in which each match begins, and its phrase. None runs on into a row that `stands_alone`."""
+        folded = after_breaks(fold(texts), stands_alone)
+        found = self.matches(folded.values)
+        return rows_at(folded, found.starts), found.phrases
+
 
 def fold_text(text: str) -> bytes:
     """Fold one text, the plain way.

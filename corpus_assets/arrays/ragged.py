@@ -79,6 +79,16 @@ def offsets_of(lengths: Array) -> Array:
     return offsets
 
 
+def runs_from(firsts: Array, counts: Array) -> Array:
+    """Return so many consecutive numbers from each first one, end to end.
+
+    >>> runs_from(np.array([7, 1]), np.array([2, 3])).tolist()
+    [7, 8, 1, 2, 3]
+    """
+    numbers: Array = np.repeat(firsts - offsets_of(counts)[:-1], counts) + np.arange(counts.sum())
+    return numbers
+
+
 def positions_of(byte: int, data: Array) -> Array:
     """Return `np.flatnonzero(data == byte)`, without making a mask as large as the data.
 

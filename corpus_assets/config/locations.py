@@ -48,6 +48,11 @@ def absolute_location(folder: Path, location: Location) -> Location:
     return absolute_path(folder, location) if isinstance(location, Path) else location
 
 
+def as_folder(location: Location) -> str:
+    """Return a location with a slash after it and no symbolic link in it, so that all inside it begin with that."""
+    return f"{location if '://' in str(location) else Path(location).resolve()}/"
+
+
 def absolute_plug_in(folder: Path, name: str) -> str:
     """Return `file.py:function` with an absolute path. So too for a module in the folder; any other stays as it is."""
     location, _, function = name.rpartition(":")

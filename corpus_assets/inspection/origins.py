@@ -59,8 +59,7 @@ class StoredOrigins:
         sources, ids = self._sources_and_ids(split, np.arange(self.rows(split)))
         for source in np.unique(sources):
             rows = np.flatnonzero(sources == source)
-            ends = np.cumsum([shard["rows"] for shard in _shards(self._manifest_of(source), split)])
-            shards = np.searchsorted(ends, ids[rows], "right")
+            shards, _ = _locate([shard["rows"] for shard in _shards(self._manifest_of(source), split)], ids[rows])
             order = np.argsort(shards, kind="stable")
             yield from np.split(rows[order], np.flatnonzero(np.diff(shards[order])) + 1)
 
@@ -99,7 +98,7 @@ class StoredOrigins:
             spans = _planned_spans(store, lineage, stream, split, ids[order])
         else:
             stream = Stream(store, lineage, split, "")
-            spans = stream.spans_of_records(ids[order])._replace(rows=np.arange(len(ids)))
+            spans = stream.spans_of_records(ids[order])
         return stream.origins(spans._replace(rows=rows[order][spans.rows]))
 
     def _out_of_step(self) -> CorpusError:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from corpus_assets.arrays import Array, offsets_of
 from corpus_assets.arrays.joined import gaps_before
+from corpus_assets.arrays.ragged import runs_from
 from corpus_assets.engine import SplitName
 from corpus_assets.engine.lineage import Lineage
 from corpus_assets.inspection.aligning import lines_before_rewriting
@@ -73,7 +74,7 @@ class Stream:
         return int(self._edges[np.searchsorted(self.first_records, first_record)])
 
     def spans_of_records(self, records: Array) -> Spans:
-        """Return the bytes of these records, which are in ascending order."""
+        """Return the bytes of these ascending records, each with its index among them as its row."""
         starts, ends = np.zeros((2, len(records)), np.int64)
         cuts = np.searchsorted(records, self.first_records)
         for index in np.flatnonzero(np.diff(cuts)).tolist():
@@ -81,7 +82,7 @@ class Stream:
             in_chunk = self._bytes_of_records(SplitRecords(self._store, chunk), chunk)
             numbers = records[here] - self.first_records[index]
             starts[here], ends[here] = (self._edges[index] + positions[numbers] for positions in in_chunk)
-        return Spans(records, starts, ends)
+        return Spans(np.arange(len(records)), starts, ends)
 
     def origins(self, spans: Spans) -> pa.Table:
         """Return the lines in each span, in the order of the spans. Two spans are either equal or apart."""
@@ -108,7 +109,7 @@ class Stream:
         lines, base = self._lines(records, self._chunks[index]), self._edges[index]
         firsts = np.searchsorted(lines.ends, spans.starts[numbers] - base, "right")
         counts = np.searchsorted(lines.starts, spans.ends[numbers] - base) - firsts
-        chosen = np.repeat(firsts - offsets_of(counts)[:-1], counts) + np.arange(counts.sum())
+        chosen = runs_from(firsts, counts)
         numbers, starts = np.repeat(numbers, counts), base + lines.starts[chosen]
 
         first_lines = np.asarray(records.column("line"))[lines.records[chosen]]

@@ -11,6 +11,8 @@ from corpus_assets.engine.step import PublishedStep
 from corpus_assets.storage import digest
 from corpus_assets.storage.names import config_name
 
+NOT_SHOWN = "(not shown)"
+
 
 class HashedFile(StoredFile):
     digest: str  # of its content
@@ -123,7 +125,7 @@ def _without_values(settings: dict[str, Any], private: set[str]) -> dict[str, An
     shown: dict[str, Any] = {}
     for key, value in settings.items():
         if key in private and value:
-            shown[key] = "(not shown)"
+            shown[key] = NOT_SHOWN
         else:
             shown[key] = _without_values(value, private) if isinstance(value, dict) else value
     return shown

@@ -4,19 +4,20 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 
 from corpus_assets.arrays import Array, Ragged, read_table
-from corpus_assets.arrays.columns import searchable
 from corpus_assets.arrays.phrases import Phrases, after_breaks, fold, rows_at
 from corpus_assets.engine import Corpus, Partition, RawFile
 from corpus_assets.errors import CorpusError
 from corpus_assets.steps.base.tasks import places_of
-from corpus_assets.steps.base.text import KEPT, TextManifest, TextStep
+from corpus_assets.steps.base.text import TextManifest, TextStep
 from corpus_assets.steps.clean.step import CleanCorpus
+from corpus_assets.steps.deny.tasks import in_kept_columns
 from corpus_assets.steps.read.formats import formats_by_name
 from corpus_assets.steps.read.formats.rows import EVERY_COLUMN, Format
 from corpus_assets.steps.read.raw_files import open_raw, own_bytes
@@ -42,6 +43,7 @@ class SearchElsewhere:
 
     def __init__(self, corpus: Corpus, forms: list[bytes], workers: Executor) -> None:
         self._corpus, self._remains = corpus, Remains()
+        self._is_as_in_raw = cache(self._find_if_as_in_raw)  # each of its chunks asks
         self._in_raw = [
             workers.submit(search_raw_file, file, reading, formats_by_name(), forms)
             for file, reading in self._raw_files()
@@ -81,7 +83,7 @@ class SearchElsewhere:
             reading = self._corpus.settings_of_source(source)[Read].model_copy(update=_EVERYTHING)
             yield from ((file, reading) for file in files)
 
-    def _is_as_in_raw(self, partition: Partition) -> bool:
+    def _find_if_as_in_raw(self, partition: Partition) -> bool:
         with suppress(CorpusError, OSError):
             is_in_raw = isinstance(partition.step, CleanCorpus) and partition.source in self._corpus.listing.sources
             return is_in_raw and not self._corpus.stale([partition], thorough=False)
@@ -111,16 +113,9 @@ def search_table(store: Store, key: str, forms: list[bytes]) -> Array:
         table, phrases = read_table(store, key), Phrases(forms)
     except (CorpusError, FileNotFoundError):
         return np.zeros(0, np.int64)
-    rows = [_rows_with(Ragged.from_arrow(table["text"]), table["opens"].to_numpy(), phrases)]
-    for name in table.column_names:
-        if name.startswith(KEPT):
-            rows.append(_rows_with(searchable(table[name]), np.ones(len(table), bool), phrases))
+    in_text = phrases.in_rows(Ragged.from_arrow(table["text"]), table["opens"].to_numpy())
+    rows = [rows for rows, _ in [in_text, *in_kept_columns(table, phrases)]]
     return np.unique(table["line"].to_numpy()[np.concatenate(rows)])
-
-
-def _rows_with(texts: Ragged, stands_alone: Array, phrases: Phrases) -> Array:
-    folded = after_breaks(fold(texts), stands_alone)
-    return rows_at(folded, phrases.matches(folded.values).starts)
 
 
 def _lines_with(stream: IO[bytes], phrases: Phrases, is_json: bool) -> set[int]:

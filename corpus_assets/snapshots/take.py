@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.arrays import Array
+from corpus_assets.config.locations import as_folder
 from corpus_assets.description import MADE_WITH, SNAPSHOT
 from corpus_assets.engine import SPLITS, Corpus, Partition, RawFile, SplitName
 from corpus_assets.errors import CorpusError, PassingError, SettingsError, some_of
@@ -128,9 +129,5 @@ def _new(path: Path) -> Path:
     return path
 
 
-def _as_folder(location: Path | str) -> str:
-    return f"{location if '://' in str(location) else Path(location).resolve()}/"
-
-
 def _lies_in(location: Path | str, folder: Path | str) -> bool:
-    return _as_folder(location).startswith(_as_folder(folder))
+    return as_folder(location).startswith(as_folder(folder))

@@ -14,12 +14,12 @@ import pyarrow as pa
 from corpus_assets.arrays import Ragged
 from corpus_assets.arrays.phrases import Phrases, fold, fold_text, unfolded_positions
 from corpus_assets.errors import BadRecordError, CorpusError
+from corpus_assets.publish.steps import NOT_SHOWN
 from corpus_assets.steps.clean.repair import clean
 from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.read.decoding import as_utf8
 from corpus_assets.steps.read.records.parse import split_lines
 
-NOT_SHOWN = "(not shown)"
 _TELLING_BYTES = 5  # less of a phrase says nothing about it
 
 

@@ -115,8 +115,7 @@ class Denied(FilterStep):
         return "The document holds a listed phrase (deny). Neither is shown."
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
-        manifests = corpus.built(type(self)).values()
-        if type(self) is Denied and not all(manifest.counts["tally"]["phrases"] for manifest in manifests):
+        if not all(manifest.counts["tally"]["phrases"] for manifest in corpus.built(Denied).values()):
             yield "The lists in `deny` hold no phrase."
 
 
@@ -129,6 +128,9 @@ class DeniedAfterRewriting(Denied):
     def enabled(self, settings: Settings) -> bool:
         is_rewritten = any(step.enabled(settings) for step in (C4Lines(), UniqueLines(), Redacted()))
         return super().enabled(settings) and (is_rewritten or bool(settings.steps))
+
+    def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
+        return iter(())  # the first search has given them
 
 
 def _layouts(raw: Sequence[RawChunk]) -> Iterator[Layout]:

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, Ragged, offsets_of, read_table, write_table
+from corpus_assets.arrays import Array, Ragged, read_table, write_table
 from corpus_assets.arrays.columns import searchable
 from corpus_assets.arrays.phrases import BREAK, Phrases, after_breaks, fold, rows_at
+from corpus_assets.arrays.ragged import runs_from
 from corpus_assets.steps.base.answers import Answer, StoredTable
 from corpus_assets.steps.base.drop import FilteredChunk
 from corpus_assets.steps.base.tasks import remaining_records
@@ -53,8 +54,7 @@ def margins(ends: Sequence[Ends | None], size: int) -> Iterator[tuple[bytes, byt
 def find_denied(records: pa.Table, search: ChunkSearch) -> Answer:
     """Drop each document that a phrase touches, in its text or in a kept column."""
     phrases, opens = _phrases(search.phrases), records["opens"].to_numpy()
-    kept = [records[name] for name in records.column_names if name.startswith(KEPT)]
-    touches = [_in_text(records, phrases, search), *(_in_column(column, phrases) for column in kept)]
+    touches = [_in_text(records, phrases, search), *in_kept_columns(records, phrases)]
     rows, found = map(np.concatenate, zip(*touches, strict=True))
     first_phrases = np.full(opens.sum(), len(phrases.folded))
     np.minimum.at(first_phrases, (np.cumsum(opens) - 1)[rows], found)
@@ -91,12 +91,10 @@ def _in_text(records: pa.Table, phrases: Phrases, search: ChunkSearch) -> Touche
     is_here = starts < ends
     firsts, lasts = rows_at(text, starts[is_here]), rows_at(text, ends[is_here] - 1)
     counts = lasts - firsts + 1
-    rows = np.repeat(firsts - offsets_of(counts)[:-1], counts) + np.arange(counts.sum())
-    return rows, np.repeat(found.phrases[is_here], counts)
+    return runs_from(firsts, counts), np.repeat(found.phrases[is_here], counts)
 
 
-def _in_column(column: pa.ChunkedArray, phrases: Phrases) -> Touches:
-    values = fold(searchable(column))
-    text = after_breaks(values, np.ones(len(values), bool))
-    found = phrases.matches(text.values)
-    return rows_at(text, found.starts), found.phrases
+def in_kept_columns(records: pa.Table, phrases: Phrases) -> Iterator[Touches]:
+    for name in records.column_names:
+        if name.startswith(KEPT):
+            yield phrases.in_rows(searchable(records[name]), np.ones(len(records), bool))

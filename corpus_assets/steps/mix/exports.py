@@ -89,10 +89,11 @@ class MixMegatron(_MixExport, Megatron):
 
     def run(self, context: StepContext) -> ExportManifest:
         manifest, taken = super().run(context), _tokens_taken(context)
-        parts = {chosen.source: chosen.choice["tokens"] / taken[chosen.source] for chosen in _choose(context, "train")}
+        chosen = {split: _choose(context, split) for split in SPLITS}
+        parts = {source: choice["tokens"] / taken[source] for source, choice, _ in chosen["train"]}
         manifest.about["uneven"] = {source: part for source, part in parts.items() if abs(part - 1) > _MOST_OFF}
         manifest.about["choices"] = {
-            split: {chosen.source: chosen.choice["key"] for chosen in _choose(context, split)} for split in SPLITS
+            split: {source: choice["key"] for source, choice, _ in sources} for split, sources in chosen.items()
         }
         return manifest
 

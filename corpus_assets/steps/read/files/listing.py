@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from corpus_assets.config import Hub, Location, Settings
+from corpus_assets.config.locations import as_folder
 from corpus_assets.description import DESCRIPTION, SNAPSHOT, parse_description
 from corpus_assets.engine import Listing, RawFile
 from corpus_assets.errors import EmptyRawError, SettingsError
@@ -41,10 +42,7 @@ def raw_digest(raw: Location) -> str:
 
 def list_raw(settings: Settings) -> Listing:
     out = settings.out
-    locations = [settings.raw, out, *(out / name if isinstance(out, Path) else f"{out}/{name}" for name in OUT_NAMES)]
-    raw, top, *written = (
-        f"{location.resolve() if isinstance(location, Path) else location}/" for location in locations
-    )
+    raw, top, *written = map(as_folder, [settings.raw, out, *(f"{out}/{name}" for name in OUT_NAMES)])
     if raw == top or raw.startswith(tuple(written)):
         raise SettingsError(f"A build would write over the raw data in {settings.raw}. Choose another output folder.")
     _refuse_a_snapshot(out)
