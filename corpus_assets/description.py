@@ -15,6 +15,13 @@ class ShardEntry(TypedDict):
     rows: NotRequired[int]  # a dataset that has only a card tells none of these three
     bytes: NotRequired[int]
     xxh3_128: NotRequired[str]
+    tokens: NotRequired[int]  # in a mix
+
+
+class StageEntry(TypedDict):
+    first_row: int
+    tokens: int
+    order: str  # two mixes in which a row lies in a stage of this hash have the same rows up to that one
 
 
 class Description(TypedDict):
@@ -27,6 +34,7 @@ class Description(TypedDict):
     sources: dict[str, str]  # and such a hash for each source's shards
     notes: list[str]  # the other files that a build wrote beside this one
     shards: list[ShardEntry]  # in the order of the rows
+    stages: NotRequired[list[StageEntry]]  # of the train split of a mix; one without stages has one
 
 
 def parse_description(data: bytes | None) -> Description | None:

@@ -13,7 +13,6 @@ from corpus_assets.description import DESCRIPTION
 from corpus_assets.engine import Corpus
 from corpus_assets.errors import CorpusError, SettingsError, some_of
 from corpus_assets.pipeline import open_corpus
-from corpus_assets.publish.cards import SPLIT_NAMES
 from corpus_assets.request import Request, saved_settings
 from corpus_assets.search.elsewhere import Remains, SearchElsewhere
 from corpus_assets.search.find import Places, Search
@@ -96,7 +95,7 @@ def _print_hits(found: Places, search: Search, as_json: bool, tell: Tell) -> boo
         if not search.unsearched.keys().isdisjoint([split.dataset, *split.paths]):
             in_doubt.add(split.dataset)
         for row, file, line in hits.iter_rows():
-            hit = {"dataset": split.dataset, "split": SPLIT_NAMES[split.name], "row": row, "file": file, "line": line}
+            hit = {"dataset": split.dataset, "split": split.title, "row": row, "file": file, "line": line}
             place = f"{file}:{line}" if file else "(its origin is no longer known)"
             print(json.dumps(hit) if as_json else "{dataset} {split} {row}  ".format(**hit) + place)
     holding = [*+counts]

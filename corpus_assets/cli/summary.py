@@ -15,7 +15,8 @@ from corpus_assets.engine.plan import Plan
 from corpus_assets.inspection.rewrites import totals
 from corpus_assets.inspection.status import is_up_to_date, lagging, stale_rows
 from corpus_assets.publish.cards import SPLIT_NAMES
-from corpus_assets.publish.steps import SourceShare, shares_table, top_and_source
+from corpus_assets.publish.shares import MixShares, shares_tables
+from corpus_assets.publish.steps import top_and_source
 from corpus_assets.steps.read.files.listing import CODE
 from corpus_assets.steps.read.files.repositories import include_line
 from corpus_assets.storage.store import FORMAT_VERSION
@@ -61,7 +62,7 @@ def print_summary(report: dict[str, Any], asked_for: Sequence[str] = (), losses:
             for name, dataset in report["datasets"].items()
         ],
     )  # fmt: skip
-    print_shares({name: dataset["shares"] for name, dataset in report["datasets"].items() if "shares" in dataset})
+    print_shares({name: dataset for name, dataset in report["datasets"].items() if "shares" in dataset})
     print_notes([*losses, *_notes(report)])
     for warning in report["warnings"]:
         console.print(f"Warning: {warning}", style="yellow")
@@ -89,10 +90,11 @@ def print_status(report: dict[str, Any]) -> None:
         console.print("Everything is up to date.")
 
 
-def print_shares(mixes: dict[str, list[SourceShare]]) -> None:
+def print_shares(mixes: dict[str, MixShares]) -> None:
     for name, shares in mixes.items():
         console.print(f"The mix {name}, in its train split:")
-        _print_table(*shares_table(shares))
+        for table in shares_tables(shares).values():
+            _print_table(*table)
 
 
 def print_plan(plan: Plan, unsized: list[str], losses: list[str]) -> None:

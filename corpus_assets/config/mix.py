@@ -1,4 +1,7 @@
-"""`[mix.NAME]`. A *mix* is one dataset, shuffled, that takes a set share of its tokens from each source."""
+"""`[mix.NAME]`. A *mix* is one dataset, shuffled, that takes a set share of its tokens from each source.
+
+It may have *stages*, which follow each other in that dataset with shares of their own.
+"""
 
 import re
 from collections.abc import Collection, Mapping
@@ -11,15 +14,66 @@ from corpus_assets.config.section import Section
 from corpus_assets.errors import SettingsError, some_of
 
 
-class Mix(Section):
+class Shares(Section):
+    """How many tokens to take, and which part of them from each source."""
+
     table = "mix.NAME"
 
-    blocks: str = ""  # `with_blocks` fills it in; "gpt2-" stands for the size that the tokenizer will decide
     weights: dict[str, Annotated[float, Field(ge=0)]] | None = None
     temperature: float | None = Field(default=None, gt=0)
     tokens: int | None = Field(default=None, ge=1)
+
+    @field_validator("tokens", mode="before")
+    @classmethod
+    def _also_as_5e9(cls, tokens: object) -> object:
+        return int(tokens) if isinstance(tokens, float) and tokens.is_integer() else tokens
+
+    @model_validator(mode="after")
+    def _shares_are_clear(self) -> Self:
+        if self.weights is not None and self.temperature:
+            raise ValueError("give `weights` or `temperature`, not both")
+        if self.weights is not None and not any(self.weights.values()):
+            raise ValueError("at least one of the `weights` must be above zero")
+        return self
+
+
+class PlainMix(Shares):
+    """The keys that decide the size and the shares of a mix without stages."""
+
     max_epochs: float = Field(default=1, gt=0)
+
+
+class Stage(Shares):
+    table = "[mix.NAME.stages]"
+
+    start_of: PlainMix | None = None  # for a run that began on a mix without stages
+
+    @property
+    def shares(self) -> Shares:
+        """The stage's own `tokens`, with the weights or the temperature that hold in it."""
+        if not self.start_of:
+            return self
+        return self.start_of.model_copy(update={"tokens": self.tokens or self.start_of.tokens})
+
+    @model_validator(mode="after")
+    def _has_one_kind_of_shares(self) -> Self:
+        if self.start_of and (self.weights or self.temperature):
+            raise ValueError("a stage with `start_of` has its `weights` or `temperature` inside that")
+        return self
+
+
+class Mix(PlainMix):
+    blocks: str = ""  # `with_blocks` fills it in; "gpt2-" stands for the size that the tokenizer will decide
     seed: int = Field(default=0, ge=0)
+    stages: list[Stage] | None = Field(default=None, min_length=1)
+
+    @property
+    def shares(self) -> list[Shares]:
+        """Those of each stage. A mix without stages counts as one."""
+        return [stage.shares for stage in self.stages] if self.stages else [self]
+
+    def draws_on(self, source: str) -> bool:
+        return any(stage.weights is None or source in stage.weights for stage in self.shares)
 
     @property
     def branch(self) -> str:
@@ -45,23 +99,28 @@ class Mix(Section):
         raise SettingsError(f"mix.{name}.blocks: {problem}. The settings name: {choices}.")
 
     def require_sources(self, name: str, sources: Collection[str]) -> None:
-        if unknown := sorted({*(self.weights or ())}.difference(sources)):
-            raise SettingsError(
-                f"mix.{name}.weights: there is no source {unknown[0]!r} in RAW. "
-                f"The sources are: {some_of(sorted(sources), 20)}."
-            )
-
-    @field_validator("tokens", mode="before")
-    @classmethod
-    def _also_as_5e9(cls, tokens: object) -> object:
-        return int(tokens) if isinstance(tokens, float) and tokens.is_integer() else tokens
+        for number, stage in enumerate(self.shares, 1):
+            if unknown := sorted({*(stage.weights or ())}.difference(sources)):
+                where = f"mix.{name}.stages, stage {number}" if self.stages else f"mix.{name}.weights"
+                raise SettingsError(
+                    f"{where}: there is no source {unknown[0]!r} in RAW. "
+                    f"The sources are: {some_of(sorted(sources), 20)}."
+                )
 
     @model_validator(mode="after")
-    def _shares_are_clear(self) -> Self:
-        if self.weights is not None and self.temperature:
-            raise ValueError("give `weights` or `temperature`, not both")
-        if self.weights is not None and not any(self.weights.values()):
-            raise ValueError("at least one of the `weights` must be above zero")
+    def _stages_are_clear(self) -> Self:
+        if not self.stages:
+            return self
+        first, *others = self.stages
+        if self.weights or self.temperature or self.tokens:
+            raise ValueError(
+                "with `stages`, each stage has its own `tokens`, and `weights` or `temperature`. To keep the rows that "
+                "a run has seen without stages, move these keys into `start_of = { … }` in the first stage"
+            )
+        if any(stage.start_of for stage in others):
+            raise ValueError("only the first stage can have `start_of`")
+        if first.start_of and first.start_of.max_epochs > self.max_epochs:
+            raise ValueError("`max_epochs` counts over all stages, so it must be at least that in `start_of`")
         return self
 
 

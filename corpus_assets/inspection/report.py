@@ -17,7 +17,7 @@ from corpus_assets.inspection.rewrites import rewrites
 from corpus_assets.inspection.status import REPORT, has_our_report, lagging, status
 from corpus_assets.publish.clean_up import clean_up
 from corpus_assets.publish.datasets import datasets
-from corpus_assets.publish.steps import shares_table
+from corpus_assets.publish.shares import shares_tables
 from corpus_assets.steps.base.histograms import number
 from corpus_assets.steps.base.text import add_counts
 from corpus_assets.steps.clean.settings import Clean
@@ -58,7 +58,7 @@ def templates() -> "jinja2.Environment":
 
 def _render(corpus: Corpus, saved: SavedExamples) -> str:
     report, cleaned = status(corpus, thorough=False), [*corpus.built(CleanCorpus).values()]
-    mixes = {name: shares_table(one["shares"]) for name, one in report["datasets"].items() if "shares" in one}
+    mixes = {name: shares_tables(one) for name, one in report["datasets"].items() if "shares" in one}
     blocks = {name: manifests for name, manifests in datasets(corpus).items() if name not in ["text", *mixes]}
     lengths = add_histograms(manifest.about["lengths"] for manifest in cleaned)
     charts = [("Records by length", lengths, [f"{1 << bit:,} B" for bit in range(len(lengths) + 1)])]

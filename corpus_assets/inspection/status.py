@@ -176,7 +176,9 @@ def _dataset(corpus: Corpus, manifests: list[DatasetManifest]) -> dict[str, Any]
         dataset |= {key: manifests[0].about["settings"].get(key) for key in ("packing", "end_token")}
         dataset |= {"blocks": blocks, "tokens": tokens, "fill": tokens / (blocks * partition.size or 1)}
     if partition.name:
-        dataset |= {"mix_of": f"{partition.branch}-{partition.size}", "shares": manifests[0].about["shares"]}
+        about = manifests[0].about
+        dataset["mix_of"] = f"{partition.branch}-{partition.size}"
+        dataset |= {"shares": about["shares"], "stages": about.get("stages", [])}
     return dataset
 
 

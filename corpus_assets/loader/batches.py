@@ -4,21 +4,14 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from operator import index
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
 from corpus_assets.errors import SettingsError
 from corpus_assets.loader.dataset import Dataset
 from corpus_assets.loader.passes import Passes
 from corpus_assets.loader.read_ahead import LOOP_OVER_IT, batches_ahead
 from corpus_assets.loader.shards import Row
-
-
-class State(TypedDict):
-    dataset: str  # names the content, wherever it lies
-    row: int  # the first of the next step
-    # torchdata keeps a state for each worker. It holds only while the steps are dealt to the workers in the same way.
-    workers: NotRequired[int]
-    step_rows: NotRequired[int]
+from corpus_assets.loader.state import State, require_same_rows, rows_done, with_order
 
 
 class Loader:
@@ -26,7 +19,7 @@ class Loader:
 
     Step n takes the next `batch_size * world_size` rows, and rank r the r-th `batch_size` of them. A pass over the
     loader is one epoch, without a last step that is not whole. A batch is a list of dicts, with NumPy arrays for the
-    ids, or what `collate_fn` makes of that list. `source` chooses one source of a dataset that is no mix.
+    ids, or what `collate_fn` makes of that list. `source` chooses the rows of one source.
 
         loader = Loader("out/datasets/pretrain", batch_size=8, rank=0, world_size=4)
         loader.load_state_dict(checkpoint["loader"])
@@ -60,6 +53,7 @@ class Loader:
         # Validation counts its place as if all its batches were full.
         self._end = len(self) * self._step_rows if self._is_validation else self._dataset.rows
         self._row, self._passes = 0, Passes()
+        self._ended_at = 0  # the row at which the last whole pass ended
         self._worker_start: int | None = None  # from a worker's own state, for its next pass
         self._batches_ahead = self._next_batches_ahead = 0  # that accelerate takes, in this pass and the next
 
@@ -74,39 +68,41 @@ class Loader:
         self._require_own_steps()
         return (self._passes.next_start if self._passes.has_workers else self._row) // self._step_rows
 
+    def stage(self, step: int | None = None) -> int:
+        """Return the stage of a mix that the last row done lies in, from 1. `step` is as for `state_dict`."""
+        return self._dataset.stage_of(rows_done(self.state_dict(step)) - 1) + 1
+
+    def stage_tokens(self, step: int | None = None) -> int:
+        """Return the tokens of that stage that are done. As its `tokens`, they end it just here."""
+        if not self._dataset.stages:
+            raise SettingsError("Only the whole train split of a mix has stages. If this is one, run `build`.")
+        earlier = sum(stage["tokens"] for stage in self._dataset.stages[: self.stage(step) - 1])
+        return self._dataset.tokens_before(rows_done(self.state_dict(step))) - earlier
+
+    def sources(self) -> list[str]:
+        """Return the sources that have rows in this split."""
+        return self._dataset.sources()
+
     def state_dict(self, step: int | None = None) -> State:
         """Return the place after the last batch, or after so many steps of this epoch. It is JSON."""
-        dataset, worker = self._dataset.content, _worker_info()
-        if self._is_validation:
-            return State(dataset=dataset, row=0)
-        if step is not None:
-            self._require_own_steps()
-            if not 0 <= step <= len(self):
-                raise SettingsError(f"An epoch has {len(self):,} steps, so {step:,} of them cannot be done.")
-            return State(dataset=dataset, row=step * self._step_rows + self._passes.start % self._step_rows)
-        if worker:
-            return State(dataset=dataset, row=self._row, workers=worker.num_workers, step_rows=self._step_rows)
-        if self._passes.has_workers:
-            raise SettingsError(
-                "A DataLoader's workers read ahead, so the loader cannot tell which batch was trained on last. "
-                "Call `state_dict(step)` with the number of steps done in this epoch."
-            )
-        return State(dataset=dataset, row=self._row)
+        return with_order(self._place(step), self._dataset, self._ended_at)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go to a saved place. The next pass starts there, and those after it at the first row."""
-        if state.get("dataset") != self._dataset.content:
-            raise SettingsError(
-                f"This state was saved for other data than {self._dataset.path} now holds, so its place means nothing "
-                "there. Use the dataset and split that the run began with, or start from the first step."
-            )
-        row = int(state["row"])
+        if self._is_validation and str(state.get("dataset")).endswith("/validation"):
+            return  # it has no place
+        has_changed = state.get("dataset") != self._dataset.content
+        if has_changed:
+            require_same_rows(state, self._dataset)
+        row, self._ended_at = int(state["row"]), state.get("ended_at", 0)
         if "workers" in state:
             self._require_same_workers(state["workers"], state["step_rows"])
             self._worker_start = row
         elif not 0 <= row <= self._dataset.rows:
             raise SettingsError(f"{self._dataset.path} has no row {row:,} to go on from.")
-        elif not self._is_validation:
+        elif has_changed and self._ended_at and self._ended_at + self._step_rows <= self._end:
+            self._go_to(self._ended_at)  # the mix has been made longer, so the pass is not over after all
+        else:
             self._go_to(row)
 
     def set_epoch(self, epoch: int) -> None:
@@ -125,11 +121,29 @@ class Loader:
         self._batches_ahead, self._next_batches_ahead = self._next_batches_ahead, 0
         return self._ahead_of_the_loop() if self._batches_ahead else self._in_process()
 
+    def _place(self, step: int | None) -> State:
+        dataset, worker = self._dataset.content, _worker_info()
+        if self._is_validation:
+            return State(dataset=dataset, row=0)
+        if step is not None:
+            self._require_own_steps()
+            if not 0 <= step <= len(self):
+                raise SettingsError(f"An epoch has {len(self):,} steps, so {step:,} of them cannot be done.")
+            return State(dataset=dataset, row=step * self._step_rows + self._passes.start % self._step_rows)
+        if worker:
+            return State(dataset=dataset, row=self._row, workers=worker.num_workers, step_rows=self._step_rows)
+        if self._passes.has_workers:
+            raise SettingsError(
+                "A DataLoader's workers read ahead, so the loader cannot tell which batch was trained on last. "
+                "Call `state_dict(step)` with the number of steps done in this epoch."
+            )
+        return State(dataset=dataset, row=self._row)
+
     def _in_process(self) -> Iterator[Any]:
         for row, batch in self._steps():
             self._done_up_to(row + self._step_rows)
             yield batch
-        self._go_to(0)
+        self._end_pass(self._row)
 
     def _ahead_of_the_loop(self) -> Iterator[Any]:
         """Yield to accelerate, which takes the batches of its next step before the loop gets those of this one."""
@@ -140,7 +154,7 @@ class Loader:
                     break  # accelerate would fill this step up with rows that it has had
                 self._done_up_to(row)
             yield batch
-        self._go_to(0)
+        self._end_pass(self._end - (self._end - start) % loop_rows)
 
     def _in_worker(self, worker: int, workers: int) -> Iterator[Any]:
         """Yield every n-th step. A DataLoader asks its workers in turn, which restores the order."""
@@ -168,6 +182,10 @@ class Loader:
     def _go_to(self, row: int) -> None:
         self._row = row
         self._passes.start_at(row)
+
+    def _end_pass(self, row: int) -> None:
+        self._ended_at = row
+        self._go_to(0)
 
     def _done_up_to(self, row: int) -> None:
         self._row = row

@@ -1,21 +1,23 @@
 """One split of a published dataset: its shards in order, read by the numbers of their rows."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain, groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pyarrow import fs
 
-from corpus_assets.description import DESCRIPTION, Description, parse_description
+from corpus_assets.description import DESCRIPTION, Description, ShardEntry, parse_description
 from corpus_assets.errors import CorpusError, SettingsError, some_of
 from corpus_assets.loader.folder import Folder
 from corpus_assets.loader.shards import Piece, Row, Rows, pieces_of
 from corpus_assets.migrations.cards import description_in_card
 
-_FOOTERS_AT_ONCE = 8
+T = TypeVar("T")
+_READS_AT_ONCE, _ROWS_COUNTED = 8, 256
 
 
 class _Part(NamedTuple):
@@ -31,22 +33,42 @@ class Dataset:
     def __init__(self, path: str, split: str, source: str | None) -> None:
         self._folder = folder = Folder(path)
         found, description = _files_and_description(path, folder)
-        self.path, files = folder.path, folder.connect()
-        wanted, self.content = _chosen(path, description, split, source)
-        missing = [shard for shard in wanted if shard not in found]
+        self.path, self._is_mix = folder.path, not description["sources"]
+        self._shards, self.content = _chosen(path, description, split, source)
+        self.stages = description.get("stages", []) if split == "train" and not source else []
+        missing = [shard["path"] for shard in self._shards if shard["path"] not in found]
         if missing:
             raise CorpusError(
                 f"{path} lacks a shard, {missing[0]}. Copy the whole folder, or run `corpus-assets build`."
             )
-        shards = [found[shard] for shard in wanted]
-
-        def pieces_in(shard: fs.FileInfo) -> list[Piece]:
-            return folder.read(shard.path, partial(pieces_of, files, shard))
-
-        with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as threads:
-            self._pieces = [*chain.from_iterable(threads.map(pieces_in, shards))]
+        pieces = self._each(pieces_of, [found[shard["path"]] for shard in self._shards])
+        self._pieces = [*chain.from_iterable(pieces)]
+        if source and self._is_mix:
+            self._pieces = self._pieces_of_source(source, split)
         self._edges = [*accumulate((piece.rows for piece in self._pieces), initial=0)]
         self.rows = self._edges[-1]
+
+    def sources(self) -> list[str]:
+        """Return those that have rows here. A mix tells that only in its rows."""
+        if not self._is_mix:
+            return [*dict.fromkeys(str(shard["source"]) for shard in self._shards)]
+        if chosen := self._pieces[0].source:
+            return [chosen]
+        return sorted({*chain.from_iterable(self._each(Piece.rows_by_source, self._pieces))})
+
+    def stage_of(self, row: int) -> int:
+        """Return the index of the stage of a mix that holds a row."""
+        return max(bisect_right([stage["first_row"] for stage in self.stages], row) - 1, 0)
+
+    def tokens_before(self, row: int) -> int:
+        """Return the tokens in so many rows of a mix. It reads a part of one shard."""
+        first_row = tokens = 0
+        for shard in self._shards:
+            if first_row + shard["rows"] > row:
+                break
+            first_row, tokens = first_row + shard["rows"], tokens + shard["tokens"]
+        batches = (range(start, min(start + _ROWS_COUNTED, row)) for start in range(first_row, row, _ROWS_COUNTED))
+        return tokens + sum(len(block["input_ids"]) for batch in self.read(batches) for block in batch)
 
     def read(self, batches: Iterable[range]) -> Iterator[list[Row]]:
         """Yield the rows of each range. A thread decodes the next piece while one is being used."""
@@ -69,6 +91,20 @@ class Dataset:
                         yield batch
                         batch = []
 
+    def _pieces_of_source(self, source: str, split: str) -> list[Piece]:
+        counts = self._each(Piece.rows_by_source, self._pieces)
+        pieces = zip(self._pieces, counts, strict=True)
+        if own := [replace(piece, rows=rows[source], source=source) for piece, rows in pieces if rows[source]]:
+            return own
+        sources = some_of(sorted({*chain.from_iterable(counts)}), 20)
+        raise SettingsError(f"There is no source {source!r} in the {split} split of {self.path}. It has: {sources}.")
+
+    def _each(self, read: Callable[[Any, fs.FileSystem], T], places: Sequence[Piece | fs.FileInfo]) -> list[T]:
+        """Read a little of each piece or file, several at once."""
+        files = self._folder.connect()
+        with ThreadPoolExecutor(_READS_AT_ONCE) as threads:
+            return [*threads.map(lambda place: self._folder.read(place.path, partial(read, place, files)), places)]
+
     def _parts(self, batch: range) -> Iterator[_Part]:
         """Yield the parts of a batch. One without rows has an empty part."""
         last = bisect_left(self._edges, batch.stop) - 1
@@ -90,15 +126,17 @@ def _files_and_description(path: str, folder: Folder) -> tuple[dict[str, fs.File
     return files, description
 
 
-def _chosen(path: str, description: Description, split: str, source: str | None) -> tuple[list[str], str]:
-    """Return the paths of a split's shards, and a name for their content."""
-    if source and source not in description["sources"]:
-        sources = some_of([*description["sources"]], 20) or "none, as it is a mix"
-        raise SettingsError(f"There is no source {source!r} in {path}. Those to choose from are: {sources}.")
-    shards = [shard for shard in description["shards"] if not source or shard["source"] == source]
+def _chosen(path: str, description: Description, split: str, source: str | None) -> tuple[list[ShardEntry], str]:
+    """Return the shards that may hold the rows of a split and a source, and a name for those rows."""
+    shards, content, sources = description["shards"], description["content"], description["sources"]
+    if source in sources:
+        shards, content = [shard for shard in shards if shard["source"] == source], sources[source]
+    elif source and sources:
+        raise SettingsError(f"There is no source {source!r} in {path}. It has: {some_of([*sources], 20)}.")
+    elif source:
+        content = f"{content}/{source}"
     split = {"valid": "validation"}.get(split, split)
     splits = sorted({shard["split"] for shard in shards})
     if split not in splits:
         raise SettingsError(f"{path} has no split {split!r}. It has: {', '.join(splits)}.")
-    content = description["sources"][source] if source else description["content"]
-    return [shard["path"] for shard in shards if shard["split"] == split], f"{content}/{split}"
+    return [shard for shard in shards if shard["split"] == split], f"{content}/{split}"

@@ -1,6 +1,8 @@
 """Decode a *piece*, the least that can be read alone: a row group of Parquet, or a whole shard of JSON lines."""
 
 import json
+import sys
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise, repeat
@@ -23,8 +25,19 @@ class Piece:
     stamp: tuple[int, int]  # the size and the time of the file when the loader was made
     rows: int
     row_group: int | None = None
+    source: str | None = None  # if only the rows of one source of a mix count
 
     def read(self, files: fs.FileSystem) -> Rows:
+        rows = self._read(files)
+        if not self.source:
+            return rows
+        own = [row for row in rows(0, sys.maxsize) if row["source"] == self.source]
+        return lambda start, end: own[start:end]
+
+    def rows_by_source(self, files: fs.FileSystem) -> Counter[str]:
+        return Counter(row["source"] for row in self._read(files, ["source"])(0, sys.maxsize))
+
+    def _read(self, files: fs.FileSystem, columns: list[str] | None = None) -> Rows:
         with files.open_input_file(self.path) as file:
             if _stamp(files.get_file_info(self.path)) != self.stamp:
                 raise CorpusError(
@@ -33,10 +46,10 @@ class Piece:
                 )
             if self.row_group is None:
                 return _json_rows(pa.CompressedInputStream(file, "gzip").read().splitlines())
-            return _arrow_rows(pq.ParquetFile(file).read_row_group(self.row_group, use_threads=False))
+            return _arrow_rows(pq.ParquetFile(file).read_row_group(self.row_group, columns, use_threads=False))
 
 
-def pieces_of(files: fs.FileSystem, shard: fs.FileInfo) -> list[Piece]:
+def pieces_of(shard: fs.FileInfo, files: fs.FileSystem) -> list[Piece]:
     with files.open_input_file(shard.path) as file:
         if shard.extension == "parquet":
             footer = pq.read_metadata(file)

@@ -7,7 +7,8 @@ from itertools import starmap
 from typing import Any
 
 from corpus_assets.engine import Corpus, SplitName
-from corpus_assets.publish.steps import DatasetManifest, shares_table
+from corpus_assets.publish.shares import shares_tables
+from corpus_assets.publish.steps import DatasetManifest
 from corpus_assets.storage import digest
 from corpus_assets.storage.names import config_name
 
@@ -18,7 +19,7 @@ _MADE_WITH = "Made with corpus-assets."
 _OUR_KEYS = re.compile(r'"?(configs|dataset_info)"?:')
 _OUR_TEXT = re.compile(
     rf"(?m)(?:\A\n*# .*|^.* {_MADE_WITH}|^\*\*Partial\.\*\* .*|^The default config holds every source.*"
-    r"|^\| (?:config \| train rows|source \| tokens available|setting \| value) .*(?:\n\|.*)*)$\n*"
+    r"|^\| (?:config \| train rows|source \| tokens available|stage \| first row|setting \| value) .*(?:\n\|.*)*)$\n*"
 )
 
 
@@ -140,14 +141,14 @@ def _body(corpus: Corpus, dataset: str, manifests: list[DatasetManifest], missin
             "",
         ]
     if "shares" in about:
-        lines += _table(*shares_table(about["shares"]))
+        lines += [line for table in shares_tables(about).values() for line in _table(*table)]
     else:
         lines += ["The default config holds every source, and each source is also a config of its own.", ""]
         rows = [
             [config_name(m.partition.source), *(f"{m.counts[split]:,}" for split in SPLIT_NAMES)] for m in manifests
         ]
         lines += _table(["config", "train rows", "validation rows"], rows)
-    lines += ["", "| setting | value |", "|---|---|"]
+    lines += ["| setting | value |", "|---|---|"]
     lines += [
         f"| {_escape(name)} | {_escape(repr(value))} |" for name, value in corpus.shown(about["settings"]).items()
     ]
@@ -157,7 +158,7 @@ def _body(corpus: Corpus, dataset: str, manifests: list[DatasetManifest], missin
 def _table(titles: list[str], rows: list[list[str]]) -> list[str]:
     """Return the lines of a table whose first column is names, and whose others are figures."""
     head, *body = (f"| {' | '.join(map(_escape, cells))} |" for cells in [titles, *rows])
-    return [head, "|---|" + "--:|" * (len(titles) - 1), *body]
+    return [head, "|---|" + "--:|" * (len(titles) - 1), *body, ""]
 
 
 def _escape(text: str) -> str:

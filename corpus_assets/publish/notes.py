@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from corpus_assets.description import DESCRIPTION, MADE_WITH, Description, ShardEntry, parse_description
+from corpus_assets.description import DESCRIPTION, MADE_WITH, Description, ShardEntry, StageEntry, parse_description
 from corpus_assets.engine import Corpus
 from corpus_assets.publish.cards import (
     CARD,
@@ -41,6 +41,8 @@ def describe(corpus: Corpus, dataset: str, manifests: list[DatasetManifest]) -> 
     )
     if "traits" in filled[0].about:
         description["tokenizer"] = corpus.shown(_tokenizer(filled[0]))
+    if "stages" in filled[0].about:
+        description["stages"] = _stages(filled[0])
     return description
 
 
@@ -70,7 +72,7 @@ def write_notes(corpus: Corpus, dataset: str, manifests: list[DatasetManifest]) 
 def _shards(manifest: DatasetManifest) -> Iterator[ShardEntry]:
     folder = manifest.folder.split("/", 2)[2]
     for shard in manifest.parts:
-        yield ShardEntry(
+        entry = ShardEntry(
             path=f"{folder}/{shard['name']}",
             source=manifest.partition.source or None,
             split=SPLIT_NAMES[shard["split"]],
@@ -78,6 +80,16 @@ def _shards(manifest: DatasetManifest) -> Iterator[ShardEntry]:
             bytes=shard["bytes"],
             xxh3_128=shard["digest"],
         )
+        if "stages" in manifest.about:
+            entry["tokens"] = shard["tokens"]
+        yield entry
+
+
+def _stages(mix: DatasetManifest) -> list[StageEntry]:
+    return [
+        StageEntry(first_row=stage["first_row"], tokens=sum(share["taken"] for share in stage["shares"]), order=name)
+        for stage, name in zip(mix.about["stages"], mix.about["order_names"], strict=True)
+    ]
 
 
 def _tokenizer(manifest: DatasetManifest) -> dict[str, Any]:

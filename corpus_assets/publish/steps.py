@@ -8,6 +8,7 @@ from corpus_assets.config import Settings
 from corpus_assets.engine import Corpus, Manifest, Partition, SplitName, TokenizerTraits
 from corpus_assets.engine.context import StoredFile, TaskResult
 from corpus_assets.engine.step import PublishedStep
+from corpus_assets.publish.shares import MixShares
 from corpus_assets.storage import digest
 from corpus_assets.storage.names import config_name
 
@@ -44,16 +45,6 @@ class DatasetCounts(TypedDict):
     largest_drift: NotRequired[float]  # of a source's share of a mix, in any stretch of its rows
 
 
-class SourceShare(TypedDict):
-    """What the train split of a mix takes from one source."""
-
-    source: str
-    available: int  # tokens
-    taken: int
-    share: float
-    epochs: float
-
-
 class BlockPreview(TypedDict):
     units: list[str]  # its first tokens or words
     tokens: int
@@ -64,7 +55,7 @@ class BlockPreviews(TaskResult):
     blocks: list[BlockPreview]
 
 
-class DatasetAbout(TypedDict):
+class DatasetAbout(MixShares):
     summary: str
     kind: str  # see `DatasetStep.variant`
     settings: dict[str, Any]  # as the card lists them
@@ -75,7 +66,7 @@ class DatasetAbout(TypedDict):
     traits: NotRequired[dict[str, Any]]  # of the tokenizer
     samples: NotRequired[list[BlockPreviews]]
     id_map: NotRequired[str]  # the stored file for wwm_vocab.json
-    shares: NotRequired[list[SourceShare]]  # of a mix
+    order_names: NotRequired[list[str]]  # of the stages of a mix
 
 
 class ExportCounts(TypedDict):
@@ -86,7 +77,7 @@ class ExportCounts(TypedDict):
 
 class ExportAbout(TypedDict):
     tokenizer: NotRequired[str]  # the `digest` in its traits
-    choices: NotRequired[dict[SplitName, dict[str, str]]]  # for each source of a mix, the table of its chosen documents
+    choices: NotRequired[dict[str, dict[str, str]]]  # of a mix, by file and source: the table of its chosen documents
     uneven: NotRequired[dict[str, float]]  # for sources that miss their tokens in a mix, the part that they gave
 
 
@@ -143,15 +134,6 @@ def top_and_source(folder: str) -> tuple[str, str]:
     """
     kind, name, *below = folder.split("/")
     return f"{kind}/{name}", unquote("".join(below[1:] if kind == "datasets" else below))
-
-
-def shares_table(shares: list[SourceShare]) -> tuple[list[str], list[list[str]]]:
-    """Return the titles and the rows of the table that shows a mix."""
-    rows = [
-        [one["source"], f"{one['available']:,}", f"{one['taken']:,}", f"{one['share']:.2%}", f"{one['epochs']:.2f}"]
-        for one in shares
-    ]
-    return ["source", "tokens available", "tokens taken", "share", "epochs"], rows
 
 
 def published_manifests(corpus: Corpus) -> list[DatasetManifest | ExportManifest]:

@@ -59,7 +59,7 @@ def in_export(corpus: Corpus, manifest: ExportManifest, split: Split, positions:
         if manifest.is_published(corpus.store) and manifest.partition.source:
             return hits.hstack(_of_tokens(corpus, manifest, split.name, positions))
         if manifest.is_published(corpus.store):
-            return _of_chosen_documents(corpus, manifest, split.name, hits["row"].to_numpy(), offsets)
+            return _of_chosen_documents(corpus, manifest, split, hits["row"].to_numpy(), offsets)
     return unplaced(hits)
 
 
@@ -93,10 +93,10 @@ def _of_tokens(corpus: Corpus, manifest: AnyManifest, split: SplitName, position
 
 
 def _of_chosen_documents(
-    corpus: Corpus, manifest: ExportManifest, split: SplitName, documents: Array, offsets: Array
+    corpus: Corpus, manifest: ExportManifest, split: Split, documents: Array, offsets: Array
 ) -> pl.DataFrame:
     found, first = [], 0
-    for source, choice in manifest.about["choices"][split].items():
+    for source, choice in manifest.about["choices"][split.stem].items():
         starts, tokenized = (
             chosen_starts(corpus.store, choice),
             corpus.stored(Tokenized, source, manifest.partition.branch),
@@ -105,7 +105,7 @@ def _of_chosen_documents(
             raise CorpusError(f"{manifest.folder} is out of step with what it was made from.")
         is_own = (documents >= first) & (documents < first + len(starts))
         if is_own.any():
-            places = _of_tokens(corpus, tokenized, split, starts[documents[is_own] - first] + offsets[is_own])
+            places = _of_tokens(corpus, tokenized, split.name, starts[documents[is_own] - first] + offsets[is_own])
             found.append(places.with_columns(row=documents[is_own]))
         first += len(starts)
     return pl.concat(found)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
-from posixpath import dirname
+from posixpath import basename, dirname
 
 from corpus_assets.description import DESCRIPTION, Description
 from corpus_assets.engine import Corpus, SplitName
@@ -37,6 +37,16 @@ class Split:
     @property
     def is_export(self) -> bool:
         return bool(self.dtype)
+
+    @property
+    def title(self) -> str:
+        """The name of the split as users know it. Megatron's export of a mix has a train file for each stage."""
+        return self.stem if self.is_export and self.name == "train" else SPLIT_NAMES[self.name]
+
+    @property
+    def stem(self) -> str:
+        """The name of an export's file, without its ending."""
+        return basename(self.paths[0]).removesuffix(".bin")
 
     @property
     def is_in_order(self) -> bool:
@@ -124,6 +134,6 @@ def _splits_of_export(manifest: ExportManifest, tokenizers: Mapping[str, str]) -
     definition = tokenizers.get(manifest.about.get("tokenizer", ""))
     for name in manifest.files:
         if definition and name.endswith(".bin"):
-            split: SplitName = "train" if name == "train.bin" else "valid"
+            split: SplitName = "train" if name.startswith("train") else "valid"
             path, dtype = f"{manifest.folder}/{name}", manifest.counts["dtype"]
             yield Split(manifest.folder, split, [path], [0], Vocabulary(definition), dtype=dtype)

@@ -92,6 +92,8 @@ def _mix(settings: Settings, dataset: Partition) -> dict[str, Any]:
 
 def _without_none(value: Any) -> Any:
     """TOML has no null, and a setting that is left out is None."""
+    if isinstance(value, list):
+        return [*map(_without_none, value)]
     if not isinstance(value, dict):
         return value
     return {key: _without_none(inner) for key, inner in value.items() if inner is not None}

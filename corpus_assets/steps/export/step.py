@@ -12,7 +12,6 @@ from corpus_assets.engine import (
     Partition,
     Preview,
     Scope,
-    SplitName,
     StepContext,
     Task,
     bind,
@@ -79,7 +78,8 @@ class TokenExport(ExportStep):
     def folder(self, partition: Partition) -> str:
         return f"{self.format}/{partition.branch}/{config_name(partition.source)}"
 
-    def sequences(self, context: StepContext) -> dict[SplitName, Sequences]:
+    def sequences(self, context: StepContext) -> dict[str, Sequences]:
+        """Return what each file holds, by the name of its split."""
         return {
             chunks[0]["split"]: _Documents(
                 chunks,

@@ -13,23 +13,33 @@ from corpus_assets.steps.tokenize.stored import document_lengths, stored_ids
 from corpus_assets.storage import Store, TaskOutput
 
 
-def choose_documents(output: TaskOutput, chunks: list[TokenizedChunk], tokens: int, seed: object) -> Choice:
+def choose_documents(output: TaskOutput, chunks: list[TokenizedChunk], stages: list[int], seed: object) -> Choice:
+    """Choose for the last of some stages, given the tokens of each. It goes on where the ones before it left off."""
     lengths = np.concatenate([*document_lengths(output.store, chunks)]).astype(np.int64)
-    times = times_to_take(lengths, tokens, shuffled_epochs(len(lengths), 1, seed))
+    order, so_far = shuffled_epochs(len(lengths), 1, seed), np.zeros(len(lengths), np.int32)
+    for tokens in filter(None, stages):
+        times = times_to_take(lengths, tokens, order, so_far < so_far.max())
+        so_far += times
     write_table(output, pa.table({"length": lengths, "times": times}))
     return {"documents": int(times.sum()), "tokens": int(lengths @ times)}
 
 
-def times_to_take(lengths: Array, tokens: int, order: Array) -> Array:
+def times_to_take(lengths: Array, tokens: int, order: Array, is_left: Array) -> Array:
     """Return how often to take each document, for up to so many tokens.
 
-    Whole epochs come first. The rest is filled with those that still fit, in `order`. At least one is taken.
+    First come those that are left of an epoch that has begun, and then whole epochs. The rest is filled with those that
+    still fit, in `order`. At least one is taken.
 
-    >>> times_to_take(np.array([5, 9, 2, 4]), 28, np.arange(4)).tolist()
-    [2, 1, 2, 1]
+    >>> times_to_take(np.array([5, 9, 2, 4]), 32, np.arange(4), np.array([False, False, False, True])).tolist()
+    [2, 1, 2, 2]
     """
-    epochs, room = divmod(tokens, int(lengths.sum()))
-    times = np.full(len(lengths), epochs, np.int32)
+    left = int(lengths[is_left].sum())
+    if tokens < left:
+        times, room, candidates = np.zeros(len(lengths), np.int32), tokens, np.flatnonzero(is_left)
+        order = order[is_left[order]]
+    else:
+        epochs, room = divmod(tokens - left, int(lengths.sum()))
+        times, candidates = is_left.astype(np.int32) + epochs, np.arange(len(lengths))
     order = order[lengths[order] <= room]
     while len(order):
         fitting = np.searchsorted(np.cumsum(lengths[order]), room, "right")
@@ -38,7 +48,7 @@ def times_to_take(lengths: Array, tokens: int, order: Array) -> Array:
         room -= int(lengths[taken].sum())
         order = rest[lengths[rest] <= room]
     if not times.any():
-        times[lengths.argmin()] = 1
+        times[candidates[lengths[candidates].argmin()]] = 1
     return times
 
 

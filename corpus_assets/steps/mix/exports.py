@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.engine import SPLITS, Column, Corpus, Dep, Partition, SplitName, StepContext
+from corpus_assets.engine import SPLITS, Column, Corpus, Dep, Partition, StepContext
 from corpus_assets.engine.context import Task, TaskResult, bind
 from corpus_assets.lazy import lazy
 from corpus_assets.publish.steps import ExportManifest, Shard
 from corpus_assets.steps.export.step import Bin, Megatron, Sequences, TokenExport
 from corpus_assets.steps.mix.scope import ByMix, MixedSources
-from corpus_assets.steps.mix.step import MixShards
+from corpus_assets.steps.mix.step import MixShards, taken_by_stage
 from corpus_assets.steps.pack.step import BYTES_PER_TOKEN, BlockSpec, block_settings
 from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk, chunks_of
 from corpus_assets.storage import Store
@@ -46,6 +46,7 @@ class _Chosen(NamedTuple):
     source: str
     choice: Choice
     chunks: list[TokenizedChunk]
+    due: int  # tokens
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,12 @@ class _ChosenDocuments(Sequences):
     sources: list[_Chosen]
 
     def ids(self, store: Store) -> Iterator["Array"]:
-        for _, choice, chunks in self.sources:
-            yield from documents.chosen_ids(store, choice["key"], chunks)
+        for chosen in self.sources:
+            yield from documents.chosen_ids(store, chosen.choice["key"], chosen.chunks)
 
     def lengths(self, store: Store) -> Iterator["Array"]:
-        for _, choice, _ in self.sources:
-            yield from documents.chosen_lengths(store, choice["key"])
+        for chosen in self.sources:
+            yield from documents.chosen_lengths(store, chosen.choice["key"])
 
 
 class _MixExport(TokenExport):
@@ -78,52 +79,62 @@ class MixMegatron(_MixExport, Megatron):
     def reads(self, settings: Settings) -> list[Section]:
         return [settings.own_mix.only("seed")]
 
-    def sequences(self, context: StepContext) -> dict[SplitName, Sequences]:
-        splits: dict[SplitName, Sequences] = {}
-        for split in SPLITS:
-            if sources := _choose(context, split):
-                choices = [chosen.choice for chosen in sources]
-                count, tokens = sum(one["documents"] for one in choices), sum(one["tokens"] for one in choices)
-                splits[split] = _ChosenDocuments(choices, count, tokens, tokens * BYTES_PER_TOKEN, sources)
-        return splits
+    def sequences(self, context: StepContext) -> dict[str, Sequences]:
+        files: dict[str, Sequences] = {}
+        for name, sources in _choose(context).items():
+            choices = [chosen.choice for chosen in sources]
+            count, tokens = sum(one["documents"] for one in choices), sum(one["tokens"] for one in choices)
+            files[name] = _ChosenDocuments(choices, count, tokens, tokens * BYTES_PER_TOKEN, sources)
+        return files
 
     def run(self, context: StepContext) -> ExportManifest:
-        manifest, taken = super().run(context), _tokens_taken(context)
-        chosen = {split: _choose(context, split) for split in SPLITS}
-        parts = {source: choice["tokens"] / taken[source] for source, choice, _ in chosen["train"]}
-        manifest.about["uneven"] = {source: part for source, part in parts.items() if abs(part - 1) > _MOST_OFF}
+        manifest, files = super().run(context), _choose(context)
+        manifest.about["uneven"] = {
+            chosen.source: part
+            for sources in files.values()
+            for chosen in sources
+            if abs((part := chosen.choice["tokens"] / chosen.due) - 1) > _MOST_OFF
+        }
         manifest.about["choices"] = {
-            split: {source: choice["key"] for source, choice, _ in sources} for split, sources in chosen.items()
+            name: {chosen.source: chosen.choice["key"] for chosen in sources} for name, sources in files.items()
         }
         return manifest
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
         for manifest in corpus.manifests.of(MixMegatron):
             if manifest.partition.branch == branch and manifest.partition.name in corpus.settings.mix:
+                where = f"A stage of {manifest.folder}" if "train.bin" not in manifest.files else manifest.folder
                 for source, part in manifest.about.get("uneven", {}).items():
                     yield (
-                        f"{manifest.folder} has {part:.0%} of the tokens that the mix takes of {source}, whose "
+                        f"{where} has {part:.0%} of the tokens that the mix takes of {source}, whose "
                         "documents are too long to come nearer. Raise `tokens` or the weight."
                     )
 
 
-def _tokens_taken(context: StepContext) -> dict[str, int]:
-    return {share["source"]: share["taken"] for share in context.input(MixShards).about["shares"]}
+def _choose(context: StepContext) -> dict[str, list[_Chosen]]:
+    """Choose each file's documents, for as many tokens as the mix takes of each source. Valid takes them all.
 
-
-def _choose(context: StepContext, split: SplitName) -> list[_Chosen]:
-    """Choose documents for as many tokens as the mix takes of each source. Its valid split takes them all."""
-    taken, seed = _tokens_taken(context), context.settings.own_mix.seed
-    chosen = []
+    Megatron would shuffle stages together, so each has a file of its own.
+    """
+    stages = taken_by_stage(context.input(MixShards))
+    names = [f"train-stage-{number + 1}" for number in range(len(stages))] if len(stages) > 1 else ["train"]
+    files: dict[str, list[_Chosen]] = {name: [] for name in [*names, "valid"]}
     for tokenized in context.inputs(Tokenized):
-        source = tokenized.partition.source
-        chunks = [chunk for chunk in chunks_of(tokenized, "documents") if chunk["split"] == split]
-        tokens = taken[source] if split == "train" else sum(chunk["stream"] for chunk in chunks)
-        if tokens:
-            choosing = bind(documents.choose_documents, chunks, tokens, [seed, source])
-            (choice,) = context.compute([Task("choose", choosing, [chunks, tokens, source])])
-            chosen.append(_Chosen(source, choice, chunks))
-    return chosen
+        source, chunks = tokenized.partition.source, chunks_of(tokenized, "documents")
+        train, valid = ([chunk for chunk in chunks if chunk["split"] == split] for split in SPLITS)
+        for number, name in enumerate(names, 1):
+            files[name] += _choose_of(context, source, train, [taken.get(source, 0) for taken in stages[:number]])
+        files["valid"] += _choose_of(context, source, valid, [sum(chunk["stream"] for chunk in valid)])
+    return {name: sources for name, sources in files.items() if sources}
+
+
+def _choose_of(context: StepContext, source: str, chunks: list[TokenizedChunk], stages: list[int]) -> list[_Chosen]:
+    """Choose a source's documents for the last of these stages, given the tokens of each, if it takes any."""
+    if not stages[-1]:
+        return []
+    choosing = bind(documents.choose_documents, chunks, stages, [context.settings.own_mix.seed, source])
+    (choice,) = context.compute([Task("choose", choosing, [chunks, stages, source])])
+    return [_Chosen(source, choice, chunks, stages[-1])]
 
 
 class MixBin(_MixExport, Bin):
@@ -138,8 +149,8 @@ class MixBin(_MixExport, Bin):
     def reads(self, settings: Settings) -> list[Section]:
         return block_settings(settings, "wwm")
 
-    def sequences(self, context: StepContext) -> dict[SplitName, Sequences]:
-        splits: dict[SplitName, Sequences] = {}
+    def sequences(self, context: StepContext) -> dict[str, Sequences]:
+        splits: dict[str, Sequences] = {}
         for split in SPLITS:
             if shards := [shard for shard in context.input(MixShards).parts if shard["split"] == split]:
                 rows, tokens = sum(shard["rows"] for shard in shards), sum(shard["tokens"] for shard in shards)

@@ -1,13 +1,15 @@
 """The order of a mix, from the lengths of the blocks alone.
 
 Each source's blocks are shuffled anew for each epoch, and drawn until the source has given its tokens. The sources are
-then interleaved so that all are equally far through their tokens at every row.
+then interleaved so that all are equally far through their tokens at every row. That order depends on where the mix
+ends. A stage may be cut short in mid-run, so it takes its sources in turns that look at the earlier rows only.
 """
 
 import heapq
+from array import array
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from math import ceil, floor
+from math import ceil, floor, lcm
 
 import numpy as np
 
@@ -58,6 +60,36 @@ def interleave(streams: Sequence[Array]) -> Array:
         progress = np.concatenate([_progress(lengths[one]), _progress(lengths[other])])
         heapq.heappush(heap, (tokens + more, at, np.concatenate([one, other])[np.argsort(progress, kind="stable")]))
     return heap[0][2]
+
+
+def take_turns(streams: Sequence[Array], targets: Sequence[Fraction]) -> Array:
+    """Return the stream that gives each row, up to the first row that reaches the sum of the `targets`.
+
+    This is worst-case fair queueing (WF2Q, Bennett and Zhang 1996). Of the streams that are not ahead of their share,
+    the one whose next block is due first has the turn. So each is within a block of its share at every row.
+
+    >>> take_turns([np.full(9, 4), np.full(9, 4)], [Fraction(16), Fraction(8)]).tolist()
+    [0, 1, 0, 0, 1, 0]
+    """
+    scale = lcm(*(target.denominator for target in targets))
+    weights = [int(target * scale) for target in targets]
+    whole, end = sum(weights), ceil(sum(targets))
+    blocks, taken = [iter(stream.data) for stream in streams], [0] * len(streams)
+    # Two heaps of a time and a stream. Time is the tokens of all rows so far.
+    ahead, ready = [(0, stream) for stream, weight in enumerate(weights) if weight], list[tuple[int, int, int]]()
+    turns, now = array("i"), 0
+    while now < end:
+        while ahead and ahead[0][0] <= now:
+            _, stream = heapq.heappop(ahead)
+            length = next(blocks[stream])
+            taken[stream] += length
+            due = -(-taken[stream] * whole // weights[stream])
+            heapq.heappush(ready, (due, stream, length))
+        due, stream, length = heapq.heappop(ready)
+        heapq.heappush(ahead, (due, stream))
+        turns.append(stream)
+        now += length
+    return np.frombuffer(turns, np.int32)
 
 
 def largest_drift(sources: Array, lengths: Array, shares: Sequence[float], stretch: int) -> float:

@@ -37,9 +37,9 @@ class MixedSources(Dep):
     """The partitions of a step for the sources that a mix draws on."""
 
     def inputs(self, corpus: Corpus, reader: Partition, step: AnyStep) -> Iterator[Input]:
-        weights = corpus.settings.mix[reader.name].weights
+        mix = corpus.settings.mix[reader.name]
         for source in corpus.sources_at(reader.branch, reader.size):
-            if weights is None or source in weights:
+            if mix.draws_on(source):
                 yield Input(replace(reader.at(step), source=source))
 
 
@@ -59,7 +59,7 @@ def check_mix(corpus: Corpus, name: str) -> None:
             f"mix.{name}.blocks: there is no dataset {mix.blocks}. Those of {mix.branch} are: {known}. "
             "Name one of them, or add the size to `block_sizes`."
         )
-    lacking = sorted({*(mix.weights or corpus.listing.sources)} - {*corpus.sources_at(mix.branch, mix.size)})
+    lacking = sorted({*filter(mix.draws_on, corpus.listing.sources)} - {*corpus.sources_at(mix.branch, mix.size)})
     if lacking:
         raise SettingsError(
             f"mix.{name}.blocks: {mix.blocks} is not built for {some_of(lacking)}. Add the size to `block_sizes`."

@@ -1,25 +1,24 @@
 """A mix: one asset and one dataset for each table under [mix], made from the finished blocks of its sources."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.config.shards import Shards
 from corpus_assets.engine import SPLITS, Check, CheckResult, Column, Corpus, Partition, Preview, SoftCheck, SplitName
 from corpus_assets.engine.context import StepContext, Task, TaskResult, bind
 from corpus_assets.engine.sizes import default_size
 from corpus_assets.engine.traits import TokenizerTraits
-from corpus_assets.errors import SettingsError, some_of
+from corpus_assets.errors import some_of
 from corpus_assets.lazy import lazy
-from corpus_assets.publish.steps import DatasetManifest, Shard, SourceShare, shares_table
+from corpus_assets.publish.shares import MixShares, StageShares, shares_tables
+from corpus_assets.publish.steps import DatasetManifest, Shard
 from corpus_assets.steps.base.checks import Totals, counts_add_up, sampled
 from corpus_assets.steps.base.text import add_counts
-from corpus_assets.steps.mix.scope import ByMix, MixedSources, check_mix
-from corpus_assets.steps.mix.shares import token_targets
+from corpus_assets.steps.mix.draws import Draw, draw_of
+from corpus_assets.steps.mix.scope import ByMix, MixedSources
 from corpus_assets.steps.pack.step import BYTES_PER_TOKEN, BlockSpec, PackedBlocks
 from corpus_assets.steps.write.card_settings import card_settings
 from corpus_assets.steps.write.step import BlockShards, BlocksStep, WrittenShard
@@ -31,7 +30,6 @@ else:
     tasks = lazy("corpus_assets.steps.mix.tasks")
 
 STRETCH, _MOST_DRIFT = 500, 0.01  # in so many rows, a source's share should be off by no more than this
-_MOST_ROWS = 200_000_000  # planning takes about 60 bytes for each
 _LARGEST_SHARD_BYTES = 500_000_000  # a worker sorts a shard in memory
 _FAN_OUT = 128  # how many parcels a task makes of one shard's worth of rows
 
@@ -40,7 +38,8 @@ Parcel = tuple[int, int, str, int, int]  # its first row in the mix, how many ro
 
 class MixPlan(TaskResult):
     rows: int
-    taken: dict[str, int]  # tokens, by source
+    tokens: int
+    first_rows: list[int]  # of the stages
     drift: float
 
 
@@ -49,29 +48,7 @@ class Scattered(TaskResult):
 
 
 class Gathered(WrittenShard):
-    taken: dict[str, int]
-
-
-@dataclass(frozen=True)
-class Draw:
-    """What one split of a mix takes from the blocks."""
-
-    split: SplitName
-    seed: int
-    spec: BlockSpec
-    plans: dict[str, list[str]]  # for each source, the tables that plan its blocks
-    available: dict[str, int]  # tokens
-    targets: dict[str, Fraction]
-
-    def shares(self, taken: Mapping[str, int]) -> list[SourceShare]:
-        """Return the table that the summary, the card and the report show, given the tokens taken."""
-        tokens, whole = dict.fromkeys(self.available, 0) | dict(taken), sum(taken.values()) or 1
-        return [
-            SourceShare(
-                source=one, available=has, taken=tokens[one], share=tokens[one] / whole, epochs=tokens[one] / (has or 1)
-            )
-            for one, has in self.available.items()
-        ]
+    taken: list[dict[str, int]]  # tokens, by stage and source
 
 
 @dataclass(frozen=True)
@@ -86,42 +63,19 @@ class Blocks:
         return max(min(self.spec.shard_bytes, _LARGEST_SHARD_BYTES) // (BYTES_PER_TOKEN * self.spec.size), 1)
 
 
-def draw_of(corpus: Corpus, partition: Partition, split: SplitName) -> Draw:
-    """Return what a mix takes for one split. Its blocks must be up to date."""
-    settings, traits = corpus.keyed_settings(partition), corpus.traits(partition.branch)
-    mix = settings.own_mix
-    check_mix(corpus, partition.name)
-    assert traits, "the blocks were made with it"
-    shards = {
-        above.source: [shard for shard in corpus.manifest(above).parts if shard["split"] == split]
-        for above in corpus.upstream(partition)
-        if isinstance(above.step, PackedBlocks)
-    }
-    available = {source: sum(shard["tokens"] for shard in own) for source, own in shards.items()}
-    if split == "train":
-        targets = token_targets(partition.name, mix, available)
-    else:
-        targets = {source: Fraction(tokens) for source, tokens in available.items()}
-    rows = sum(targets[s] * shard["rows"] // available[s] for s, own in shards.items() for shard in own)
-    if rows > _MOST_ROWS:
-        raise SettingsError(
-            f"The mix {partition.name} would have {rows:,} blocks, and the limit is {_MOST_ROWS:,}. "
-            "Lower `tokens`, or mix larger blocks."
-        )
-    plans = {source: [shard["plan"] for shard in own] for source, own in shards.items()}
-    spec = BlockSpec(settings.branch, traits, partition.size, settings[Shards].size_bytes)
-    return Draw(split, mix.seed, spec, plans, available, targets)
-
-
-def planned_shares(corpus: Corpus) -> dict[str, list[SourceShare]]:
+def planned_shares(corpus: Corpus) -> dict[str, MixShares]:
     """Return the shares that each mix would have, if its blocks are up to date. It writes nothing."""
     shares = {}
     for mix in corpus.partitions():
         if isinstance(mix.step, MixShards) and corpus.traits(mix.branch) and not corpus.stale(corpus.upstream(mix)):
             wanted = draw_of(corpus, mix, "train")
-            _, lengths = tasks.draw_blocks(corpus.store, wanted)
-            shares[mix.name] = wanted.shares({source: int(own.sum()) for source, own in lengths.items()})
+            stages = tasks.draw_rows(corpus.store, wanted)
+            shares[mix.name] = wanted.shares(tasks.first_rows_of(stages), [stage.taken for stage in stages])
     return shares
+
+
+def taken_by_stage(manifest: DatasetManifest) -> list[dict[str, int]]:
+    return [{share["source"]: share["taken"] for share in stage["shares"]} for stage in manifest.about["stages"]]
 
 
 def _originals(context: StepContext, split: SplitName) -> dict[str, list[Shard]]:
@@ -137,11 +91,14 @@ def _totals(context: StepContext, manifest: DatasetManifest) -> Totals:
 
 
 def _shares_hold(context: StepContext, manifest: DatasetManifest) -> Iterator[CheckResult]:
-    targets = draw_of(context.corpus, context.partition, "train").targets
-    for one in manifest.about["shares"]:
-        target = targets[one["source"]]
-        problem = f"{one['source']} gave {one['taken']:,} tokens, where {round(target):,} were due."
-        yield {"problem": problem} if abs(one["taken"] - target) >= context.partition.size else {"compared": 1}
+    wanted, taken = draw_of(context.corpus, context.partition, "train"), taken_by_stage(manifest)
+    for stage, (targets, _) in enumerate(wanted.each_stage(taken)):
+        if wanted.mix.stages and wanted.mix.stages[stage].start_of:
+            continue  # a mix without stages is within a block of its shares only at its end
+        for source, target in targets.items():
+            given = taken[stage].get(source, 0)
+            problem = f"{wanted.subject(stage)}: {source} gave {given:,} tokens, where {round(target):,} were due."
+            yield {"problem": problem} if abs(given - target) > context.partition.size else {"compared": 1}
 
 
 def _matches_blocks(context: StepContext, manifest: DatasetManifest) -> list[CheckResult]:
@@ -167,9 +124,10 @@ class MixShards(BlocksStep):
     description = "Blocks drawn from the sources by their shares of tokens, shuffled, in the order of training."
     scope = ByMix()
     deps = (MixedSources(BlockShards), MixedSources(PackedBlocks))
+    revision = 2
     checks = (
         counts_add_up(_totals),
-        Check("shares_hold", "Each source gave its share of the tokens, to within a block.", _shares_hold),
+        Check("shares_hold", "Each source gave its share of each stage, to within a block.", _shares_hold),
         Check("matches_blocks", "Sampled rows equal the blocks that their `source` and `id` name.", _matches_blocks),
         SoftCheck("shares_are_even", f"Each share holds within one point in any {STRETCH} blocks.", _uneven_shares),
     )
@@ -199,31 +157,45 @@ class MixShards(BlocksStep):
             f"A shuffled mix of {of_blocks.partition.dataset}. {of_blocks.about['summary']}",
         )
         manifest.counts["largest_drift"] = plans["train"]["drift"]
-        manifest.about["shares"] = draws["train"].shares(add_counts(one["taken"] for one in written["train"]))
+        first_rows = plans["train"]["first_rows"]
+        taken = [*map(add_counts, zip(*(shard["taken"] for shard in written["train"]), strict=True))]
+        shares = draws["train"].shares(first_rows, taken)
+        manifest.about["shares"], manifest.about["stages"] = shares["shares"], shares["stages"]
+        manifest.about["order_names"] = draws["train"].order_names(first_rows, taken, _digests(context, "train"))
         return manifest
 
     def columns(self, settings: Settings) -> list[Column]:
         return [column._replace(origin=column.name) for column in super().columns(settings)]
 
     def preview(self, store: Store, manifest: DatasetManifest) -> Preview:
-        titles, rows = shares_table(manifest.about["shares"])
-        return super().preview(store, manifest) | {"shares": [dict(zip(titles, row, strict=True)) for row in rows]}
+        tables = shares_tables(manifest.about).items()
+        shares = {name: [dict(zip(titles, row, strict=True)) for row in rows] for name, (titles, rows) in tables}
+        return super().preview(store, manifest) | shares
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
         for manifest in corpus.manifests.of(MixShards):
-            name, weights = manifest.partition.name, manifest.about["settings"].get("mix.weights", {})
+            name = manifest.partition.name
             if manifest.partition.branch != branch or name not in corpus.settings.mix:
                 continue
             if problem := _uneven_shares(manifest):
                 yield f"{name}: {problem}"
-            absent = [one["source"] for one in manifest.about["shares"] if not one["taken"]]
-            if left := some_of([source for source in absent if weights.get(source)]):
-                yield f"{name} has no block of {left}: that share is under one block. Raise `tokens` or the weight."
+            yield from _absent_sources(name, manifest.about.get("stages", []))
+
+
+def _absent_sources(name: str, stages: list[StageShares]) -> Iterator[str]:
+    for number, stage in enumerate(stages, 1):
+        subject = f"Stage {number} of {name}" if len(stages) > 1 else name
+        if absent := some_of([share["source"] for share in stage["shares"] if not share["taken"]]):
+            yield f"{subject} has no block of {absent}: that share is under one block. Raise `tokens` or the weight."
+
+
+def _digests(context: StepContext, split: SplitName) -> dict[str, list[str]]:
+    return {source: [shard["digest"] for shard in own] for source, own in _originals(context, split).items()}
 
 
 def _plan(context: StepContext, wanted: Draw) -> MixPlan:
-    shards = {source: [shard["digest"] for shard in own] for source, own in _originals(context, wanted.split).items()}
-    return context.compute([Task("plan", bind(tasks.plan_order, wanted), [wanted.split, shards])])[0]
+    inputs = [wanted.split, _digests(context, wanted.split)]
+    return context.compute([Task("plan", bind(tasks.plan_order, wanted), inputs)])[0]
 
 
 def _write_split(context: StepContext, split: SplitName, plan: MixPlan, blocks: Blocks) -> list[Gathered]:
@@ -231,9 +203,10 @@ def _write_split(context: StepContext, split: SplitName, plan: MixPlan, blocks: 
         by_shard: list[list[Parcel]] = [[] for _ in range(0, plan["rows"], blocks.shard_rows)]
         for parcel in parcels:
             by_shard[parcel[0] // blocks.shard_rows].append(parcel)
-        size = sum(plan["taken"].values()) * BYTES_PER_TOKEN // (len(by_shard) or 1)
+        size = plan["tokens"] * BYTES_PER_TOKEN // (len(by_shard) or 1)
         return [
-            Task("gather", bind(tasks.gather, own, blocks), [plan["key"], at], size) for at, own in enumerate(by_shard)
+            Task("gather", bind(tasks.gather, own, blocks, plan["first_rows"]), [plan["key"], at], size)
+            for at, own in enumerate(by_shard)
         ]
 
     shards = [shard for own in _originals(context, split).values() for shard in own]

@@ -6,17 +6,19 @@ For many shards, that would be their square in parcels. A parcel is then for a *
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import accumulate, islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.arrays import Array, Ragged, offsets_of, read_table, write_table
+from corpus_assets.arrays import Array, Ragged, read_table, write_table
 from corpus_assets.engine import CheckResult
 from corpus_assets.publish.steps import Shard
-from corpus_assets.steps.mix.order import draw, interleave, largest_drift
-from corpus_assets.steps.mix.step import STRETCH, Blocks, Draw, Gathered, MixPlan, Parcel, Scattered
+from corpus_assets.steps.mix.draws import Draw
+from corpus_assets.steps.mix.order import largest_drift
+from corpus_assets.steps.mix.stages import Rows, rows_of_stages
+from corpus_assets.steps.mix.step import STRETCH, Blocks, Gathered, MixPlan, Parcel, Scattered
 from corpus_assets.steps.pack.plans import block_lengths
 from corpus_assets.steps.pack.step import BlockSpec
 from corpus_assets.steps.write.shards import write_shard
@@ -28,31 +30,33 @@ _ROW_GROUPS_AT_ONCE = 32  # a whole shard, at the default size
 _ROWS_MEASURED = 200_000  # for the drift of shares, which costs a pass for each source
 
 
-def draw_blocks(store: Store, wanted: Draw) -> tuple[Array, dict[str, Array]]:
-    """Return the blocks that are drawn, numbered through all sources, and their lengths by source."""
-
+def draw_rows(store: Store, wanted: Draw) -> list[Rows]:
     def lengths_of(plan: str) -> Array:
         return block_lengths(read_table(store, plan), wanted.spec).astype(np.int32)
 
     none = np.zeros(0, np.int32)
     lengths = {source: np.concatenate([none, *map(lengths_of, plans)]) for source, plans in wanted.plans.items()}
-    drawn = draw(lengths, wanted.targets, [wanted.seed, wanted.split])
-    firsts = offsets_of(np.array([*map(len, lengths.values())]))
-    blocks = np.concatenate([own + first for own, first in zip(drawn.values(), firsts, strict=False)])
-    return blocks, {source: lengths[source][own] for source, own in drawn.items()}
+    return [*rows_of_stages(lengths, wanted)]
+
+
+def first_rows_of(stages: Sequence[Rows]) -> list[int]:
+    return [*accumulate((len(stage.blocks) for stage in stages[:-1]), initial=0)]
 
 
 def plan_order(output: TaskOutput, wanted: Draw) -> MixPlan:
     """Store the row that each drawn block goes to, in the order of the blocks."""
-    blocks, lengths = draw_blocks(output.store, wanted)
-    order = interleave(streams := [*lengths.values()])
-    first, taken = order[:_ROWS_MEASURED], {source: int(own.sum()) for source, own in lengths.items()}
-    sources = np.searchsorted(np.cumsum([*map(len, streams)]), first, "right")
-    shares = [one["share"] for one in wanted.shares(taken)]
-    drift = largest_drift(sources, np.concatenate(streams)[first], shares, STRETCH)
-    rows = np.argsort(blocks := blocks[order], kind="stable")
+    stages = draw_rows(output.store, wanted)
+    blocks = np.concatenate([stage.blocks for stage in stages])
+    rows = np.argsort(blocks, kind="stable")
     write_table(output, pa.table({"block": blocks[rows], "row": rows}))
-    return {"rows": len(rows), "taken": taken, "drift": drift}
+    tokens = sum(sum(stage.taken.values()) for stage in stages)
+    return {"rows": len(rows), "tokens": tokens, "first_rows": first_rows_of(stages), "drift": max(map(_drift, stages))}
+
+
+def _drift(stage: Rows) -> float:
+    whole = sum(stage.taken.values()) or 1
+    shares = [tokens / whole for tokens in stage.taken.values()]
+    return largest_drift(stage.sources[:_ROWS_MEASURED], stage.lengths[:_ROWS_MEASURED], shares, STRETCH)
 
 
 def scatter(output: TaskOutput, shard: Shard, first: int, plan: str, blocks: Blocks, span: int) -> Scattered:
@@ -79,18 +83,21 @@ def scatter_again(output: TaskOutput, parcels: Sequence[Parcel], blocks: Blocks,
     return _write_parcels(output, (_take(table, own) for own in spans))
 
 
-def gather(output: TaskOutput, parcels: Sequence[Parcel], blocks: Blocks) -> Gathered:
-    """Write one shard of the mix, and count what it holds of each source."""
+def gather(output: TaskOutput, parcels: Sequence[Parcel], blocks: Blocks, first_rows: Sequence[int]) -> Gathered:
+    """Write one shard of the mix, and count what it holds of each source in each stage."""
     table, spec = _read_parcels(output.store, parcels), blocks.spec
-    order, table = np.argsort(table["row"].to_numpy()), table.drop_columns("row")
+    rows, table = table["row"].to_numpy(), table.drop_columns("row")
+    order, stages = np.argsort(rows), np.searchsorted(first_rows, rows, "right") - 1
     schema = table.schema.set(table.column_names.index("input_ids"), pa.field("input_ids", pa.list_(pa.int32())))
     groups = (
         _take(table, order[row : row + spec.row_group]).cast(schema) for row in range(0, len(order), spec.row_group)
     )
     shard = write_shard(output, spec.branch.shard_format, groups, spec.size)
-    tokens = pa.table({"source": table["source"], "tokens": pc.list_value_length(table["input_ids"])})
-    sums = tokens.group_by("source", use_threads=False).aggregate([("tokens", "sum")]).to_pylist()
-    return {**shard, "taken": {one["source"]: one["tokens_sum"] for one in sums}}
+    tokens = pa.table({"stage": stages, "source": table["source"], "tokens": pc.list_value_length(table["input_ids"])})
+    taken: list[dict[str, int]] = [{} for _ in first_rows]
+    for total in tokens.group_by(["stage", "source"], use_threads=False).aggregate([("tokens", "sum")]).to_pylist():
+        taken[total["stage"]][total["source"]] = total["tokens_sum"]
+    return {**shard, "taken": taken}
 
 
 def compare_with_block(output: TaskOutput, shard: Shard, originals: Mapping[str, list[Shard]]) -> CheckResult:

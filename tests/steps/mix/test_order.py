@@ -1,5 +1,6 @@
 """The order and the shares of a mix, from lengths alone."""
 
+from collections import Counter
 from fractions import Fraction
 
 import numpy as np
@@ -7,13 +8,18 @@ import pytest
 
 from corpus_assets.config import Mix
 from corpus_assets.errors import SettingsError
-from corpus_assets.steps.mix.order import draw, interleave, largest_drift, shuffled_epochs
+from corpus_assets.steps.mix.order import draw, interleave, largest_drift, shuffled_epochs, take_turns
 from corpus_assets.steps.mix.shares import token_targets
+
+
+def targets_of(available, used=(), **settings):
+    mix = Mix(**settings)
+    return token_targets("The mix", mix, available, mix.max_epochs, Counter(used))
 
 
 def mixed(lengths, **settings):
     """The source and the length of each row, and what was drawn from each source."""
-    targets = token_targets("m", Mix(**settings), {source: int(own.sum()) for source, own in lengths.items()})
+    targets = targets_of({source: int(own.sum()) for source, own in lengths.items()}, **settings)
     drawn = draw(lengths, targets, 0)
     streams = [lengths[source][blocks] for source, blocks in drawn.items()]
     order = interleave(streams)
@@ -84,13 +90,47 @@ def test_the_order_is_the_same_in_every_release():
     ],
 )
 def test_targets(settings, targets):
-    found = token_targets("m", Mix(**settings), {"web": 900, "ro": 100})
+    found = targets_of({"web": 900, "ro": 100}, **settings)
     assert [*map(float, found.values())] == pytest.approx(targets)
 
 
 def test_what_a_refusal_advises_is_enough():
     available, weights = {"web": 900, "ro": 100}, {"web": 2, "ro": 1}
     with pytest.raises(SettingsError, match=r"ro has 100 tokens, and 334 are needed.* to 300, .* to 3\.34,"):
-        token_targets("m", Mix(weights=weights, tokens=1000), available)
-    assert token_targets("m", Mix(weights=weights, tokens=300), available)["ro"] == 100
-    assert token_targets("m", Mix(weights=weights, tokens=1000, max_epochs=3.34), available)["ro"] == Fraction(1000, 3)
+        targets_of(available, weights=weights, tokens=1000)
+    assert targets_of(available, weights=weights, tokens=300)["ro"] == 100
+    assert targets_of(available, weights=weights, tokens=1000, max_epochs=3.34)["ro"] == Fraction(1000, 3)
+
+    with pytest.raises(
+        SettingsError, match=r"ro has 100 tokens, earlier stages take 70, and 100 .* to 90, .* to 1\.7,"
+    ):
+        targets_of(available, {"ro": 70}, weights=weights, tokens=300)
+    assert targets_of(available, {"ro": 70}, weights=weights)["ro"] == 30
+    with pytest.raises(SettingsError, match=r"are needed\. Raise `max_epochs`"):
+        targets_of(available, {"ro": 100}, weights=weights)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_in_turns_each_share_holds_at_every_row_wherever_the_stage_ends(seed):
+    random = np.random.default_rng(seed)
+    count, shortest = random.choice([1, 2, 3, 10, 40]), random.choice([1, 20, 64])
+    streams = [random.integers(shortest, 65, 5000).astype(np.int32) for _ in range(count)]
+    weights = [Fraction(10 ** random.uniform(-3, 1)) if seed % 2 else int(random.integers(1, 4)) for _ in streams]
+    shares = [Fraction(weight) / sum(weights) for weight in weights]
+    turns = take_turns(streams, [share * 100_000 for share in shares])
+    lengths = np.zeros(len(turns), np.int64)
+    for number, stream in enumerate(streams):
+        lengths[turns == number] = stream[: np.count_nonzero(turns == number)]
+
+    ends = np.cumsum(lengths)
+    assert ends[-2] < 100_000 <= ends[-1]
+    for number, share in enumerate(map(float, shares)):
+        assert np.abs(np.cumsum(lengths * (turns == number)) - share * ends).max() <= 64
+    assert plain_drift(turns, lengths, [*map(float, shares)]) < 0.01
+    rows = random.integers(1, len(turns))
+    assert take_turns(streams, [share * int(ends[rows - 1]) for share in shares]).tolist() == turns[:rows].tolist()
+
+
+def test_the_turns_are_the_same_in_every_release():
+    streams = [np.array([5, 9, 2, 7, 7, 7, 3, 9]), np.array([8, 1, 8, 8]), np.array([4, 9, 9])]
+    assert take_turns(streams, [Fraction(36), Fraction(18), Fraction(6)]).tolist() == [0, 1, 0, 2, 0, 1, 0, 1, 0, 0, 1]
