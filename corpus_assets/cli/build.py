@@ -2,8 +2,11 @@
 
 import signal
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from corpus_assets.cli.lock import locked
 from corpus_assets.cli.start_up import freeze_tokenizers, warm_up_workers
 from corpus_assets.cli.summary import console, errors, print_notes, print_plan, print_shares, print_summary
 from corpus_assets.config.overrides import still_in_force
@@ -13,7 +16,7 @@ from corpus_assets.engine import Corpus
 from corpus_assets.engine.attempts import PartitionsError
 from corpus_assets.engine.history import note_build, note_cleared
 from corpus_assets.engine.holdings import Holdings
-from corpus_assets.engine.plan import Plan, plan_build, with_followers
+from corpus_assets.engine.plan import Plan, plan_build, plan_stale, with_followers
 from corpus_assets.errors import SettingsError
 from corpus_assets.inspection.report import finish_build
 from corpus_assets.inspection.same_corpus import require_same_corpus
@@ -28,6 +31,7 @@ from corpus_assets.request import Request, load_request
 from corpus_assets.steps.mix.scope import check_mix
 from corpus_assets.steps.mix.step import planned_shares
 from corpus_assets.steps.split.step import require_records
+from corpus_assets.steps.write.step import TextShards
 
 
 def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, prune: bool, may_replace: bool) -> None:
@@ -52,11 +56,8 @@ def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, pr
         print_plan(plan, unsized, describe_losses(planned_losses(asked, plan), "would be"))
         print_shares(shares)
         return
-    for stop in (signal.SIGINT, signal.SIGTERM):  # Dagster heeds SIGINT even where a shell has it ignored
-        signal.signal(stop, signal.default_int_handler)
-    if was_busy := asked.store.is_busy():
-        errors.print(f"Waiting for another build of {asked.store.out}.")
-    with asked.store.lock():
+    _heed_signals()
+    with locked(asked) as was_busy:
         if was_busy:  # the other build may have changed the overrides, and files may have arrived
             asked = open_corpus(request.settings(), overrides=(overrides := _overrides_to_keep(request, prune)))
         begin_record(asked)
@@ -98,6 +99,33 @@ def build(request: Request, sources: list[str], shuffle: bool, dry_run: bool, pr
             summarize(failed={})  # the error says why
             raise
         summarize()
+
+
+@contextmanager
+def built_text(request: Request) -> Iterator[Corpus]:
+    """Bring the dataset `text` up to date, and hold the lock. It loads no tokenizer, which may be yet to be trained."""
+    settings = request.settings()
+    if needs_migration(settings.out):
+        _migrate(open_corpus(settings), [], may_replace=False)
+    _heed_signals()
+    corpus = open_corpus(settings)
+    _check_sources(corpus, [])
+    with locked(corpus) as was_busy:
+        if was_busy:
+            corpus = open_corpus(settings)
+        begin_record(corpus)
+        require_same_corpus(corpus)
+        plan = plan_stale(corpus, [one for one in corpus.partitions() if isinstance(one.step, TextShards)])
+        if plan.subjects:
+            request.save()
+            note_build(corpus)
+            _update(request, corpus, plan)
+        yield corpus
+
+
+def _heed_signals() -> None:
+    for stop in (signal.SIGINT, signal.SIGTERM):  # Dagster heeds SIGINT even where a shell has it ignored
+        signal.signal(stop, signal.default_int_handler)
 
 
 def _migrate(corpus: Corpus, sources: list[str], may_replace: bool) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 
-from corpus_assets.cli.snapshot import locked
+from corpus_assets.cli.lock import locked
 from corpus_assets.config.record import read_record
 from corpus_assets.description import DESCRIPTION
 from corpus_assets.engine import Corpus

@@ -102,6 +102,30 @@ def status(
 
 
 @app.command()
+def train_tokenizer(
+    folder: Annotated[str, typer.Argument(help="A new folder for the tokenizer.")],
+    raw: Raw = None,
+    out: Out = None,
+    config: Config = None,
+    like: Annotated[
+        str, typer.Option(metavar="NAME", help="A Hub id or folder. All but its vocabulary is kept.")
+    ] = "openai-community/gpt2",
+    vocab_size: Annotated[int, typer.Option(metavar="N", min=1, max=2_000_000, help="With special tokens.")] = 32_000,
+    mix: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Sample by this mix's weights.  [default: by size]")
+    ] = None,
+    sample_mb: Annotated[float, typer.Option(metavar="MB", min=0.001, max=1e6, help="Text to learn from.")] = 100,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Of the sample.")] = 0,
+) -> None:
+    """Train a tokenizer on a sample of the train split."""
+    from corpus_assets.cli.train_tokenizer import Sampling, train_tokenizer
+    from corpus_assets.request import Request
+
+    request = Request.from_flags(config, raw=raw, out=out).over_saved()
+    train_tokenizer(request, folder, like, vocab_size, Sampling(mix, sample_mb, seed))
+
+
+@app.command()
 def snapshot(
     dataset: Annotated[str, typer.Argument(help="Such as text or gpt2-1024.")],
     folder: Annotated[str, typer.Argument(help="A new or empty folder, or s3://….")],

@@ -1,6 +1,7 @@
 """`corpus-assets publish`."""
 
-from corpus_assets.cli.snapshot import locked, snapshot_named
+from corpus_assets.cli.lock import locked
+from corpus_assets.cli.snapshot import snapshot_named
 from corpus_assets.config import Publish
 from corpus_assets.pipeline import open_corpus
 from corpus_assets.request import saved_settings

@@ -1,11 +1,10 @@
 """`corpus-assets snapshot`, and telling a snapshot from a dataset where a command takes either."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
-from corpus_assets.engine import Corpus
+from corpus_assets.cli.lock import locked
 from corpus_assets.errors import SettingsError
+from corpus_assets.inspection.own_folder import require_own_folder
 from corpus_assets.pipeline import open_corpus
 from corpus_assets.publish.datasets import datasets
 from corpus_assets.request import saved_settings
@@ -13,22 +12,16 @@ from corpus_assets.snapshots.snapshot import Snapshot, open_folder, snapshot_in
 
 
 def snapshot(dataset: str, folder: str, out: str | None) -> None:
-    from corpus_assets.snapshots.take import require_place, take_snapshot
+    from corpus_assets.snapshots.placing import require_unused
+    from corpus_assets.snapshots.take import take_snapshot
 
     corpus, target = open_corpus(saved_settings(out)), open_folder(folder)
-    require_place(corpus, target)
+    require_own_folder(corpus.settings, target.out, "snapshot")
+    require_unused(target)
     with locked(corpus):
         record = take_snapshot(corpus, dataset, target)
     count = len(record["raw_files"])
     print(f"{folder} is a snapshot of {dataset}, made from {count:,} raw {'file' if count == 1 else 'files'}.")
-
-
-@contextmanager
-def locked(corpus: Corpus) -> Iterator[None]:
-    if corpus.store.is_busy():
-        print(f"Waiting for a build of {corpus.store.out}.", file=sys.stderr)
-    with corpus.store.lock():
-        yield
 
 
 def snapshot_named(name: str, out: str | None) -> Snapshot | None:

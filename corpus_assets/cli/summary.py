@@ -3,7 +3,7 @@
 import glob
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ _WORD_COLUMNS = {"source", "read as", "split", "dataset", "packing", "end token"
 
 def print_summary(report: dict[str, Any], asked_for: Sequence[str] = (), losses: Sequence[str] = ()) -> None:
     sources = report["sources"]
-    _print_table(
+    print_table(
         ["source", "read as", "records in", "kept", "dropped"],
         [
             [
@@ -44,16 +44,16 @@ def print_summary(report: dict[str, Any], asked_for: Sequence[str] = (), losses:
             for name, source in sources.items()
         ],
     )
-    _print_table(
-        ["source", "split", "records", "documents", *(f"{branch} tokens" for branch in report["tokenizers"])],
+    print_table(
+        ["source", "split", "records", "documents",
+         *(title for branch in report["tokenizers"] for title in (f"{branch} tokens", "bytes/token"))],
         [
-            [name, split, source[split], source.get(f"{split}_documents", ""),
-             *(tokens.get(split, "") for tokens in source["tokens"].values())]
+            [name, split, source[split], source.get(f"{split}_documents", ""), *_tokens(source, split)]
             for name, source in sources.items()
             for split in SPLIT_NAMES
         ],
     )  # fmt: skip
-    _print_table(
+    print_table(
         ["dataset", "packing", "end token", "train", "validation", "tokens", "fill", "MB"],
         [
             [name, dataset.get("packing", ""), dataset.get("end_token") or ("none" if "fill" in dataset else ""),
@@ -94,7 +94,7 @@ def print_shares(mixes: dict[str, MixShares]) -> None:
     for name, shares in mixes.items():
         console.print(f"The mix {name}, in its train split:")
         for table in shares_tables(shares).values():
-            _print_table(*table)
+            print_table(*table)
 
 
 def print_plan(plan: Plan, unsized: list[str], losses: list[str]) -> None:
@@ -109,7 +109,7 @@ def print_plan(plan: Plan, unsized: list[str], losses: list[str]) -> None:
 
 def _print_partitions(title: str, partitions: list[dict[str, Any]]) -> None:
     rows = [[row["asset"], row["source"], str(row["block_size"] or ""), row["reason"]] for row in partitions]
-    _print_table([title, "source", "size", "why"], rows, justify="left")
+    print_table([title, "source", "size", "why"], rows, justify="left")
 
 
 def _load_arguments(dataset: dict[str, Any]) -> str:
@@ -125,7 +125,7 @@ def _short(path: str) -> str:
     return Path(path).relative_to(Path.cwd()).as_posix() if Path(path).is_relative_to(Path.cwd()) else path
 
 
-def _print_table(titles: list[str], rows: list[list[Any]], justify: Any = "right") -> None:
+def print_table(titles: list[str], rows: list[list[Any]], justify: Any = "right") -> None:
     columns = [
         Column(
             title, justify="left" if title in _WORD_COLUMNS else justify, overflow="fold", no_wrap=title == "dataset"
@@ -137,6 +137,13 @@ def _print_table(titles: list[str], rows: list[list[Any]], justify: Any = "right
         table.add_row(*(f"{cell:,}" if isinstance(cell, int) else cell for cell in row))
     if rows:
         console.print(table, "", soft_wrap=False)
+
+
+def _tokens(source: dict[str, Any], split: str) -> Iterator[int | str]:
+    for branch, tokens in source["tokens"].items():
+        bytes_per_token = source["bytes_per_token"][branch].get(split)
+        yield tokens.get(split, "")
+        yield f"{bytes_per_token:.2f}" if bytes_per_token else ""
 
 
 def _reasons(source: dict[str, Any]) -> str:

@@ -56,6 +56,13 @@ def plan_partitions(corpus: Corpus, partitions: Collection[Partition]) -> Plan:
     return Plan(wanted, stale, left_out=frozenset(left_out))
 
 
+def plan_stale(corpus: Corpus, partitions: Collection[Partition]) -> Plan:
+    """Plan what is stale of these partitions and of their inputs, or may turn so. Nothing is removed."""
+    needed = {*_with_inputs(corpus, partitions)}
+    wanted = [partition for partition in corpus.partitions() if partition in needed]
+    return with_followers(corpus, Plan(wanted, corpus.stale(wanted)))
+
+
 def plan_update(corpus: Corpus, subjects: Collection[str] | None) -> Plan:
     """Plan the work of these subjects, or of all, with their stale inputs and all that may turn stale through them."""
     whole = plan_build(corpus)

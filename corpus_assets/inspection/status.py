@@ -17,7 +17,7 @@ from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.dedup.step import Duplicates
 from corpus_assets.steps.mix.exports import MixBin
 from corpus_assets.steps.read.step import RawText, passed_over_members
-from corpus_assets.steps.split.step import SplitCorpus
+from corpus_assets.steps.split.step import SplitCorpus, by_split
 from corpus_assets.steps.tokenize.step import Tokenized, chunks_of
 from corpus_assets.steps.write.step import BlockShards
 from corpus_assets.storage.store import FORMAT_VERSION
@@ -129,6 +129,7 @@ def _warnings(corpus: Corpus) -> Iterator[str]:
 def _source(corpus: Corpus, source: str) -> dict[str, Any]:
     counts: dict[str, Any] = {"records_read": 0, "records_kept": 0, "dropped": {}, "train": 0, "valid": 0}
     counts["tokens"] = {branch: _tokens(corpus, source, branch) for branch in corpus.settings.tokenizers}
+    counts["bytes_per_token"] = {branch: _bytes_per_token(corpus, source, branch) for branch in counts["tokens"]}
     cleaned = corpus.stored(CleanCorpus, source)
     for manifest in (corpus.stored(RawText, source), cleaned, corpus.stored(SplitCorpus, source)):
         counts |= manifest.counts if manifest else {}
@@ -146,6 +147,18 @@ def _tokens(corpus: Corpus, source: str, branch: str) -> dict[str, int]:
         chunks = chunks_of(tokens, "documents") or tokens.parts
         return {split: sum(chunk["stream"] for chunk in chunks if chunk["split"] == split) for split in SPLITS}
     return {}
+
+
+def _bytes_per_token(corpus: Corpus, source: str, branch: str) -> dict[str, float]:
+    """Return the bytes of text for each of its tokens, by split. Special tokens do not count."""
+    tokenized, ratios = corpus.stored(Tokenized, source, branch), dict[str, float]()
+    if not tokenized:
+        return ratios
+    for own in by_split(chunks_of(tokenized, "documents") or tokenized.parts):
+        size = sum(chunk["bytes"] + chunk["gaps"][1] for chunk in own)  # with the line feeds between passages
+        if tokens := sum(chunk["tokens"] for chunk in own):
+            ratios[own[0]["split"]] = size / tokens
+    return ratios
 
 
 def _tokenizer(corpus: Corpus, branch: str) -> dict[str, Any]:

@@ -12,19 +12,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.arrays import Array
-from corpus_assets.config.locations import as_folder
 from corpus_assets.description import MADE_WITH, SNAPSHOT
 from corpus_assets.engine import SPLITS, Corpus, Partition, RawFile, SplitName
-from corpus_assets.errors import CorpusError, PassingError, SettingsError, some_of
+from corpus_assets.errors import CorpusError, PassingError, some_of
 from corpus_assets.inspection.origins import StoredOrigins
 from corpus_assets.publish.cards import SPLIT_NAMES
 from corpus_assets.publish.current import current_files
 from corpus_assets.publish.datasets import dataset_named
-from corpus_assets.snapshots.placing import placing, require_unused
+from corpus_assets.snapshots.placing import placing
 from corpus_assets.snapshots.settings import FrozenSettings
 from corpus_assets.snapshots.snapshot import SETTINGS, TOKENIZER, VERSION, Record
 from corpus_assets.snapshots.tokenizer import tokenizer_files
-from corpus_assets.steps.read.files.entries import OUT_NAMES
 from corpus_assets.steps.read.files.listing import list_raw
 from corpus_assets.steps.read.pinned import PinnedFile, sha256_of
 from corpus_assets.storage import Store, version_of
@@ -32,18 +30,6 @@ from corpus_assets.storage import Store, version_of
 _LIBRARIES = "corpus-assets ftfy tokenizers transformers turbohtml trafilatura rjieba pycld2 pyarrow polars isal"
 _TAKEN = "store/snapshots.json"
 _ENTRIES_A_GROUP = 1 << 16
-
-
-def require_place(corpus: Corpus, target: Store) -> None:
-    """Refuse a folder that holds something, or that a build would read or write."""
-    settings = corpus.settings
-    if _lies_in(target.out, settings.out):
-        is_written = any(_lies_in(target.out, f"{settings.out}/{name}") for name in OUT_NAMES)
-        if is_written or _lies_in(settings.out, target.out):
-            raise SettingsError(f"Builds write to {target.out}. Give the snapshot a folder of its own.")
-    elif _lies_in(target.out, settings.raw):
-        raise SettingsError(f"{target.out} is in RAW, where a build would read it as data. Choose another folder.")
-    require_unused(target)
 
 
 def take_snapshot(corpus: Corpus, dataset: str, target: Store) -> Record:
@@ -127,7 +113,3 @@ def _record(hashed: Iterable[tuple[RawFile, str]], origins: dict[str, list[str]]
 def _new(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
-
-
-def _lies_in(location: Path | str, folder: Path | str) -> bool:
-    return as_folder(location).startswith(as_folder(folder))

@@ -5,8 +5,7 @@ from typing import Any
 
 from corpus_assets.engine import Corpus, TokenizerTraits
 from corpus_assets.engine.tokenizers import TOKENIZER_CONFIG
-
-_OF_ITS_ORIGIN = ("auto_map", "tokenizer_file", "name_or_path", "is_local", "local_files_only", "subfolder")
+from corpus_assets.steps.tokenize.loading import AS_IT_IS, without_origin
 
 
 def tokenizer_files(corpus: Corpus, name: str) -> dict[str, str]:
@@ -15,12 +14,9 @@ def tokenizer_files(corpus: Corpus, name: str) -> dict[str, str]:
     assert traits, "the dataset was made with it"
     definition = corpus.tokenizers.text(corpus.tokenizers.original(branch))
     files, spec = corpus.tokenizers.configuration(branch), json.loads(definition)
-    config = json.loads(files[TOKENIZER_CONFIG]) if files else _told_by_traits(spec, traits)
-    config = {key: value for key, value in config.items() if key not in _OF_ITS_ORIGIN}
-    # A model's own class builds its pipeline anew, and not alike in every release. This one takes the file as it is,
-    # but would read some scores of a Unigram model wrong in the last bit.
-    if spec["model"]["type"] != "Unigram" or not files:
-        config["tokenizer_class"] = "PreTrainedTokenizerFast"
+    config = without_origin(json.loads(files[TOKENIZER_CONFIG]) if files else _told_by_traits(spec, traits))
+    if spec["model"]["type"] != "Unigram" or not files:  # it would read some scores of a Unigram wrong in the last bit
+        config["tokenizer_class"] = AS_IT_IS
     if traits.lower_cased:
         config["do_lower_case"] = True
     return files | {"tokenizer.json": definition, TOKENIZER_CONFIG: json.dumps(config, indent=1, ensure_ascii=False)}

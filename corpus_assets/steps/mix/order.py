@@ -18,10 +18,14 @@ from corpus_assets.arrays.ngrams import mix
 from corpus_assets.storage import digest
 
 
+def random_numbers(start: int, end: int, seed: object) -> Array:
+    """Return a stretch of an endless series of uint64. They are hashes, since NumPy's generators may change."""
+    return mix(mix(np.arange(start, end, dtype=np.uint64) + np.uint64(int(digest(seed)[:16], 16))))
+
+
 def shuffled_epochs(blocks: int, epochs: int, seed: object) -> Array:
-    """Return the numbers of the blocks for some epochs. Hashes order them, since NumPy's shuffles may change."""
-    counters = np.arange(blocks * epochs, dtype=np.uint64) + np.uint64(int(digest(seed)[:16], 16))
-    return np.argsort(mix(mix(counters)).reshape(epochs, blocks), axis=1).ravel()
+    """Return the numbers of the blocks for some epochs."""
+    return np.argsort(random_numbers(0, blocks * epochs, seed).reshape(epochs, blocks), axis=1).ravel()
 
 
 def draw(lengths: Mapping[str, Array], targets: Mapping[str, Fraction], seed: object) -> dict[str, Array]:

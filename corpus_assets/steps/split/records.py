@@ -7,6 +7,8 @@ from corpus_assets.arrays import Array, Joined, Ragged, read_table
 from corpus_assets.steps.split.step import SplitChunk
 from corpus_assets.storage import Store
 
+_ALL = slice(None)
+
 
 class SplitRecords:
     def __init__(self, store: Store, chunk: SplitChunk) -> None:
@@ -28,9 +30,9 @@ class SplitRecords:
         table = read_table(self._store, self._chunk["text"])
         return table[name].take(np.flatnonzero(self._is_chosen)) if name in table.column_names else None
 
-    def texts(self) -> Ragged:
+    def texts(self, numbers: Array | slice = _ALL) -> Ragged:
         texts = read_table(self._store, self._chunk["text"])["text"]
-        return Ragged.from_arrow(texts).take(np.flatnonzero(self._is_chosen))
+        return Ragged.from_arrow(texts).take(np.flatnonzero(self._is_chosen)[numbers])
 
     def line_feeds(self) -> Array:
         """Return, for each record, the line feeds after the passage that it follows in this split, or 0."""
