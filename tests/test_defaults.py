@@ -70,12 +70,12 @@ def test_the_blocks_decode_to_the_documents_of_each_kind_of_file(project):
         (5, "separator"),
     ]
     assert project.run("trace", "text", "train", 0).out.split() == ["essay/a.txt:1", "essay/a.txt:3", "essay/a.txt:5"]
-    summary = " ".join(said.split())
+    summary, tokens = " ".join(said.split()), len(ids_of(GPT2, PLAY))
     for row in [
         "lines a document a line 5 5 0",
         "page pages 1 1 0",
         "unnamed JSON lines 2 2 0",
-        f"play train 1 1 {len(ids_of(GPT2, PLAY)) + 1} play valid 0 0 0",
+        f"play train 1 1 {tokens + 1} {len(PLAY.encode()) / tokens:.2f} play valid 0 0 0",
         "gpt2-1024 concat <|endoftext|>",
     ]:
         assert row in summary

@@ -29,8 +29,9 @@ def test_the_guide(project):
             for _, *arguments in map(shlex.split, code.splitlines()):
                 printed[arguments[0], arguments[-1]] = project.run(*arguments).out
 
-    content = json.loads(Path("runs/first/dataset.json").read_text())["content"]
-    assert names["state"] == {"dataset": f"{content}/train", "row": 48}
+    description = json.loads(Path("runs/first/dataset.json").read_text())
+    content, order = description["content"], description["stages"][0]["order"]
+    assert names["state"] == {"dataset": f"{content}/train", "row": 48, "order": order}
     assert sum(tokens for _, tokens, _ in names["seen"].fetchall()) > 47 * 64
     assert re.search(r"^books/emma.txt:\d+-\d+$", printed["trace", "0:48"], re.MULTILINE)
     assert "  web/forum.jsonl:17\n" in printed["find", "runs/first"]

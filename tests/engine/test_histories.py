@@ -31,8 +31,8 @@ from corpus_resources.compute import ComputeResource
 
 pytestmark = pytest.mark.slow
 
-KILL = ["kill"]
-BUILDS = [[], [], [], ["--prune"], ["--prune"], ["--block-size", 32], ["--source", "a"], KILL, KILL]
+KILL, TRAIN = ["kill"], ["train-tokenizer"]
+BUILDS = [[], [], [], ["--prune"], ["--prune"], ["--block-size", 32], ["--source", "a"], KILL, KILL, TRAIN]
 
 
 def dying_build(folder, changes):
@@ -90,8 +90,8 @@ class Watch:
 
     def build(self, flags):
         print("build", *flags, file=self.log)
-        if flags == KILL:
-            kill_a_build(self.project.root, self.history.draw.randrange(150))
+        if flags in (KILL, TRAIN):
+            kill_a_build(self.project.root, self.history.draw.randrange(150)) if flags == KILL else self.train()
             self.is_settled = False
             self.assert_leftovers_are_told()
             return
@@ -106,6 +106,15 @@ class Watch:
             return
         assert not (was_current and not flags) or self.published() == before
         self.assert_as_fresh(outcome, flags)
+
+    def train(self):
+        """Train a tokenizer, which builds the text alone. It must be that of a fresh OUT."""
+        for folder in ("fresh", "trained"):
+            shutil.rmtree(folder, ignore_errors=True)
+        flags = ["--like", self.history.settings["tokenizers.t.name"].strip("'"), "--sample-mb", 0.02]
+        codes = [self.run(*TRAIN, f"trained/{out}", "-o", out, *flags, code=None).code for out in ("out", "fresh")]
+        assert bool(codes[0]) == bool(codes[1])
+        assert self.project.published("trained/out") == self.project.published("trained/fresh")
 
     def published(self):
         return {name: data for name, data in self.project.published().items() if data != name.encode()}

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from reference import book, web_page
 
+STAGES = "{ max_epochs = 99, stages = [{ tokens = 3000 }, { tokens = 900, weights = { a = 1, b = 2 } }] }"
 SETTINGS = {
     "split.valid_fraction": [0, 0.1, 0.5],
     "split.valid": [[], ["c"], ["c"]],
@@ -27,7 +28,7 @@ SETTINGS = {
     "read.by_source.b.document": [None, "'column:id'"],
     "read.on_bad_record": [None, "'skip'"],
     "compute.chunk_mb": [0.01, 16],
-    "mix.m": [None, "{ temperature = 2, max_epochs = 9 }", "{ weights = { a = 2, b = 1 } }"],
+    "mix.m": [None, "{ temperature = 2, max_epochs = 9 }", "{ weights = { a = 2, b = 1 } }", STAGES],
     "tokenizers.t.block_sizes": [[64], [48]],
     "tokenizers.t.packing": ["'compact'", "'concat'", "'best-fit'"],
     "tokenizers.t.shard_format": ["'parquet'", "'jsonl'"],

@@ -141,7 +141,9 @@ class MixShards(BlocksStep):
     def card_settings(self, settings: Settings, partition: Partition, traits: TokenizerTraits | None) -> dict[str, Any]:
         mix = settings.mix[partition.name]
         size = mix.size or (default_size(traits) if traits else 0)
-        own = {f"mix.{key}": value for key, value in mix.model_dump(exclude={"blocks"}, exclude_none=True).items()}
+        keys = mix.model_dump(exclude={"blocks"}, exclude_none=True)
+        stages = {f"stage_{number}": stage for number, stage in enumerate(keys.pop("stages", []), 1)}
+        own = {f"mix.{key}": value for key, value in (keys | stages).items()}
         return own | card_settings(settings, replace(partition, size=size), traits)
 
     def run(self, context: StepContext) -> DatasetManifest:
