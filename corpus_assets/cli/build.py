@@ -115,7 +115,8 @@ def built_text(request: Request) -> Iterator[Corpus]:
             corpus = open_corpus(settings)
         begin_record(corpus)
         require_same_corpus(corpus)
-        plan = plan_stale(corpus, [one for one in corpus.partitions() if isinstance(one.step, TextShards)])
+        texts = [partition for partition in corpus.partitions() if isinstance(partition.step, TextShards)]
+        plan = plan_stale(corpus, texts)
         if plan.subjects:
             request.save()
             note_build(corpus)

@@ -74,6 +74,18 @@ def print_summary(report: dict[str, Any], asked_for: Sequence[str] = (), losses:
         console.print(f"\nimport datasets; data = datasets.load_dataset({arguments})\n", style="bold")
 
 
+def print_left_out(report: dict[str, Any]) -> None:
+    """Tell what of RAW is not in the text, and the warnings, for a command that prints no summary."""
+    for name, source in report["sources"].items():
+        if source["dropped"]:
+            reasons = ", ".join(_reasons(source).splitlines())
+            errors.print(f"Dropped from the {source['records_read']:,} records of {name}: {reasons}.")
+    for note in _notes_on_raw(report):
+        errors.print(note)
+    for warning in report["warnings"]:
+        errors.print(f"Warning: {warning}", style="yellow")
+
+
 def print_notes(notes: Sequence[str]) -> None:
     for note in notes:
         console.print(note)
@@ -183,14 +195,18 @@ def _notes(report: dict[str, Any]) -> list[str]:
         )
     if unfinished := ", ".join(report["unfinished"]):
         notes.append(f"Being built, or stopped: {unfinished}. A stopped source waits for `build` or the job `update`.")
-    notes += [f"{source} is gone from RAW; a build removes its output." for source in report["deleted_sources"]]
-    if skipped := sum(source.get("lines_skipped", 0) for source in report["sources"].values()):
-        notes.append(f"Lines left unread by `skip_lines`: {skipped:,}.")
     for name, dataset in report["datasets"].items():
         if not dataset["in_settings"]:
             notes.append(f"{name} is no longer in the settings, so builds leave it as it is; --prune removes it.")
         elif dataset["partial"]:
             notes.append(f"{name} is partial: it lacks {', '.join(dataset['missing_sources'])}.")
+    return notes + _notes_on_raw(report)
+
+
+def _notes_on_raw(report: dict[str, Any]) -> list[str]:
+    notes = [f"{source} is gone from RAW; a build removes its output." for source in report["deleted_sources"]]
+    if skipped := sum(source.get("lines_skipped", 0) for source in report["sources"].values()):
+        notes.append(f"Lines left unread by `skip_lines`: {skipped:,}.")
     bad = [record for source in report["sources"].values() for record in source["bad_records"]]
     notes += ["Skipped {file}, line {line}: {problem}".format(**record) for record in bad[:_MOST_NOTES]]
     if len(bad) > _MOST_NOTES:

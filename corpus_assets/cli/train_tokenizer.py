@@ -10,16 +10,17 @@ import tomli_w
 
 from corpus_assets.arrays import Ragged
 from corpus_assets.cli.build import built_text
-from corpus_assets.cli.summary import console, errors, print_table
+from corpus_assets.cli.summary import console, errors, print_left_out, print_table
 from corpus_assets.config import Settings
 from corpus_assets.config.branch import branch_name
 from corpus_assets.config.locations import absolute_path, absolute_tokenizer
 from corpus_assets.engine import Corpus, SplitName
 from corpus_assets.errors import NoRecordsError, SettingsError
 from corpus_assets.inspection.own_folder import require_own_folder
+from corpus_assets.inspection.status import status
 from corpus_assets.request import Request
 from corpus_assets.steps.split.step import SplitCorpus
-from corpus_assets.vocabulary.folder import load_like, require_unused, write_folder
+from corpus_assets.vocabulary.folder import load_like, require_unused, require_writable, write_folder
 from corpus_assets.vocabulary.sample import (
     Chunks,
     Sample,
@@ -46,10 +47,12 @@ def train_tokenizer(request: Request, folder: str, like_name: str, size: int, sa
     _check(request.settings(), folder, path, sampling)
     like = load_like(absolute_tokenizer(Path(), like_name))
     with built_text(request) as corpus:
+        print_left_out(status(corpus, thorough=False))
         sample, validation = _sample(corpus, sampling), _validation(corpus)
     sampled = sample.bytes_by_source([*corpus.listing.sources])
 
-    errors.print(f"Training on {sum(sampled.values()) / 1e6:,.1f} MB.")
+    slow = " A Unigram takes some minutes." if like.spec["model"]["type"] == "Unigram" else ""
+    errors.print(f"Training on {sum(sampled.values()) / 1e6:,.1f} MB.{slow}")
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would wait for the trainer to end
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     tokenizer = train(like.spec, like.chat_templates, sample.texts, size)
@@ -76,6 +79,7 @@ def _check(settings: Settings, folder: str, path: Path, sampling: Sampling) -> N
         raise SettingsError("transformers loads a tokenizer from a folder on this machine, so name one.")
     require_own_folder(settings, path, "tokenizer")
     require_unused(path)
+    require_writable(path)
     if math.isnan(sampling.megabytes):
         raise SettingsError("--sample-mb must be a number.")
     if sampling.mix is not None and sampling.mix not in settings.mix:

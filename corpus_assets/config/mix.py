@@ -14,7 +14,7 @@ from corpus_assets.config.section import Section
 from corpus_assets.errors import SettingsError, some_of
 
 
-class Shares(Section):
+class Blend(Section):
     """How many tokens to take, and which part of them from each source."""
 
     table = "mix.NAME"
@@ -37,19 +37,19 @@ class Shares(Section):
         return self
 
 
-class PlainMix(Shares):
+class PlainMix(Blend):
     """The keys that decide the size and the shares of a mix without stages."""
 
     max_epochs: float = Field(default=1, gt=0)
 
 
-class Stage(Shares):
+class Stage(Blend):
     table = "[mix.NAME.stages]"
 
     start_of: PlainMix | None = None  # for a run that began on a mix without stages
 
     @property
-    def shares(self) -> Shares:
+    def blend(self) -> Blend:
         """The stage's own `tokens`, with the weights or the temperature that hold in it."""
         if not self.start_of:
             return self
@@ -68,12 +68,12 @@ class Mix(PlainMix):
     stages: list[Stage] | None = Field(default=None, min_length=1)
 
     @property
-    def shares(self) -> list[Shares]:
+    def blends(self) -> list[Blend]:
         """Those of each stage. A mix without stages counts as one."""
-        return [stage.shares for stage in self.stages] if self.stages else [self]
+        return [stage.blend for stage in self.stages] if self.stages else [self]
 
     def draws_on(self, source: str) -> bool:
-        return any(stage.weights is None or source in stage.weights for stage in self.shares)
+        return any(stage.weights is None or source in stage.weights for stage in self.blends)
 
     @property
     def branch(self) -> str:
@@ -99,7 +99,7 @@ class Mix(PlainMix):
         raise SettingsError(f"mix.{name}.blocks: {problem}. The settings name: {choices}.")
 
     def require_sources(self, name: str, sources: Collection[str]) -> None:
-        for number, stage in enumerate(self.shares, 1):
+        for number, stage in enumerate(self.blends, 1):
             if unknown := sorted({*(stage.weights or ())}.difference(sources)):
                 where = f"mix.{name}.stages, stage {number}" if self.stages else f"mix.{name}.weights"
                 raise SettingsError(

@@ -154,10 +154,10 @@ def _bytes_per_token(corpus: Corpus, source: str, branch: str) -> dict[str, floa
     tokenized, ratios = corpus.stored(Tokenized, source, branch), dict[str, float]()
     if not tokenized:
         return ratios
-    for own in by_split(chunks_of(tokenized, "documents") or tokenized.parts):
-        size = sum(chunk["bytes"] + chunk["gaps"][1] for chunk in own)  # with the line feeds between passages
-        if tokens := sum(chunk["tokens"] for chunk in own):
-            ratios[own[0]["split"]] = size / tokens
+    for chunks in by_split(chunks_of(tokenized, "documents") or tokenized.parts):
+        size = sum(chunk["bytes"] + chunk["gaps"][1] for chunk in chunks)  # with the line feeds between passages
+        if tokens := sum(chunk["tokens"] for chunk in chunks):
+            ratios[chunks[0]["split"]] = size / tokens
     return ratios
 
 

@@ -85,7 +85,14 @@ class Loader:
 
     def state_dict(self, step: int | None = None) -> State:
         """Return the place after the last batch, or after so many steps of this epoch. It is JSON."""
-        return with_order(self._place(step), self._dataset, self._ended_at)
+        state = self._place(step)
+        if "workers" in state:
+            ended_at = self._ended_at
+        elif state["row"]:
+            ended_at = 0
+        else:
+            ended_at = self._end_of_pass(self._passes.start) if self._passes.workers_have_finished else self._ended_at
+        return with_order(state, self._dataset, ended_at)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go to a saved place. The next pass starts there, and those after it at the first row."""
@@ -95,15 +102,17 @@ class Loader:
         if has_changed:
             require_same_rows(state, self._dataset)
         row, self._ended_at = int(state["row"]), state.get("ended_at", 0)
+        # If the mix has been made longer, a pass that had ended is not over after all.
+        goes_on = has_changed and 0 < self._ended_at <= self._end - self._step_rows
         if "workers" in state:
             self._require_same_workers(state["workers"], state["step_rows"])
             self._worker_start = row
+            if goes_on:
+                self._passes.start_at(self._ended_at)  # torchdata may take it for over, and begin another
         elif not 0 <= row <= self._dataset.rows:
             raise SettingsError(f"{self._dataset.path} has no row {row:,} to go on from.")
-        elif has_changed and self._ended_at and self._ended_at + self._step_rows <= self._end:
-            self._go_to(self._ended_at)  # the mix has been made longer, so the pass is not over after all
         else:
-            self._go_to(row)
+            self._go_to(self._ended_at if goes_on else row)
 
     def set_epoch(self, epoch: int) -> None:
         """accelerate calls this before each pass, which tells the loader who reads it. All epochs have one order."""
@@ -114,8 +123,10 @@ class Loader:
         worker = _worker_info()
         if worker:
             first_row = self._passes.begin(worker.id, worker.num_workers) + worker.id * self._step_rows
-            self._row = first_row if self._worker_start is None else self._worker_start
-            self._worker_start = None
+            if self._worker_start is None:
+                self._row, self._ended_at = first_row, 0
+            else:
+                self._row, self._worker_start = self._worker_start, None
             return self._in_worker(worker.id, worker.num_workers)
         self._go_to(self._passes.next_start)
         self._batches_ahead, self._next_batches_ahead = self._next_batches_ahead, 0
@@ -143,7 +154,7 @@ class Loader:
         for row, batch in self._steps():
             self._done_up_to(row + self._step_rows)
             yield batch
-        self._end_pass(self._row)
+        self._finish_pass(self._row)
 
     def _ahead_of_the_loop(self) -> Iterator[Any]:
         """Yield to accelerate, which takes the batches of its next step before the loop gets those of this one."""
@@ -154,12 +165,13 @@ class Loader:
                     break  # accelerate would fill this step up with rows that it has had
                 self._done_up_to(row)
             yield batch
-        self._end_pass(self._end - (self._end - start) % loop_rows)
+        self._finish_pass(self._end - (self._end - start) % loop_rows)
 
     def _in_worker(self, worker: int, workers: int) -> Iterator[Any]:
         """Yield every n-th step. A DataLoader asks its workers in turn, which restores the order."""
         for row, batch in self._steps(every=workers):
-            self._row = row + workers * self._step_rows
+            self._row, done = row + workers * self._step_rows, row + self._step_rows
+            self._ended_at = done if done == self._end_of_pass(row) else 0  # torchdata takes no state after this
             yield batch
         self._passes.finish(worker)
 
@@ -183,7 +195,11 @@ class Loader:
         self._row = row
         self._passes.start_at(row)
 
-    def _end_pass(self, row: int) -> None:
+    def _end_of_pass(self, row: int) -> int:
+        """Return the end of the last whole step of a pass that has a step at this row."""
+        return self._end - (self._end - row) % self._step_rows
+
+    def _finish_pass(self, row: int) -> None:
         self._ended_at = row
         self._go_to(0)
 

@@ -93,9 +93,10 @@ class Dataset:
 
     def _pieces_of_source(self, source: str, split: str) -> list[Piece]:
         counts = self._each(Piece.rows_by_source, self._pieces)
-        pieces = zip(self._pieces, counts, strict=True)
-        if own := [replace(piece, rows=rows[source], source=source) for piece, rows in pieces if rows[source]]:
-            return own
+        counted = zip(self._pieces, counts, strict=True)
+        pieces = [replace(piece, rows=rows[source], source=source) for piece, rows in counted if rows[source]]
+        if pieces:
+            return pieces
         sources = some_of(sorted({*chain.from_iterable(counts)}), 20)
         raise SettingsError(f"There is no source {source!r} in the {split} split of {self.path}. It has: {sources}.")
 

@@ -20,8 +20,12 @@ class Passes:
 
     @property
     def next_start(self) -> int:
+        return 0 if self.workers_have_finished else self.start
+
+    @property
+    def workers_have_finished(self) -> bool:
         flags = self._shared[_FIRST_FLAG : _FIRST_FLAG + self._shared[_WORKERS]]
-        return 0 if flags and all(flags) else self.start
+        return bool(flags) and all(flags)
 
     @property
     def has_workers(self) -> bool:
@@ -34,7 +38,7 @@ class Passes:
 
     def begin(self, worker: int, workers: int) -> int:
         """Note that a worker begins a pass, and return its first row."""
-        if not self.next_start:
+        if self.workers_have_finished:
             self._shared[_START] = 0
         self._shared[_WORKERS], self._shared[_FIRST_FLAG + worker] = workers, False
         return self.start

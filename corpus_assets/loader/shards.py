@@ -31,8 +31,8 @@ class Piece:
         rows = self._read(files)
         if not self.source:
             return rows
-        own = [row for row in rows(0, sys.maxsize) if row["source"] == self.source]
-        return lambda start, end: own[start:end]
+        chosen = [row for row in rows(0, sys.maxsize) if row["source"] == self.source]
+        return lambda start, end: chosen[start:end]
 
     def rows_by_source(self, files: fs.FileSystem) -> Counter[str]:
         return Counter(row["source"] for row in self._read(files, ["source"])(0, sys.maxsize))

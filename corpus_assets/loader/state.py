@@ -12,7 +12,7 @@ class State(TypedDict):
     row: int  # the first of the next step
     # These two let a run go on in a mix that has changed only after its place.
     order: NotRequired[str]  # names the rows that are done
-    ended_at: NotRequired[int]  # the rows that the last pass took, if `row` is 0 because that is over
+    ended_at: NotRequired[int]  # the rows that the last pass took, if that is over and no other has begun
     # torchdata keeps a state for each worker. It holds only while the steps are dealt to the workers in the same way.
     workers: NotRequired[int]
     step_rows: NotRequired[int]
@@ -21,7 +21,7 @@ class State(TypedDict):
 def with_order(state: State, dataset: Dataset, ended_at: int) -> State:
     """Return the state with what a changed mix needs to know its place."""
     if dataset.stages:
-        if ended_at and not state["row"]:
+        if ended_at:
             state["ended_at"] = ended_at
         state["order"] = dataset.stages[dataset.stage_of(rows_done(state) - 1)]["order"]
     return state
@@ -29,7 +29,8 @@ def with_order(state: State, dataset: Dataset, ended_at: int) -> State:
 
 def rows_done(state: Mapping[str, Any]) -> int:
     """Return how many rows a state has behind it. A worker's next step comes after those of the other workers."""
-    return int(state.get("ended_at", state["row"]) - (state.get("workers", 1) - 1) * state.get("step_rows", 0))
+    ahead = (state.get("workers", 1) - 1) * state.get("step_rows", 0)
+    return int(state.get("ended_at", state["row"] - ahead))
 
 
 def require_same_rows(state: Mapping[str, Any], dataset: Dataset) -> None:

@@ -1,6 +1,7 @@
 """The tokenizer that a new one is to be like, and the folder of the new one, which `AutoTokenizer` loads."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,7 +43,7 @@ def _load(name: str) -> Like:
     spec = json.loads(tokenizer.backend_tokenizer.to_str())
     require_trainable(name, spec)
     config = without_origin(json.loads(files[TOKENIZER_CONFIG]))
-    config.pop("added_tokens_decoder", None)
+    config = {key: value for key, value in config.items() if key not in ("added_tokens_decoder", "vocab_size")}
     config |= {
         "tokenizer_class": AS_IT_IS,
         "model_input_names": tokenizer.model_input_names,  # these two were in the code of its class
@@ -57,6 +58,15 @@ def require_unused(folder: Path) -> None:
         raise SettingsError(
             f"{folder} is in use. A tokenizer is never replaced, since a model may need its ids. Name a new folder."
         )
+
+
+def require_writable(folder: Path) -> None:
+    """Refuse now a place that would fail only after the training."""
+    if folder.resolve() == Path.cwd():
+        raise SettingsError("The tokenizer would take the place of the current folder. Name a folder inside it.")
+    above = next(parent for parent in folder.resolve().parents if parent.exists())
+    if not (above.is_dir() and os.access(above, os.W_OK)):
+        raise SettingsError(f"Cannot make {folder}, since {above} is no folder that you may write to.")
 
 
 def write_folder(folder: Path, files: dict[str, str]) -> None:

@@ -40,7 +40,7 @@ class Sample(NamedTuple):
 
 
 def sizes_of(chunks: Chunks) -> dict[str, int]:
-    return {source: sum(chunk["bytes"] for chunk in own) for source, own in chunks.items()}
+    return {source: sum(chunk["bytes"] for chunk in parts) for source, parts in chunks.items()}
 
 
 def rates_by_size(sizes: Mapping[str, int], most_bytes: int) -> dict[str, float]:
@@ -55,7 +55,7 @@ def rates_by_mix(name: str, mix: Mix, sizes: Mapping[str, int], most_bytes: int)
     {'a': 0.2, 'b': 2.0}
     """
     parts: dict[str, Fraction] = {}
-    for stage in mix.shares:
+    for stage in mix.blends:
         shares = source_shares(f"The mix {name}", stage, sizes)
         most = min(sizes[source] / share for source, share in shares.items()) * Fraction(mix.max_epochs)
         size = stage.tokens * BYTES_PER_TOKEN if stage.tokens else most
@@ -69,13 +69,12 @@ def rates_by_mix(name: str, mix: Mix, sizes: Mapping[str, int], most_bytes: int)
 
 def take_sample(store: Store, chunks: Chunks, rates: Mapping[str, float], seed: int) -> Sample:
     texts, places, sources = [Ragged.from_texts([])], [np.zeros(0)], [np.zeros(0, np.int32)]
-    for number, (source, own) in enumerate(chunks.items()):
-        for excerpts, their_places in _draw(
-            store, own if source in rates else [], rates.get(source, 0), [seed, source]
-        ):
+    numbers = {source: number for number, source in enumerate(chunks)}
+    for source, rate in rates.items():
+        for excerpts, their_places in _draw(store, chunks[source], rate, [seed, source]):
             texts.append(excerpts)
             places.append(their_places)
-            sources.append(np.full(len(excerpts), number, np.int32))
+            sources.append(np.full(len(excerpts), numbers[source], np.int32))
     order = np.argsort(np.concatenate(places), kind="stable")
     return Sample(stack(texts).take(order), np.concatenate(sources)[order])
 

@@ -92,7 +92,10 @@ def test_it_learns_from_the_train_split_alone_after_filters_and_redaction(projec
     project.write("raw/held/a.jsonl", jsonl(["Qheld " * 500]))
     project.write("denied.txt", "qdenied")
     project.write("corpus.toml", "split.valid = ['held']\nfilter.deny = ['denied.txt']\n[redact]")
-    printed = train(project, "mine", size=5000).out
+    project.write("raw/web/b.dat", b"\0")
+    outcome = train(project, "mine", size=5000)
+    printed = outcome.out
+    assert "27 records of web: 9 denied." in outcome.err and "Passed over web/b.dat" in outcome.err
     vocabulary = json.loads(Path("mine/tokenizer.json").read_text())["model"]["vocab"]
     assert {word for word in ("Qkept", "Qdenied", "Qheld", "qmail") if f"Ġ{word}" in vocabulary} == {"Qkept"}
     assert (
@@ -190,7 +193,7 @@ def test_the_sample_goes_by_size_or_by_the_weights_of_a_mix(project):
 
 
 @pytest.mark.slow
-def test_refusals_write_nothing(project):
+def test_refusals_write_nothing(project, monkeypatch):
     write_sources(project, "mix.m.weights = { wbe = 1 }")
     project.write("file", "mine")
     tokenizer(PREFIXED).save_pretrained("llama-2")
@@ -198,6 +201,7 @@ def test_refusals_write_nothing(project):
         (["raw/mine"], 600, "is in RAW"),
         (["out/datasets/mine"], 600, "Builds write to"),
         (["file"], 600, "is in use"),
+        (["file/mine"], 600, "is no folder"),
         (["s3://bucket/mine"], 600, "on this machine"),
         (["mine", "--mix", "n"], 600, "The settings name: m"),
         (["mine", "--mix", "m"], 600, "there is no source 'wbe'"),
@@ -211,3 +215,6 @@ def test_refusals_write_nothing(project):
     project.write("corpus.toml", "split.valid = ['web', 'zh']")
     assert "The sample has no text" in train(project, "mine", code=1).err
     assert {path.name for path in project.root.iterdir()} == {"corpus.toml", "file", "llama-2", "out", "raw"}
+    Path("empty").mkdir()
+    monkeypatch.chdir("empty")
+    assert "the current folder" in train(project, ".", "-o", "../out", code=2).err

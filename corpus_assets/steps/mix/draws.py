@@ -38,7 +38,9 @@ class Draw:
         """Return the tokens that a stage takes, after those that the stages before it have `used`."""
         if self.split == "valid":
             return {source: Fraction(tokens) for source, tokens in self.available.items()}
-        targets = token_targets(self.subject(stage), self.mix.shares[stage], self.available, self.mix.max_epochs, used)
+        # A stage's last block may pass the most tokens that its shares allow, and a change of plan then asks for them.
+        blend, slack = self.mix.blends[stage], self.spec.size if self.mix.stages else 0
+        targets = token_targets(self.subject(stage), blend, self.available, self.mix.max_epochs, used, slack)
         self._require_room({source: used[source] + tokens for source, tokens in targets.items()})
         return targets
 
@@ -69,7 +71,7 @@ class Draw:
     ) -> list[str]:
         """Return for each stage a hash of all that decides the rows up to any place in it, which its length does not.
 
-        `shards` names the content of each source.
+        `shards` names the content of each source. A release that orders rows in another way must change this hash.
         """
         names: list[str] = []
         for stage, (targets, _) in enumerate(self.each_stage(taken)):
@@ -79,7 +81,7 @@ class Draw:
                 parts = self.targets_without_stages(plain)
             else:
                 parts = {source: tokens / sum(targets.values()) for source, tokens in targets.items() if tokens}
-            sources = [[source, shards[source], str(part)] for source, part in parts.items()]
+            sources = [[source, shards[source] if part else None, str(part)] for source, part in parts.items()]
             names.append(digest(names[-1:], first_rows[stage], self.mix.seed, sources))
         return names
 
@@ -120,7 +122,7 @@ def draw_of(corpus: Corpus, partition: Partition, split: SplitName) -> Draw:
         split,
         settings.own_mix if split == "train" else Mix(seed=settings.own_mix.seed),
         BlockSpec(settings.branch, traits, partition.size, settings[Shards].size_bytes),
-        plans={source: [shard["plan"] for shard in own] for source, own in shards.items()},
-        available={source: sum(shard["tokens"] for shard in own) for source, own in shards.items()},
-        blocks={source: sum(shard["rows"] for shard in own) for source, own in shards.items()},
+        plans={source: [shard["plan"] for shard in parts] for source, parts in shards.items()},
+        available={source: sum(shard["tokens"] for shard in parts) for source, parts in shards.items()},
+        blocks={source: sum(shard["rows"] for shard in parts) for source, parts in shards.items()},
     )

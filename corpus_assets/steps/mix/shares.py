@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from fractions import Fraction
 from math import ceil, floor
 
-from corpus_assets.config.mix import Shares
+from corpus_assets.config.mix import Blend
 from corpus_assets.errors import SettingsError
 
 
-def source_shares(subject: str, stage: Shares, available: Mapping[str, int]) -> dict[str, Fraction]:
+def source_shares(subject: str, stage: Blend, available: Mapping[str, int]) -> dict[str, Fraction]:
     """Return the share of each source that has one. The `subject` names the mix or the stage in a refusal."""
     weights = _weights(stage, available)
     if not (whole := sum(weights.values())):
@@ -24,18 +24,22 @@ def source_shares(subject: str, stage: Shares, available: Mapping[str, int]) -> 
 
 
 def token_targets(
-    subject: str, stage: Shares, available: Mapping[str, int], max_epochs: float, used: Counter[str]
+    subject: str, stage: Blend, available: Mapping[str, int], max_epochs: float, used: Counter[str], slack: int = 0
 ) -> dict[str, Fraction]:
     """Return the tokens to take from each source, given those that it has and that earlier stages have `used`.
 
-    >>> stage, available = Shares(weights={"web": 3, "books": 1}), {"books": 100, "web": 900}
+    A stage that asks for less than `slack` more than there is gets what there is.
+
+    >>> stage, available = Blend(weights={"web": 3, "books": 1}), {"books": 100, "web": 900}
     >>> [*map(int, token_targets("The mix", stage, available, 1, Counter(books=20)).values())]
     [80, 240]
     """
     shares, epochs = source_shares(subject, stage, available), Fraction(str(max_epochs))
     left = {source: available[source] * epochs - used[source] for source in shares}
     most = max(min(left[source] / share for source, share in shares.items()), Fraction())
-    targets = {source: shares.get(source, 0) * Fraction(stage.tokens or most or 1) for source in available}
+    takes_all = not stage.tokens or most < stage.tokens < most + slack
+    tokens = most if takes_all and most else Fraction(stage.tokens or 1)
+    targets = {source: shares.get(source, 0) * tokens for source in available}
     if short := [source for source in shares if targets[source] > left[source]]:
         needs = "; ".join(_need(source, available[source], used[source], targets[source]) for source in short)
         enough = ceil(100 * max((used[source] + targets[source]) / available[source] for source in short)) / 100
@@ -52,7 +56,7 @@ def _need(source: str, available: int, used: int, target: Fraction) -> str:
     return f"{source} has {available:,} tokens,{earlier} and {ceil(target):,} are needed"
 
 
-def _weights(stage: Shares, available: Mapping[str, int]) -> dict[str, Fraction]:
+def _weights(stage: Blend, available: Mapping[str, int]) -> dict[str, Fraction]:
     if stage.weights:
         return {source: Fraction(str(stage.weights.get(source, 0))) for source in available}
     if stage.temperature in (None, 1):

@@ -25,23 +25,25 @@ class Rows(NamedTuple):
 
 def rows_of_stages(lengths: Mapping[str, Array], wanted: Draw) -> Iterator[Rows]:
     """Yield the rows of each stage, given the lengths of the blocks of each source."""
-    blocks = _Blocks(lengths, [wanted.mix.seed, wanted.split])
+    sources = _Sources(lengths, [wanted.mix.seed, wanted.split])
     if not wanted.mix.stages:
-        yield blocks.interleaved(wanted.targets(0, Counter()))
+        yield sources.interleaved(wanted.targets(0, Counter()))
         return
     used, drawn = Counter[str](), np.zeros(len(lengths), np.int64)
     for number, stage in enumerate(wanted.mix.stages):
         targets = wanted.targets(number, used)
         if stage.start_of:
-            rows = _start_of(stage.start_of, stage.tokens, blocks, wanted)
+            rows = _start_of(stage.start_of, stage.tokens, sources, wanted)
         else:
-            rows = blocks.in_turns(targets, used, drawn)
+            rows = sources.in_turns(targets, used, drawn)
         yield rows
         used.update(rows.taken)
         drawn += np.bincount(rows.sources, minlength=len(lengths))
 
 
-class _Blocks:
+class _Sources:
+    """The blocks of all sources, numbered through."""
+
     def __init__(self, lengths: Mapping[str, Array], seed: object) -> None:
         self._lengths, self._seed = lengths, seed
         self._all_lengths = np.concatenate([*lengths.values()])
@@ -71,13 +73,13 @@ class _Blocks:
         return Rows(blocks, sources.astype(np.int32), lengths, dict(zip(self._lengths, taken, strict=True)))
 
 
-def _start_of(plain: PlainMix, tokens: int | None, blocks: _Blocks, wanted: Draw) -> Rows:
+def _start_of(plain: PlainMix, tokens: int | None, sources: _Sources, wanted: Draw) -> Rows:
     """Return the first rows of the mix without stages, up to the one that reaches so many tokens."""
-    whole = blocks.interleaved(wanted.targets_without_stages(plain))
+    whole = sources.interleaved(wanted.targets_without_stages(plain))
     ends = np.cumsum(whole.lengths)
     if tokens and tokens > ends[-1]:
         raise SettingsError(
             f"{wanted.subject(0)} cannot be filled: the mix in its `start_of` has {ends[-1]:,} tokens. "
             "For all of them, leave the stage's `tokens` out."
         )
-    return blocks.rows(whole.blocks[: np.searchsorted(ends, tokens) + 1]) if tokens else whole
+    return sources.rows(whole.blocks[: np.searchsorted(ends, tokens) + 1]) if tokens else whole

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import accumulate
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ class Planned:
     def __init__(self, lengths, **settings):
         available = {source: int(own.sum()) for source, own in lengths.items()}
         blocks = {source: len(own) for source, own in lengths.items()}
-        wanted = Draw("m", "train", Mix.check(settings), None, {}, available, blocks)
+        wanted = Draw("m", "train", Mix.check(settings), SimpleNamespace(size=32), {}, available, blocks)
         self.stages = [*rows_of_stages(lengths, wanted)]
         names = [(source, number) for source, count in blocks.items() for number in range(count)]
         self.rows = [names[block] for stage in self.stages for block in stage.blocks]
@@ -100,6 +101,17 @@ def test_a_first_stage_can_be_the_start_of_a_mix_without_stages(plain):
         Planned(lengths, stages=[{"tokens": 10**5, "start_of": plain}], max_epochs=500)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_run_that_has_used_a_source_up_can_end_its_stage_there(seed):
+    lengths, weights = random_sources(np.random.default_rng(seed)), {"weights": {"a": 3, "b": 2, "c": 0}}
+    plain = Planned({source: lengths[source] for source in "abc"}, **weights)
+    lengths["c"] = lengths["c"][1:]  # it has no share, so it may change
+    for before, stage in [(plain, {"start_of": weights}), (Planned(lengths, stages=[weights]), weights)]:
+        first = stage | {"tokens": int(before.stages[0].lengths.sum())}
+        after = Planned(lengths, stages=[first, {"weights": {"d": 1}}])
+        assert after.rows[: after.first_rows[1]] == before.rows and after.orders[0] == before.orders[0]
+
+
 def test_a_mix_without_stages_has_the_rows_that_it_had_in_every_release():
     lengths = {"a": np.array([5, 9, 2, 7, 7], np.int32), "b": np.array([8, 1, 8], np.int32)}
     rows = Planned(lengths, weights={"a": 2, "b": 1}, max_epochs=2).rows
@@ -109,10 +121,10 @@ def test_a_mix_without_stages_has_the_rows_that_it_had_in_every_release():
 def test_a_stage_gets_what_earlier_ones_have_left_and_no_more():
     lengths = {"books": np.full(100, 10, np.int32), "web": np.full(900, 10, np.int32)}
     first, weights = {"tokens": 1395, "weights": {"web": 1, "books": 1}}, {"web": 1, "books": 3}
-    problem = "Stage 2 of the mix m .*: books has 1,000 tokens, earlier stages take 700, and 301 are needed.* to 400,"
+    problem = "Stage 2 of the mix m .*: books has 1,000 tokens, earlier stages take 700, and 324 are needed.* to 400,"
     with pytest.raises(SettingsError, match=problem):
-        Planned(lengths, stages=[first, {"tokens": 401, "weights": weights}])
-    for last in [{"tokens": 400, "weights": weights}, {"weights": weights}]:
+        Planned(lengths, stages=[first, {"tokens": 432, "weights": weights}])
+    for last in [{"tokens": 400, "weights": weights}, {"tokens": 431, "weights": weights}, {"weights": weights}]:
         times = Counter(Planned(lengths, stages=[first, last]).rows)
         assert {*times.values()} == {1} and sum(source == "books" for source, _ in times) == 100
     with pytest.raises(SettingsError, match="would have 300,000,000 blocks"):

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections import Counter
+from copy import deepcopy
 from itertools import islice, pairwise
 from pathlib import Path
 
@@ -152,19 +153,33 @@ def test_a_run_that_began_without_stages_gets_some_from_snapshot_to_snapshot(pro
 @pytest.mark.slow
 @pytest.mark.no_runs
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("workers", [0, 3])
-def test_torchdata_resumes_after_a_change_of_plan(project, workers):
+@pytest.mark.parametrize("options", [{}, {"num_workers": 3}, {"num_workers": 2, "persistent_workers": True}])
+def test_workers_resume_after_a_change_of_plan(project, options):
+    from torch.utils.data import DataLoader
     from torchdata.stateful_dataloader import StatefulDataLoader
 
+    def stateful(state=None):
+        batches = StatefulDataLoader(Loader(MIX, 4), batch_size=None, **options)
+        batches.load_state_dict(state or {})
+        return batches
+
     write_sources(project)
-    build(project, f"tokens = 9000, {MAIN}")
-    loader = Loader(MIX, 4)
-    batches = StatefulDataLoader(loader, batch_size=None, num_workers=workers)
-    seen, state = names_in(islice(batches, 10)), batches.state_dict()
-    build(project, f"tokens = {loader.stage_tokens(10)}, {MAIN}", f"tokens = 3200, {LAST}")
-    batches = StatefulDataLoader(Loader(MIX, 4), batch_size=None, num_workers=workers)
-    batches.load_state_dict(state)
-    assert seen + names_in(batches) == names_of(mix_rows(project))[:140]
+    build(project, f"tokens = 3300, {MAIN}")
+    batches, loader = stateful(), Loader(MIX, 4)
+    start, middle = names_in(islice(batches, 10)), batches.state_dict()
+    batches = stateful()
+    whole, finished = names_in(batches), batches.state_dict()
+    *_, last_step = (deepcopy(batches.state_dict()) for _ in batches)
+    assert names_in(DataLoader(loader, batch_size=None, **options)) == whole
+    after_workers, tokens = loader.state_dict(0), loader.stage_tokens(10)
+
+    # A run that has come to its end goes on into a new stage, and only then begins again.
+    build(project, f"tokens = 3300, {MAIN}", f"tokens = 3200, {LAST}")
+    rows = names_in(Loader(MIX, 4))
+    for batches in (stateful(last_step), stateful(finished), resumed(after_workers, batch_size=4)):
+        assert whole + names_in(batches) == names_in(batches) == rows != whole
+    build(project, f"tokens = {tokens}, {MAIN}", f"tokens = 3200, {LAST}")
+    assert start + names_in(stateful(middle)) == names_in(Loader(MIX, 4))
 
 
 @pytest.mark.parametrize("shard_format", ["parquet", pytest.param("jsonl", marks=pytest.mark.slow)])
