@@ -20,7 +20,9 @@ def main() -> None:
     parser.add_argument(
         "--mb", type=float, nargs="+", default=[500, 1000, 5000], help="each needs six times as much disk"
     )
+    parser.add_argument("--stages", action="store_true", help="take the same blocks in two stages")
     options = parser.parse_args()
+    stages = "stages = [{ tokens = 1e7 }, {}]" if options.stages else ""
 
     cores, corpora, first = loky.cpu_count(), read_corpora(options.corpora), None
     print(f"{cores} cores")
@@ -32,7 +34,7 @@ def main() -> None:
             warm_up([*PRODUCT, "build", raw / "web", "-o", out], raw / "web", out)
             blocks, mixes = measure(*PRODUCT, "build", raw, "-o", out), []
             for seed in range(ROUNDS):
-                settings.write_text(f"mix.all.seed = {seed}")
+                settings.write_text(f"[mix.all]\nseed = {seed}\n{stages}")
                 os.sync()
                 mixes.append(measure(*PRODUCT, "build", "-c", settings))
             shutil.rmtree(out)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from corpus_assets.cli.lock import locked
-from corpus_assets.cli.start_up import freeze_tokenizers, warm_up_workers
+from corpus_assets.cli.start_up import end_workers, freeze_tokenizers, warm_up_workers
 from corpus_assets.cli.summary import console, errors, print_notes, print_plan, print_shares, print_summary
 from corpus_assets.config.overrides import still_in_force
 from corpus_assets.config.record import Override, read_record, update_record
@@ -121,6 +121,7 @@ def built_text(request: Request) -> Iterator[Corpus]:
             request.save()
             note_build(corpus)
             _update(request, corpus, plan)
+            end_workers(corpus)  # the trainer needs their memory
         yield corpus
 
 

@@ -56,6 +56,13 @@ def warm_up_workers(corpus: Corpus, function: Callable[[], None] = import_tasks)
         Pool(corpus.settings.compute.workers, corpus.useful_workers).warm_up(function)
 
 
+def end_workers(corpus: Corpus) -> None:
+    from corpus_resources.pool import Pool
+
+    if not corpus.settings.compute.scheduler:
+        Pool(corpus.settings.compute.workers, corpus.useful_workers).stop()
+
+
 def _get_ready(corpus: Corpus) -> None:
     from corpus_assets.orchestration.instance import open_instance
 
