@@ -91,7 +91,10 @@ class Watch:
     def build(self, flags):
         print("build", *flags, file=self.log)
         if flags in (KILL, TRAIN):
-            kill_a_build(self.project.root, self.history.draw.randrange(150)) if flags == KILL else self.train()
+            if flags == KILL:
+                kill_a_build(self.project.root, self.history.draw.randrange(150))
+            else:
+                self.train()
             self.is_settled = False
             self.assert_leftovers_are_told()
             return
