@@ -17,6 +17,7 @@ from corpus_assets.steps.tokenize.reference import import_transformers, load_ref
 if TYPE_CHECKING:
     from corpus_assets.steps.tokenize import stored
     from corpus_assets.steps.tokenize.engines import giga
+    from corpus_resources.pool import Pool
 else:
     giga = lazy("corpus_assets.steps.tokenize.engines.giga")
     stored = lazy("corpus_assets.steps.tokenize.stored")
@@ -50,17 +51,20 @@ def freeze_tokenizers(corpus: Corpus, branches: list[Branch]) -> None:
 
 
 def warm_up_workers(corpus: Corpus, function: Callable[[], None] = import_tasks) -> None:
-    from corpus_resources.pool import Pool
-
-    if not corpus.settings.compute.scheduler:
-        Pool(corpus.settings.compute.workers, corpus.useful_workers).warm_up(function)
+    if pool := _local_pool(corpus):
+        pool.warm_up(function)
 
 
 def end_workers(corpus: Corpus) -> None:
+    if pool := _local_pool(corpus):
+        pool.stop()
+
+
+def _local_pool(corpus: Corpus) -> "Pool | None":
     from corpus_resources.pool import Pool
 
-    if not corpus.settings.compute.scheduler:
-        Pool(corpus.settings.compute.workers, corpus.useful_workers).stop()
+    compute = corpus.settings.compute
+    return None if compute.scheduler else Pool(compute.workers, corpus.useful_workers)
 
 
 def _get_ready(corpus: Corpus) -> None:

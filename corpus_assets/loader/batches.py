@@ -90,8 +90,10 @@ class Loader:
             ended_at = self._ended_at
         elif state["row"]:
             ended_at = 0
+        elif self._passes.workers_have_finished:
+            ended_at = self._end_of_pass(self._passes.start, self._step_rows)
         else:
-            ended_at = self._end_of_pass(self._passes.start) if self._passes.workers_have_finished else self._ended_at
+            ended_at = self._ended_at
         return with_order(state, self._dataset, ended_at)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -165,13 +167,14 @@ class Loader:
                     break  # accelerate would fill this step up with rows that it has had
                 self._done_up_to(row)
             yield batch
-        self._finish_pass(self._end - (self._end - start) % loop_rows)
+        self._finish_pass(self._end_of_pass(start, loop_rows))
 
     def _in_worker(self, worker: int, workers: int) -> Iterator[Any]:
         """Yield every n-th step. A DataLoader asks its workers in turn, which restores the order."""
         for row, batch in self._steps(every=workers):
             self._row, done = row + workers * self._step_rows, row + self._step_rows
-            self._ended_at = done if done == self._end_of_pass(row) else 0  # torchdata takes no state after this
+            is_last = done == self._end_of_pass(row, self._step_rows)
+            self._ended_at = done if is_last else 0  # torchdata takes no state after this
             yield batch
         self._passes.finish(worker)
 
@@ -195,9 +198,9 @@ class Loader:
         self._row = row
         self._passes.start_at(row)
 
-    def _end_of_pass(self, row: int) -> int:
+    def _end_of_pass(self, row: int, step_rows: int) -> int:
         """Return the end of the last whole step of a pass that has a step at this row."""
-        return self._end - (self._end - row) % self._step_rows
+        return self._end - (self._end - row) % step_rows
 
     def _finish_pass(self, row: int) -> None:
         self._ended_at = row
