@@ -66,7 +66,7 @@ class Loader:
     def step(self) -> int:
         """How many steps of this epoch are done. Under a DataLoader's workers, that is before the pass."""
         self._require_own_steps()
-        return (self._passes.next_start if self._passes.has_workers else self._row) // self._step_rows
+        return self._next_row // self._step_rows
 
     def stage(self, step: int | None = None) -> int:
         """Return the stage of a mix that the last row done lies in, from 1. `step` is as for `state_dict`."""
@@ -105,16 +105,17 @@ class Loader:
             require_same_rows(state, self._dataset)
         row, self._ended_at = int(state["row"]), state.get("ended_at", 0)
         # If the mix has been made longer, a pass that had ended is not over after all.
-        goes_on = has_changed and 0 < self._ended_at <= self._end - self._step_rows
+        steps_added = (self._end - self._ended_at) // self._step_rows if self._ended_at else 0
         if "workers" in state:
             self._require_same_workers(state["workers"], state["step_rows"])
             self._worker_start = row
-            if goes_on:
+            if steps_added > 0:
+                _require_a_second_round(steps_added, state["workers"])
                 self._passes.start_at(self._ended_at)  # torchdata may take it for over, and begin another
         elif not 0 <= row <= self._dataset.rows:
             raise SettingsError(f"{self._dataset.path} has no row {row:,} to go on from.")
         else:
-            self._go_to(self._ended_at if goes_on else row)
+            self._go_to(self._ended_at if has_changed and steps_added > 0 else row)
 
     def set_epoch(self, epoch: int) -> None:
         """accelerate calls this before each pass, which tells the loader who reads it. All epochs have one order."""
@@ -142,15 +143,25 @@ class Loader:
             self._require_own_steps()
             if not 0 <= step <= len(self):
                 raise SettingsError(f"An epoch has {len(self):,} steps, so {step:,} of them cannot be done.")
-            return State(dataset=dataset, row=step * self._step_rows + self._passes.start % self._step_rows)
+            return State(dataset=dataset, row=self._row_after(step))
         if worker:
             return State(dataset=dataset, row=self._row, workers=worker.num_workers, step_rows=self._step_rows)
         if self._passes.has_workers:
             raise SettingsError(
                 "A DataLoader's workers read ahead, so the loader cannot tell which batch was trained on last. "
-                "Call `state_dict(step)` with the number of steps done in this epoch."
+                "Pass the number of steps done in this epoch, as in `state_dict(step)` or `stage_tokens(step)`."
             )
         return State(dataset=dataset, row=self._row)
+
+    @property
+    def _next_row(self) -> int:
+        return self._passes.next_start if self._passes.has_workers else self._row
+
+    def _row_after(self, step: int) -> int:
+        """Return where a step ends. A pass that was resumed from another global batch is off by part of a step."""
+        in_latest_pass = self._passes.start if self._passes.has_workers else self._row or self._ended_at
+        offset = (in_latest_pass if step else self._next_row) % self._step_rows
+        return step * self._step_rows + offset
 
     def _in_process(self) -> Iterator[Any]:
         for row, batch in self._steps():
@@ -235,6 +246,15 @@ class Loader:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object.__new__, (type(self),), vars(self)  # pickle would go by `__class__`
+
+
+def _require_a_second_round(steps_added: int, workers: int) -> None:
+    """torchdata starts the workers of a finished pass and discards them. If they reach the end, it looks trained on."""
+    if steps_added <= workers:
+        raise SettingsError(
+            f"This state was saved by {workers} workers at the end of a pass, and can go on only into more steps than "
+            f"that. The mix gained {steps_added}. Add more rows, or resume from the Loader's own `state_dict(step)`."
+        )
 
 
 def _worker_info() -> Any:

@@ -173,10 +173,23 @@ def test_workers_resume_after_a_change_of_plan(project, options):
     assert names_in(DataLoader(loader, batch_size=None, **options)) == whole
     after_workers, tokens = loader.state_dict(0), loader.stage_tokens(10)
 
+    # After a resume from another global batch, the steps end at other rows.
+    loader = resumed(Loader(MIX, 3).state_dict(2), batch_size=4)
+    steps = enumerate(DataLoader(loader, batch_size=None, **options), loader.step + 1)
+    *_, shifted_last = (loader.state_dict(step) for step, _ in steps)
+    shifted_end = loader.state_dict(0)
+    assert (shifted_last["row"], shifted_end["row"], shifted_end["ended_at"]) == (102, 0, 102)
+
+    if options:
+        build(project, f"tokens = 3300, {MAIN}", f"tokens = 200, {LAST}")
+        with pytest.raises(CorpusError, match="Add more rows"):
+            names_in(stateful(finished))
+
     # A run that has come to its end goes on into a new stage, and only then begins again.
     build(project, f"tokens = 3300, {MAIN}", f"tokens = 3200, {LAST}")
     rows = names_in(Loader(MIX, 4))
-    for batches in (stateful(last_step), stateful(finished), resumed(after_workers, batch_size=4)):
+    saved_at_once = stateful(finished).state_dict()
+    for batches in (*map(stateful, [last_step, finished, saved_at_once]), resumed(after_workers, batch_size=4)):
         assert whole + names_in(batches) == names_in(batches) == rows != whole
     build(project, f"tokens = {tokens}, {MAIN}", f"tokens = 3200, {LAST}")
     assert start + names_in(stateful(middle)) == names_in(Loader(MIX, 4))
