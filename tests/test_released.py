@@ -67,6 +67,7 @@ def assert_answers(project, answers):
     assert hashes == answers["sha256"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_commands_that_look_answer_as_they_did_before_and_after_the_migration(project, release):
     answers = unpack(project, release)

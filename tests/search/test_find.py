@@ -62,6 +62,7 @@ def plain_scan(phrase):
     return holders
 
 
+@pytest.mark.slow
 def test_a_planted_phrase_is_in_every_form_until_it_is_denied(project):
     planted = "Write to " + PHRASE.upper().replace(" OF ", "\nof  ") + " or 王小明先生 today."
     project.write("raw/a/1.jsonl", jsonl(FILLER[:20]))

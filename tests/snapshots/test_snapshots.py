@@ -75,7 +75,7 @@ def small(project):
     project.run("build")
 
 
-@pytest.mark.parametrize("dataset", ["pretrain", "text"])
+@pytest.mark.parametrize("dataset", [pytest.param("pretrain", marks=pytest.mark.slow), "text"])
 def test_it_outlives_out_and_raw_and_makes_its_rows_again(project, corpus, dataset):
     live = {split: project.traced(dataset, split, ":") for split in ("train", "validation")}
     one_by_one = [place for row in range(3, 8) for place in project.traced(dataset, "train", row)]

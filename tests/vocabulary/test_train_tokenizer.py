@@ -84,6 +84,7 @@ def test_a_byte_level_bpe_from_raw_files_to_blocks(project):
     assert project.published("tokenizers") == files and str(project.root).encode() not in b"".join(files.values())
 
 
+@pytest.mark.slow
 def test_it_learns_from_the_train_split_alone_after_filters_and_redaction(project):
     def pages(word, count=9):
         return [f"{f'{word} ' * 50}{book(seed, 200, 'sentences')}" for seed in range(count)]
@@ -174,6 +175,7 @@ def test_all_but_the_vocabulary_is_kept_and_a_build_has_transformers_ids(project
     assert [ids[: len(own)] for ids, own in zip(built, expected, strict=True)] == expected
 
 
+@pytest.mark.slow
 def test_the_sample_goes_by_size_or_by_the_weights_of_a_mix(project):
     draw = random.Random(0)
     words = book(0, 3000, "sentences").split()
