@@ -21,7 +21,14 @@ class Blend(Section):
 
     weights: dict[str, Annotated[float, Field(ge=0)]] | None = None
     temperature: float | None = Field(default=None, gt=0)
+    sources: list[str] | None = Field(default=None, min_length=1)
     tokens: int | None = Field(default=None, ge=1)
+
+    def named_sources(self) -> list[str]:
+        return [*(self.weights or self.sources or ())]
+
+    def includes(self, source: str) -> bool:
+        return source in (self.named_sources() or [source])
 
     @field_validator("tokens", mode="before")
     @classmethod
@@ -32,6 +39,8 @@ class Blend(Section):
     def _shares_are_clear(self) -> Self:
         if self.weights is not None and self.temperature:
             raise ValueError("give `weights` or `temperature`, not both")
+        if self.weights is not None and self.sources:
+            raise ValueError("`weights` names its sources, so leave `sources` out")
         if self.weights is not None and not any(self.weights.values()):
             raise ValueError("at least one of the `weights` must be above zero")
         return self
@@ -57,8 +66,8 @@ class Stage(Blend):
 
     @model_validator(mode="after")
     def _has_one_kind_of_shares(self) -> Self:
-        if self.start_of and (self.weights or self.temperature):
-            raise ValueError("a stage with `start_of` has its `weights` or `temperature` inside that")
+        if self.start_of and (self.weights or self.temperature or self.sources):
+            raise ValueError("a stage with `start_of` has its `weights`, `temperature` or `sources` inside that")
         return self
 
 
@@ -73,7 +82,7 @@ class Mix(PlainMix):
         return [stage.blend for stage in self.stages] if self.stages else [self]
 
     def draws_on(self, source: str) -> bool:
-        return any(stage.weights is None or source in stage.weights for stage in self.blends)
+        return any(stage.includes(source) for stage in self.blends)
 
     @property
     def branch(self) -> str:
@@ -100,8 +109,9 @@ class Mix(PlainMix):
 
     def require_sources(self, name: str, sources: Collection[str]) -> None:
         for number, stage in enumerate(self.blends, 1):
-            if unknown := sorted({*(stage.weights or ())}.difference(sources)):
-                where = f"mix.{name}.stages, stage {number}" if self.stages else f"mix.{name}.weights"
+            if unknown := sorted({*stage.named_sources()}.difference(sources)):
+                key = "weights" if stage.weights else "sources"
+                where = f"mix.{name}.stages, stage {number}" if self.stages else f"mix.{name}.{key}"
                 raise SettingsError(
                     f"{where}: there is no source {unknown[0]!r} in RAW. "
                     f"The sources are: {some_of(sorted(sources), 20)}."
@@ -112,10 +122,10 @@ class Mix(PlainMix):
         if not self.stages:
             return self
         first, *others = self.stages
-        if self.weights or self.temperature or self.tokens:
+        if self.weights or self.temperature or self.sources or self.tokens:
             raise ValueError(
-                "with `stages`, each stage has its own `tokens`, and `weights` or `temperature`. To keep the rows that "
-                "a run has seen without stages, move these keys into `start_of = { … }` in the first stage"
+                "with `stages`, each stage has its own `tokens`, `weights`, `temperature` and `sources`. To keep the "
+                "rows that a run has seen without stages, move these keys into `start_of = { … }` in the first stage"
             )
         if any(stage.start_of for stage in others):
             raise ValueError("only the first stage can have `start_of`")

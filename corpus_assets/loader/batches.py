@@ -70,12 +70,12 @@ class Loader:
 
     def stage(self, step: int | None = None) -> int:
         """Return the stage of a mix that the last row done lies in, from 1. `step` is as for `state_dict`."""
+        if not self._dataset.stages:
+            raise SettingsError("Only the whole train split of a mix has stages. If this is one, run `build`.")
         return self._dataset.stage_of(rows_done(self.state_dict(step)) - 1) + 1
 
     def stage_tokens(self, step: int | None = None) -> int:
         """Return the tokens of that stage that are done. As its `tokens`, they end it just here."""
-        if not self._dataset.stages:
-            raise SettingsError("Only the whole train split of a mix has stages. If this is one, run `build`.")
         earlier = sum(stage["tokens"] for stage in self._dataset.stages[: self.stage(step) - 1])
         return self._dataset.tokens_before(rows_done(self.state_dict(step))) - earlier
 

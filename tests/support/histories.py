@@ -9,7 +9,10 @@ from pathlib import Path
 
 from reference import book, web_page
 
-STAGES = "{ max_epochs = 99, stages = [{ tokens = 3000 }, { tokens = 900, weights = { a = 1, b = 2 } }] }"
+STAGES = (
+    "{ max_epochs = 99, stages = ["
+    "{ tokens = 3000 }, { tokens = 500, sources = ['b'] }, { tokens = 900, weights = { a = 1, b = 2 } }] }"
+)
 SETTINGS = {
     "split.valid_fraction": [0, 0.1, 0.5],
     "split.valid": [[], ["c"], ["c"]],

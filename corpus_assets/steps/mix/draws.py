@@ -12,7 +12,7 @@ from corpus_assets.engine import Corpus, Partition, SplitName
 from corpus_assets.errors import SettingsError
 from corpus_assets.publish.shares import MixShares, SourceShare, StageShares
 from corpus_assets.steps.mix.scope import check_mix
-from corpus_assets.steps.mix.shares import token_targets
+from corpus_assets.steps.mix.shares import FIRST, Earlier, source_shares, token_targets
 from corpus_assets.steps.pack.step import BlockSpec, PackedBlocks
 from corpus_assets.storage import digest
 
@@ -40,14 +40,15 @@ class Draw:
             return {source: Fraction(tokens) for source, tokens in self.available.items()}
         # A stage's last block may pass the most tokens that its shares allow, and a change of plan then asks for them.
         blend, slack = self.mix.blends[stage], self.spec.size if self.mix.stages else 0
-        targets = token_targets(self.subject(stage), blend, self.available, self.mix.max_epochs, used, slack)
+        earlier = Earlier(used, self._open_ended_before(stage))
+        targets = token_targets(self.subject(stage), blend, self.available, self.mix.max_epochs, earlier, slack)
         self._require_room({source: used[source] + tokens for source, tokens in targets.items()})
         return targets
 
     def targets_without_stages(self, plain: PlainMix) -> Targets:
         """Return the tokens that this mix would take if it had these keys and no stages."""
-        available = {source: has for source, has in self.available.items() if source in (plain.weights or [source])}
-        targets = token_targets(f"`start_of` in the mix {self.name}", plain, available, plain.max_epochs, Counter())
+        available = {source: has for source, has in self.available.items() if plain.includes(source)}
+        targets = token_targets(f"`start_of` in the mix {self.name}", plain, available, plain.max_epochs, FIRST)
         self._require_room(targets)
         return targets
 
@@ -84,6 +85,14 @@ class Draw:
             sources = [[source, shards[source] if part else None, str(part)] for source, part in parts.items()]
             names.append(digest(names[-1:], first_rows[stage], self.mix.seed, sources))
         return names
+
+    def _open_ended_before(self, stage: int) -> dict[str, int]:
+        return {
+            source: number + 1
+            for number, earlier in enumerate((self.mix.stages or [])[:stage])
+            if not (earlier.tokens or earlier.start_of)
+            for source in source_shares(self.subject(number), earlier, self.available)
+        }
 
     def _shares(self, taken: Mapping[str, int], used: Counter[str]) -> list[SourceShare]:
         tokens, whole = Counter(taken), sum(taken.values()) or 1

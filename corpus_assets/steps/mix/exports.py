@@ -90,8 +90,8 @@ class MixMegatron(_MixExport, Megatron):
     def run(self, context: StepContext) -> ExportManifest:
         manifest, files = super().run(context), _choose(context)
         manifest.about["uneven"] = {
-            chosen.source: part
-            for sources in files.values()
+            chosen.source if name == "train" else f"{chosen.source} for {name}": part
+            for name, sources in files.items()
             for chosen in sources
             if abs((part := chosen.choice["tokens"] / chosen.due) - 1) > _MOST_OFF
         }
@@ -103,10 +103,9 @@ class MixMegatron(_MixExport, Megatron):
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
         for manifest in corpus.manifests.of(MixMegatron):
             if manifest.partition.branch == branch and manifest.partition.name in corpus.settings.mix:
-                where = f"A stage of {manifest.folder}" if "train.bin" not in manifest.files else manifest.folder
                 for source, part in manifest.about.get("uneven", {}).items():
                     yield (
-                        f"{where} has {part:.0%} of the tokens that the mix takes of {source}, whose "
+                        f"{manifest.folder} has {part:.0%} of the tokens that the mix takes of {source}, whose "
                         "documents are too long to come nearer. Raise `tokens` or the weight."
                     )
 

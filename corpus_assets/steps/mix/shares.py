@@ -4,9 +4,20 @@ from collections import Counter
 from collections.abc import Mapping
 from fractions import Fraction
 from math import ceil, floor
+from typing import NamedTuple
 
 from corpus_assets.config.mix import Blend
 from corpus_assets.errors import SettingsError
+
+
+class Earlier(NamedTuple):
+    """What the stages before one have taken."""
+
+    used: Counter[str]  # tokens, by source
+    open_ended: Mapping[str, int]  # by source, the number of a stage that takes more as `max_epochs` grows
+
+
+FIRST = Earlier(Counter(), {})
 
 
 def source_shares(subject: str, stage: Blend, available: Mapping[str, int]) -> dict[str, Fraction]:
@@ -24,17 +35,17 @@ def source_shares(subject: str, stage: Blend, available: Mapping[str, int]) -> d
 
 
 def token_targets(
-    subject: str, stage: Blend, available: Mapping[str, int], max_epochs: float, used: Counter[str], slack: int = 0
+    subject: str, stage: Blend, available: Mapping[str, int], max_epochs: float, earlier: Earlier, slack: int = 0
 ) -> dict[str, Fraction]:
-    """Return the tokens to take from each source, given those that it has and that earlier stages have `used`.
+    """Return the tokens to take from each source, given those that it has and that `earlier` stages have used.
 
     A stage that asks for less than `slack` more than there is gets what there is.
 
     >>> stage, available = Blend(weights={"web": 3, "books": 1}), {"books": 100, "web": 900}
-    >>> [*map(int, token_targets("The mix", stage, available, 1, Counter(books=20)).values())]
+    >>> [*map(int, token_targets("The mix", stage, available, 1, Earlier(Counter(books=20), {})).values())]
     [80, 240]
     """
-    shares, epochs = source_shares(subject, stage, available), Fraction(str(max_epochs))
+    shares, epochs, used = source_shares(subject, stage, available), Fraction(str(max_epochs)), earlier.used
     left = {source: available[source] * epochs - used[source] for source in shares}
     most = max(min(left[source] / share for source, share in shares.items()), Fraction())
     takes_all = not stage.tokens or most < stage.tokens < most + slack
@@ -43,10 +54,11 @@ def token_targets(
     if short := [source for source in shares if targets[source] > left[source]]:
         needs = "; ".join(_need(source, available[source], used[source], targets[source]) for source in short)
         enough = ceil(100 * max((used[source] + targets[source]) / available[source] for source in short)) / 100
-        cure = f"Lower `tokens` to {floor(most):_}, raise" if most >= 1 else "Raise"
+        open_ended = max(earlier.open_ended.get(source, 0) for source in short)
+        room = f"set `tokens` in stage {open_ended}" if open_ended else f"raise `max_epochs` to {enough}"
+        cure = f"Lower `tokens` to {floor(most):_}, {room}" if most >= 1 else room.capitalize()
         raise SettingsError(
-            f"{subject} cannot be filled with max_epochs = {max_epochs:g}: {needs}. "
-            f"{cure} `max_epochs` to {enough}, or change the weights."
+            f"{subject} cannot be filled with max_epochs = {max_epochs:g}: {needs}. {cure}, or change the weights."
         )
     return targets
 
@@ -59,7 +71,8 @@ def _need(source: str, available: int, used: int, target: Fraction) -> str:
 def _weights(stage: Blend, available: Mapping[str, int]) -> dict[str, Fraction]:
     if stage.weights:
         return {source: Fraction(str(stage.weights.get(source, 0))) for source in available}
+    sizes = {source: tokens for source, tokens in available.items() if stage.includes(source)}
     if stage.temperature in (None, 1):
-        return {source: Fraction(tokens) for source, tokens in available.items()}
-    largest = max(1, *available.values())  # the powers of sizes themselves could overflow
-    return {source: Fraction((tokens / largest) ** (1 / stage.temperature)) for source, tokens in available.items()}
+        return {source: Fraction(tokens) for source, tokens in sizes.items()}
+    largest = max([1, *sizes.values()])  # the powers of sizes themselves could overflow
+    return {source: Fraction((tokens / largest) ** (1 / stage.temperature)) for source, tokens in sizes.items()}

@@ -9,12 +9,12 @@ import pytest
 from corpus_assets.config import Mix
 from corpus_assets.errors import SettingsError
 from corpus_assets.steps.mix.order import draw, interleave, largest_drift, shuffled_epochs, take_turns
-from corpus_assets.steps.mix.shares import token_targets
+from corpus_assets.steps.mix.shares import Earlier, token_targets
 
 
 def targets_of(available, used=(), **settings):
     mix = Mix(**settings)
-    return token_targets("The mix", mix, available, mix.max_epochs, Counter(used))
+    return token_targets("The mix", mix, available, mix.max_epochs, Earlier(Counter(used), {}))
 
 
 def mixed(lengths, **settings):

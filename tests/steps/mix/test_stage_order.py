@@ -101,6 +101,34 @@ def test_a_first_stage_can_be_the_start_of_a_mix_without_stages(plain):
         Planned(lengths, stages=[{"tokens": 10**5, "start_of": plain}], max_epochs=500)
 
 
+@pytest.mark.parametrize("shares", [{}, {"temperature": 2}])
+def test_a_stage_without_weights_keeps_its_rows_beside_a_new_source(shares):
+    lengths, listed = random_sources(np.random.default_rng(0)), shares | {"sources": [*"abcd"]}
+    more = {"_new": np.full(999, 32, np.int32)} | lengths  # the first and the largest
+    for before, first in [
+        (Planned(lengths, **shares), {"start_of": listed}),
+        (Planned(lengths, stages=[shares]), listed),
+    ]:
+        after = Planned(more, stages=[first, {"weights": {"_new": 1}}])
+        assert after.rows[: after.first_rows[1]] == before.rows and after.orders[0] == before.orders[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "cure"),
+    [
+        ({"weights": {"a": 1}}, "Set `tokens` in stage 1, or"),  # more epochs would all go to that stage
+        ({"weights": {"a": 1}, "tokens": 1000}, "Raise `max_epochs` to 1.5, or"),
+        ({"start_of": {"weights": {"a": 1}}}, "Raise `max_epochs` to 1.5, or"),
+    ],
+)
+def test_a_refusal_names_a_cure_that_works(first, cure):
+    lengths = dict.fromkeys("ab", np.full(100, 10, np.int32))
+    stages = [first, {"weights": {"a": 0, "b": 1}}, {"tokens": 500, "weights": {"a": 1}}]
+    with pytest.raises(SettingsError, match=f"Stage 3 .*{cure}"):
+        Planned(lengths, stages=stages)
+    assert len(Planned(lengths, stages=[first | {"tokens": 1000}, *stages[1:]], max_epochs=1.5).stages[2].blocks) == 50
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_a_run_that_has_used_a_source_up_can_end_its_stage_there(seed):
     lengths, weights = random_sources(np.random.default_rng(seed)), {"weights": {"a": 3, "b": 2, "c": 0}}

@@ -218,6 +218,7 @@ def test_the_rows_of_one_source(project, shard_format):
     for attempt, message in [
         (lambda: Loader(MIX, 1, source="held"), "no source 'held' in the train split .* It has: books, web"),
         (lambda: web.load_state_dict(Loader(MIX, 1).state_dict()), "saved for other data"),
+        (web.stage, "Only the whole train split of a mix"),
         (web.stage_tokens, "Only the whole train split of a mix"),
     ]:
         with pytest.raises(CorpusError, match=message):
@@ -237,6 +238,8 @@ def test_refusals_name_the_stage_and_keep_the_mix(project):
             "Stage 2 of the mix pretrain cannot be filled with max_epochs = 1: books",
         ),
         ([first, "tokens = 9, weights = { wbe = 1 }"], "", "stage 2: there is no source 'wbe'"),
+        ([], "sources = ['wbe']", "mix.pretrain.sources: there is no source 'wbe'"),
+        ([f"{first}, sources = ['web']"], "", "leave `sources` out"),
         ([first, "tokens = 0"], "", "mix.pretrain.stages.tokens"),
         ([first, "wieghts = {}"], "", "did you mean 'weights'"),
         ([first, "max_epochs = 2"], "", "it belongs under [mix.NAME]"),
@@ -290,3 +293,8 @@ def test_exports_keep_the_stages_apart_after_any_history(project):
         "file": "books/a.jsonl",
         "line": line,
     }
+
+    tiny = "tokens = 1, sources = ['web']"  # a block, where the shortest document has two
+    said = " ".join(build(project, tiny, tiny, settings=settings).out.split())
+    assert "takes of web for train-stage-1," in said and "takes of web for train-stage-2," in said
+    assert Loader(MIX, 1, "validation").sources() == ["web"]
