@@ -78,7 +78,7 @@ class ExportCounts(TypedDict):
 class ExportAbout(TypedDict):
     tokenizer: NotRequired[str]  # the `digest` in its traits
     choices: NotRequired[dict[str, dict[str, str]]]  # of a mix, by file and source: the table of its chosen documents
-    uneven: NotRequired[dict[str, float]]  # for sources that miss their tokens in a mix, the part that they gave
+    uneven: NotRequired[dict[str, float]]  # by source and stage, the part given where a mix's tokens are missed
 
 
 DatasetManifest = Manifest[Shard, DatasetCounts, DatasetAbout]

@@ -12,7 +12,7 @@ from corpus_assets.engine import Corpus, Partition, SplitName
 from corpus_assets.errors import SettingsError
 from corpus_assets.publish.shares import MixShares, SourceShare, StageShares
 from corpus_assets.steps.mix.scope import check_mix
-from corpus_assets.steps.mix.shares import FIRST, Earlier, source_shares, token_targets
+from corpus_assets.steps.mix.shares import Earlier, source_shares, token_targets
 from corpus_assets.steps.pack.step import BlockSpec, PackedBlocks
 from corpus_assets.storage import digest
 
@@ -48,7 +48,8 @@ class Draw:
     def targets_without_stages(self, plain: PlainMix) -> Targets:
         """Return the tokens that this mix would take if it had these keys and no stages."""
         available = {source: has for source, has in self.available.items() if plain.includes(source)}
-        targets = token_targets(f"`start_of` in the mix {self.name}", plain, available, plain.max_epochs, FIRST)
+        subject = f"`start_of` in the mix {self.name}"
+        targets = token_targets(subject, plain, available, plain.max_epochs, Earlier(Counter(), {}))
         self._require_room(targets)
         return targets
 

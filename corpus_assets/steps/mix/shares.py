@@ -17,9 +17,6 @@ class Earlier(NamedTuple):
     open_ended: Mapping[str, int]  # by source, the number of a stage that takes more as `max_epochs` grows
 
 
-FIRST = Earlier(Counter(), {})
-
-
 def source_shares(subject: str, stage: Blend, available: Mapping[str, int]) -> dict[str, Fraction]:
     """Return the share of each source that has one. The `subject` names the mix or the stage in a refusal."""
     weights = _weights(stage, available)
