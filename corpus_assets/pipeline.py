@@ -10,6 +10,7 @@ from corpus_assets.config.mix import require_free_names
 from corpus_assets.config.overrides import apply_overrides
 from corpus_assets.config.plug_ins import load_class
 from corpus_assets.config.record import Override, read_record
+from corpus_assets.conversations.chat_format import read_template
 from corpus_assets.engine import BY_SOURCE, AnyStep, Corpus, Listing, Partition, Step
 from corpus_assets.errors import SettingsError
 from corpus_assets.migrations.out import open_out
@@ -91,6 +92,8 @@ def check_branch(corpus: Corpus, branch: str) -> None:
     assert traits
     require_wordpiece(settings, traits)
     require_end_token(settings, traits)
+    if settings.branch.chat_template:
+        read_template(settings.branch.chat_template)
 
 
 def open_corpus(settings: Settings, listing: Listing | None = None, overrides: list[Override] | None = None) -> Corpus:

@@ -104,6 +104,7 @@ class Request(BaseModel, frozen=True):
             values["compute"] |= {"workers": self.workers, "scheduler": self.scheduler}
         for branch in values["tokenizers"].values():
             branch["name"] = absolute_tokenizer(folder, branch["name"])
+            branch["chat_template"] = branch["chat_template"] and str(absolute_path(folder, branch["chat_template"]))
         flags = {"block_sizes": self.block_sizes, "packing": self.packing, "wwm": self.wwm}
         values["tokenizers"] = {
             name: branch | {key: value for key, value in flags.items() if value}

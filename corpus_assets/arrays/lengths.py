@@ -8,12 +8,12 @@ from corpus_assets.arrays.ragged import Array
 
 
 def at_most(batches: Iterable[Array], longest: int) -> Iterator[Array]:
-    """Yield each batch of lengths, with every length over `longest` split into parts.
+    """Yield each batch of lengths, with every length over `longest` split into parts. A 0 is left out.
 
     >>> next(at_most([np.array([2, 12, 5])], 5)).tolist()
     [2, 5, 5, 2, 5]
     """
-    for lengths in batches:
+    for lengths in (batch[batch > 0] for batch in batches):
         counts = (lengths + longest - 1) // longest
         parts = np.full(counts.sum(), longest)
         parts[np.cumsum(counts) - 1] = lengths - (counts - 1) * longest

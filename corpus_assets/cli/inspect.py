@@ -4,6 +4,7 @@ import json
 import sys
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from posixpath import normpath
 from typing import Any
 
@@ -16,6 +17,7 @@ from corpus_assets.request import saved_settings
 from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.read.settings import Read, shard_name
 from corpus_assets.steps.split.step import SplitCorpus
+from corpus_assets.steps.write.step import BlockShards
 
 
 def show_status(out: str | None, as_json: bool, verify: bool) -> None:
@@ -37,11 +39,13 @@ def show_dropped(
     out: str | None, sources: list[str], reasons: list[str], file: str, line: int, where: list[str]
 ) -> None:
     from corpus_assets.inspection.dropped import Query, dropped_records
+    from corpus_assets.inspection.left_out import left_out_conversations
 
     corpus = open_corpus(saved_settings(out, as_built=True))
     query = Query(reasons, file and normpath(file), line, _column_values(where, corpus.settings[Read]))
     built = {manifest.partition.source: manifest for manifest in corpus.manifests.of(SplitCorpus)}
-    known = sorted({reason for manifest in built.values() for reason in manifest.counts["dropped"]})
+    blocks = [one for one in corpus.manifests.of(BlockShards) if "dropped" in one.counts]
+    known = sorted({reason for manifest in [*built.values(), *blocks] for reason in manifest.counts["dropped"]})
     if unknown := sorted({*sources} - built.keys()):
         raise SettingsError(
             f"No source {unknown[0]!r} has been built. These have: {', '.join(sorted(built)) or 'none'}."
@@ -56,7 +60,9 @@ def show_dropped(
             print(f"Warning: this is stale for {stale}. It answers for the last build; run `build`.", file=sys.stderr)
     tell, is_found = cache(lambda note: print(f"Warning: {note}", file=sys.stderr)), False  # each note once
     for source in sorted({*sources} or built):
-        for record in dropped_records(corpus, built[source], query, tell):
+        own = sorted((one for one in blocks if one.partition.source == source), key=lambda one: one.partition.dataset)
+        left_out = (left_out_conversations(corpus, one, query) for one in own)
+        for record in chain(dropped_records(corpus, built[source], query, tell), *left_out):
             sys.stdout.buffer.write(json.dumps(record, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
             is_found = True
     if is_found or (reasons and not {*reasons} & {*known}):

@@ -173,6 +173,11 @@ def _notes(report: dict[str, Any]) -> list[str]:
         for branch, tokenizer in report["tokenizers"].items()
         if tokenizer["lower_cased"]
     ]
+    for name, dataset in report["datasets"].items():
+        if "loss_share" in dataset:
+            reasons = ", ".join(_reasons(dataset).splitlines())
+            dropped = f" Conversations dropped: {reasons}." if dataset["dropped"] else ""
+            notes.append(f"{name}: {dataset['loss_share']:.1%} of the tokens carry a loss.{dropped}")
     if report["revision"] and not report["stale"]:
         notes.append(f"Read from the Hub at commit {report['revision']}.")
     notes += [

@@ -14,7 +14,8 @@ class CausalCollator:
 
     It returns no `attention_mask`: without one, transformers reads from `position_ids` where documents begin, and
     keeps attention inside each. Flash attention reads that from `cu_seq_lens_q` and its companions.
-    `transformers.Trainer` needs `remove_unused_columns=False` to pass `seq_lengths` on.
+    `transformers.Trainer` needs `remove_unused_columns=False` to pass `seq_lengths` on. A token whose `loss_mask` is 0
+    gets no label.
 
     >>> batch = CausalCollator(return_tensors="np")([{"input_ids": [7, 8, 0, 9, 0], "seq_lengths": [3, 2]}])
     >>> batch["position_ids"].tolist(), batch["labels"].tolist()
@@ -41,6 +42,9 @@ class CausalCollator:
         positions = np.arange(present.shape[1]) - np.maximum.accumulate(starts, axis=1)
         # A model shifts the labels by one, so a document's first token would be predicted from another document.
         labels = np.where(present & (starts == 0), ids, IGNORED)
+        for row, block in zip(labels, blocks, strict=True):
+            if "loss_mask" in block:
+                row[np.flatnonzero(as_int64(block["loss_mask"]) == 0)] = IGNORED
         batch = {"input_ids": ids, "position_ids": positions, "labels": labels}
         if self.return_tensors == "np":
             return batch | boundaries(positions)
@@ -55,6 +59,11 @@ class CausalCollator:
 
 
 def _document_lengths(block: Mapping[str, Any]) -> Array:
+    if "labels" in block and "source" not in block:  # TRL has made them, and has then removed any `loss_mask`
+        raise ValueError(
+            "The blocks come with 'labels' and without their other columns, so a loss mask would be lost. With TRL, "
+            "set dataset_kwargs={'skip_prepare_dataset': True} and remove_unused_columns=False in its arguments."
+        )
     if "seq_lengths" in block:
         return as_int64(block["seq_lengths"])
     if "text" in block:  # a compact block is one text

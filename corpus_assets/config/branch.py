@@ -25,6 +25,8 @@ class Branch(Section):
     reserve_tokens: int = Field(default=0, ge=0)
     within_document: bool = False
     parse_special_tokens: bool = False
+    chat_template: str | None = Field(default=None, min_length=1)  # a file
+    train_on: Literal["assistant", "last", "all"] = "assistant"
     shard_format: Literal["parquet", "jsonl"] = "parquet"
     exports: list[Literal["megatron", "bin"]] = []
     wwm: Literal["none", "sidecar", "vocab", "chinese_ref"] = "none"

@@ -3,6 +3,7 @@
 With them, neither the workers nor a build that has nothing to do need transformers.
 """
 
+from datetime import date
 from pathlib import Path
 
 import xxhash
@@ -53,6 +54,10 @@ class Tokenizers:
         """Return the files that go beside that one in a tokenizer's folder, by name, as far as they were kept."""
         return dict(self._store.read_json(_traits_name(branch)).get("configuration", {}))
 
+    def loaded_on(self, branch: Branch) -> date:
+        """Return the day on which a tokenizer was frozen. A chat template that writes the date gets this one."""
+        return date.fromisoformat(self._store.read_json(_traits_name(branch)).get("loaded_on", str(date.today())))
+
     def original_files(self) -> dict[str, str]:
         """Return the name of each original tokenizer.json in the store, by the `digest` in its traits."""
         names = [*(f"{_FOLDER}/{name}" for name in self._store.names(_FOLDER)), *self._store.shadows]
@@ -70,8 +75,8 @@ class Tokenizers:
         content = xxhash.xxh3_128_hexdigest(original.encode())
         self._store.write_text(_definition_name(traits.digest), definition)
         self._store.write_text(_definition_name(content), original)
-        saved = traits.model_dump() | {"original": content, "configuration": configuration}
-        self._store.write_json(_traits_name(branch), saved)
+        about = {"original": content, "configuration": configuration, "loaded_on": str(date.today())}
+        self._store.write_json(_traits_name(branch), traits.model_dump() | about)
 
 
 def _definition_name(content: str) -> str:

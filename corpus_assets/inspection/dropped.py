@@ -61,6 +61,19 @@ def dropped_records(corpus: Corpus, split: AnyManifest, query: Query, tell: Tell
             yield {"source": split.partition.source, **origin, **record}
 
 
+def wanted_records(
+    corpus: Corpus, lineage: Lineage, index: int, query: Query, records: pa.Table, reasons: list[str]
+) -> list[int]:
+    """Return which of some records of a chunk are wanted, given a reason for each."""
+    spans = _spans(corpus.store, lineage.last(CleanCorpus), query)
+    if index not in spans:
+        return []
+    texts: list[TextManifest] = lineage.all(TextStep)
+    choice = _Choice(query, spans[index], _lines_with(corpus, [text.parts[index] for text in texts], query.columns))
+    rows = np.arange(len(records))
+    return [*choice.of(records, rows, rows + 1, pa.array(reasons)).tolist()]
+
+
 def examples(corpus: Corpus, manifest: AnyManifest, reasons: Collection[str], count: int) -> Iterator[Row]:
     """Yield the first documents that a step dropped for each reason, from the first chunk that has any."""
     step, text = manifest.partition.step, Lineage(corpus, manifest).last(CleanCorpus)
@@ -179,7 +192,7 @@ def _dropped_lines(store: Store, chunk: TextChunk, choice: _Choice) -> Drops:
     rows = np.arange(len(table))
     for row in _rows(table.take(choice.of(table, rows, rows + 1, table["reason"]))):
         problem = {"problem": row["problem"]} if row["problem"] else {}
-        yield row["line"], {"reason": row["reason"], **problem, **_kept_columns(row)}
+        yield row["line"], {"reason": row["reason"], **problem, **kept_columns(row)}
 
 
 def _dropped_documents(store: Store, manifest: DropManifest, index: int, choice: _Choice, find: Evidence) -> Drops:
@@ -192,7 +205,7 @@ def _dropped_documents(store: Store, manifest: DropManifest, index: int, choice:
     found, remaining = find(index, chosen, texts) if chosen else [], _rows(rows)
     for drop, evidence in zip(chosen, found, strict=True):
         for row in islice(remaining, edges[drop["document"] + 1] - edges[drop["document"]]):
-            content = {} if _is_hidden(manifest) else {**_kept_columns(row), "text": row["text"]}
+            content = {} if _is_hidden(manifest) else {**kept_columns(row), "text": row["text"]}
             yield row["line"], {"reason": drop["reason"], **evidence, **content}
 
 
@@ -232,6 +245,6 @@ def _rows(table: pa.Table) -> Iterator[Row]:
     return (row for batch in table.to_batches(1000) for row in batch.to_pylist())
 
 
-def _kept_columns(row: Row) -> Row:
+def kept_columns(row: Row) -> Row:
     columns = {name.removeprefix(KEPT): value for name, value in row.items() if name.startswith(KEPT)}
     return {"columns": columns} if any(value is not None for value in columns.values()) else {}

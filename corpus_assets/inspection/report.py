@@ -18,6 +18,7 @@ from corpus_assets.inspection.status import REPORT, has_our_report, lagging, sta
 from corpus_assets.publish.clean_up import clean_up
 from corpus_assets.publish.datasets import datasets
 from corpus_assets.publish.shares import shares_tables
+from corpus_assets.publish.steps import DatasetManifest
 from corpus_assets.steps.base.histograms import number
 from corpus_assets.steps.base.text import add_counts
 from corpus_assets.steps.clean.settings import Clean
@@ -27,7 +28,7 @@ from corpus_assets.steps.read.files.listing import raw_digest
 if TYPE_CHECKING:
     import jinja2
 
-_EXAMPLES = 5
+_EXAMPLES, _SAMPLED_SOURCES = 5, 4
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u206f\ufeff]")
 Difference = list[tuple[bool, str, str]]  # for each span: whether it changed, what it was, and what it is
 
@@ -69,6 +70,7 @@ def _render(corpus: Corpus, saved: SavedExamples) -> str:
         )
     # Each tokenizer is sampled at one size, since the others begin alike.
     smallest = {manifests[0].partition.branch: (name, manifests) for name, manifests in reversed(blocks.items())}
+    largest = {manifests[0].partition.branch: (name, manifests) for name, manifests in blocks.items()}
     return (
         templates()
         .get_template("report.html.j2")
@@ -84,9 +86,19 @@ def _render(corpus: Corpus, saved: SavedExamples) -> str:
             rules=rules_by_reason(corpus, saved),
             changes=[*_changes(corpus, cleaned)],
             rewrites=rewrites(corpus),
-            samples=[(name, shown_blocks(corpus, manifests)) for name, manifests in reversed(smallest.values())],
+            samples=[*_with_samples(corpus, [*reversed(smallest.values())], "samples")],
+            conversations=[*_with_samples(corpus, [*largest.values()], "conversation")],
         )
     )
+
+
+def _with_samples(
+    corpus: Corpus, blocks: list[tuple[str, list[DatasetManifest]]], kind: str
+) -> Iterator[tuple[str, DatasetManifest]]:
+    """Yield the first sources of each dataset that have this kind of sample."""
+    for name, manifests in blocks:
+        sampled = (manifest for manifest in shown_blocks(corpus, manifests) if manifest.about.get(kind))
+        yield from ((name, manifest) for manifest in islice(sampled, _SAMPLED_SOURCES))
 
 
 def _readable(corpus: Corpus, value: object) -> object:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from corpus_assets.config import PerSourceSection
+from corpus_assets.conversations import LOSS_MASK
 from corpus_assets.engine import SPLITS, Corpus, Partition
 from corpus_assets.engine.attempts import Attempts
 from corpus_assets.engine.holdings import Holdings
@@ -13,6 +14,7 @@ from corpus_assets.inspection.rewrites import tallied
 from corpus_assets.publish.cards import missing_sources
 from corpus_assets.publish.datasets import datasets
 from corpus_assets.publish.steps import DatasetManifest, ExportStep, published_manifests, top_and_source
+from corpus_assets.steps.base.text import add_counts
 from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.dedup.step import Duplicates
 from corpus_assets.steps.mix.exports import MixBin
@@ -133,6 +135,8 @@ def _source(corpus: Corpus, source: str) -> dict[str, Any]:
     cleaned = corpus.stored(CleanCorpus, source)
     for manifest in (corpus.stored(RawText, source), cleaned, corpus.stored(SplitCorpus, source)):
         counts |= manifest.counts if manifest else {}
+    if cleaned and "conversations" in counts:
+        counts["read_as"] = [*counts.get("read_as", ()), "conversations"]
     if rewritten := {one.partition.asset: one.counts["tally"] for one in tallied(corpus, source)}:
         counts["rewritten"] = rewritten
     return counts | {"bad_records": corpus.shown(cleaned.about["bad_records"]) if cleaned else []}
@@ -150,11 +154,12 @@ def _tokens(corpus: Corpus, source: str, branch: str) -> dict[str, int]:
 
 
 def _bytes_per_token(corpus: Corpus, source: str, branch: str) -> dict[str, float]:
-    """Return the bytes of text for each of its tokens, by split. Special tokens do not count."""
+    """Return the bytes of text for each of its tokens, by split. Special tokens and conversations do not count."""
     tokenized, ratios = corpus.stored(Tokenized, source, branch), dict[str, float]()
     if not tokenized:
         return ratios
-    for chunks in by_split(chunks_of(tokenized, "documents") or tokenized.parts):
+    plain = [chunk for chunk in chunks_of(tokenized, "documents") or tokenized.parts if "conversations" not in chunk]
+    for chunks in by_split(plain):
         size = sum(chunk["bytes"] + chunk["gaps"][1] for chunk in chunks)  # with the line feeds between passages
         if tokens := sum(chunk["tokens"] for chunk in chunks):
             ratios[chunks[0]["split"]] = size / tokens
@@ -188,6 +193,10 @@ def _dataset(corpus: Corpus, manifests: list[DatasetManifest]) -> dict[str, Any]
         blocks, tokens = dataset["train"] + dataset["valid"], sum(shard["tokens"] for shard in shards)
         dataset |= {key: manifests[0].about["settings"].get(key) for key in ("packing", "end_token")}
         dataset |= {"blocks": blocks, "tokens": tokens, "fill": tokens / (blocks * partition.size or 1)}
+    if LOSS_MASK in manifests[0].about["columns"] and partition.size:
+        learned = sum(shard["learned"] for shard in shards)
+        dataset |= {"tokens_with_loss": learned, "loss_share": learned / (dataset["tokens"] or 1)}
+        dataset["dropped"] = add_counts(manifest.counts.get("dropped", {}) for manifest in manifests)
     if partition.name:
         about = manifests[0].about
         dataset["mix_of"] = f"{partition.branch}-{partition.size}"

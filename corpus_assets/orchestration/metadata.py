@@ -3,6 +3,7 @@
 import warnings
 from collections import defaultdict, deque
 from functools import cached_property
+from itertools import starmap
 from typing import Any
 
 import dagster as dg
@@ -15,9 +16,11 @@ from corpus_assets.engine.runner import Built
 from corpus_assets.errors import cut
 from corpus_assets.inspection.concealed import hiding_steps
 from corpus_assets.orchestration.names import Names
+from corpus_assets.publish.steps import DatasetStep
 from corpus_assets.steps.base import TextStep
 
 _TABLE_ROWS, _CELL_CHARACTERS, _CELL_NUMBERS = 100, 200, 16
+_SCHEMA = "dagster/column_schema"
 
 
 def of_definition(names: Names, graph: Graph, settings: Settings, asset: Partition) -> dict[str, Any]:
@@ -50,7 +53,7 @@ class Described:
             "dagster/row_count": sum(rows.values()),
             "dagster/partition_row_count": manifest.rows,
             "dagster/uri": f"{out}/{manifest.folder or manifest_path(partition)}",
-            **self._columns_of_blocks(partition),
+            **self._columns_of_dataset(manifest),
             **_counts(manifest),
             **self._tables(manifest),
         }
@@ -69,10 +72,14 @@ class Described:
             rows[manifest.partition.asset][manifest.partition] = manifest.rows
         return rows
 
-    def _columns_of_blocks(self, partition: Partition) -> dict[str, Any]:
-        if partition.size and partition.asset not in self._columns:
-            settings = self._corpus.settings_of(partition)
-            self._columns[partition.asset] = _columns(self._names, self._corpus.graph, settings, partition)
+    def _columns_of_dataset(self, manifest: AnyManifest) -> dict[str, Any]:
+        """Return the columns that only the tokenizer or the data could tell."""
+        partition, is_dataset = manifest.partition, isinstance(manifest.partition.step, DatasetStep)
+        if (partition.size or is_dataset) and partition.asset not in self._columns:
+            settings = self._corpus.settings_of(partition) if partition.size else self._corpus.settings
+            columns = self._columns[partition.asset] = _columns(self._names, self._corpus.graph, settings, partition)
+            if is_dataset:
+                columns[_SCHEMA] = dg.TableSchema([*starmap(dg.TableColumn, manifest.about["columns"].items())])
         return self._columns.get(partition.asset, {})
 
     def _tables(self, manifest: AnyManifest) -> dict[str, dg.TableMetadataValue]:
@@ -113,7 +120,7 @@ def _columns(names: Names, graph: Graph, settings: Settings, asset: Partition) -
         if holder:
             lineage[column.name] = [dg.TableColumnDep(names.asset(holder.asset), column.origin)]
     schema = dg.TableSchema([dg.TableColumn(column.name, column.type) for column in columns])
-    return {"dagster/column_schema": schema, "dagster/column_lineage": dg.TableColumnLineage(lineage)}
+    return {_SCHEMA: schema, "dagster/column_lineage": dg.TableColumnLineage(lineage)}
 
 
 def _nearest_with(name: str, graph: Graph, settings: Settings, asset: Partition) -> Partition | None:

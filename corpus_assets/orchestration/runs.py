@@ -58,7 +58,7 @@ def run_plan(events: Events, plan: Plan, compute: ComputeResource, audience: Aud
     try:
         with (
             private_api.quick_event_log(instance) as store_overdue,
-            closing(carry_out(corpus, plan, open_pool, audience.progress)) as work,
+            closing(carry_out(corpus, plan, open_pool, audience.progress, events.expect)) as work,
         ):
             for outcomes in work:
                 yield from events.of(outcomes)

@@ -23,7 +23,10 @@ def code_version(settings: Settings, asset: Partition) -> str:
     chosen = (settings.with_mix(asset.name) if asset.name else settings).with_branch(asset.branch)
     tokenizer = chosen.branch.model_dump(include=_TOKENIZER_SETTINGS) if asset.branch else None
     card = isinstance(step, DatasetStep) and step.card_settings(settings, asset, None)
-    return digest(step_version(step, chosen), tokenizer, card)[:12]
+    chat = (
+        chosen.branch.model_dump(include={"chat_template", "train_on"}, exclude_defaults=True) if asset.branch else {}
+    )
+    return digest(step_version(step, chosen), tokenizer and tokenizer | chat, card)[:12]
 
 
 class Versions:

@@ -30,6 +30,7 @@ class ShardFile(HashedFile):
     tokens: NotRequired[int]  # these three are of blocks only
     longest: NotRequired[int]
     fill: NotRequired[list[int]]  # a histogram
+    learned: NotRequired[int]  # the tokens that carry a loss, if it has a mask
 
 
 class Shard(ShardFile, PublishedFile):
@@ -42,6 +43,9 @@ class DatasetCounts(TypedDict):
     shards: int
     bytes: int
     tokens: NotRequired[int]
+    tokens_with_loss: NotRequired[int]
+    dropped: NotRequired[dict[str, int]]  # the conversations that are in no block, by reason
+    longest_conversation: NotRequired[int]  # in tokens, if one is too long
     largest_drift: NotRequired[float]  # of a source's share of a mix, in any stretch of its rows
 
 
@@ -55,6 +59,13 @@ class BlockPreviews(TaskResult):
     blocks: list[BlockPreview]
 
 
+class ConversationPreview(TaskResult):
+    parts: list[tuple[bool, str]]  # whether each is learned, and its text
+    tokens: int
+    learned: int
+    cut: bool
+
+
 class DatasetAbout(MixShares):
     summary: str
     kind: str  # see `DatasetStep.variant`
@@ -65,6 +76,7 @@ class DatasetAbout(MixShares):
     shard_format: NotRequired[str]  # of blocks
     traits: NotRequired[dict[str, Any]]  # of the tokenizer
     samples: NotRequired[list[BlockPreviews]]
+    conversation: NotRequired[ConversationPreview]
     id_map: NotRequired[str]  # the stored file for wwm_vocab.json
     order_names: NotRequired[list[str]]  # of the stages of a mix
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from posixpath import basename, dirname
 
+from corpus_assets.conversations import LOSS_MASK
 from corpus_assets.description import DESCRIPTION, Description
 from corpus_assets.engine import Corpus, SplitName
 from corpus_assets.publish.cards import ID_MAP, SPLIT_NAMES
@@ -16,7 +17,7 @@ from corpus_assets.snapshots.snapshot import TOKENIZER, Snapshot
 from corpus_assets.storage import chunk_path
 
 _DATA = (".parquet", ".json.gz", ".bin")
-_MARKS = ("segment_info", "chinese_ref")
+_MARKS = ("segment_info", "chinese_ref", LOSS_MASK)
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def _described(corpus: Corpus) -> Iterator[tuple[str, str, Description, str | No
 
 
 def _splits_of(name: str, top: str, description: Description, vocabulary: Vocabulary | None) -> Iterator[Split]:
-    tokenizer = description.get("tokenizer", {})
+    tokenizer, columns = description.get("tokenizer", {}), description["columns"]
     for split, long_name in SPLIT_NAMES.items():
         shards = [shard for shard in description["shards"] if shard["split"] == long_name]
         if shards:
@@ -121,10 +122,9 @@ def _splits_of(name: str, top: str, description: Description, vocabulary: Vocabu
                 paths=[top + shard["path"] for shard in shards],
                 first_rows=[*accumulate((shard["rows"] for shard in shards[:-1]), initial=0)],
                 vocabulary=vocabulary,
-                columns={
-                    name: kind for name, kind in description["columns"].items() if not (vocabulary and name in _MARKS)
-                },
-                packing=tokenizer.get("packing") or "",
+                columns={name: kind for name, kind in columns.items() if not (vocabulary and name in _MARKS)},
+                # Beside conversations, which are placed by best fit, each fragment is searched as if it were.
+                packing="best-fit" if vocabulary and LOSS_MASK in columns else tokenizer.get("packing") or "",
                 block_size=tokenizer.get("block_size") or 0,
                 is_mix=not description["sources"],
             )

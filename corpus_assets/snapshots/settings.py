@@ -10,9 +10,12 @@ import tomli_w
 
 from corpus_assets.config import Section, Settings
 from corpus_assets.config.locations import PLUG_IN
+from corpus_assets.conversations.chat_format import chat_format_if_any
 from corpus_assets.description import SNAPSHOT
 from corpus_assets.engine import Corpus, Partition
 from corpus_assets.snapshots.snapshot import TOKENIZER
+from corpus_assets.snapshots.tokenizer import TRAINED_TEMPLATE
+from corpus_assets.steps.clean.census import conversation_sources
 
 _COPIES = "settings"
 _HEAD = """\
@@ -82,7 +85,9 @@ def _branch(corpus: Corpus, dataset: Partition) -> dict[str, Any]:
     """The saved tokenizer has its options built in, but for the one that a build would otherwise decide again."""
     branch, traits = corpus.settings_of(dataset).branch, corpus.traits(dataset.branch)
     lower_case = True if traits and traits.lower_cased else branch.options.get("do_lower_case")
+    has_template = conversation_sources(corpus) and chat_format_if_any(corpus, dataset.branch)
     saved = {"name": TOKENIZER, "revision": None, "options": {"do_lower_case": lower_case}}
+    saved["chat_template"] = f"{TOKENIZER}/{TRAINED_TEMPLATE}" if has_template else None
     return branch.model_dump() | saved | {"block_sizes": [dataset.size], "exports": []}
 
 

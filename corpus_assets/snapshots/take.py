@@ -23,6 +23,7 @@ from corpus_assets.snapshots.placing import placing
 from corpus_assets.snapshots.settings import FrozenSettings
 from corpus_assets.snapshots.snapshot import SETTINGS, TOKENIZER, VERSION, Record
 from corpus_assets.snapshots.tokenizer import tokenizer_files
+from corpus_assets.steps.clean.census import conversation_sources
 from corpus_assets.steps.read.files.listing import list_raw
 from corpus_assets.steps.read.pinned import PinnedFile, sha256_of
 from corpus_assets.storage import Store, version_of
@@ -67,7 +68,7 @@ def taken_of(corpus: Corpus) -> list[str]:
 
 
 def _deciding_sources(corpus: Corpus, dataset: str, partitions: list[Partition]) -> list[str]:
-    """Return the sources that have a say in a dataset, if only by the copies that it loses to them."""
+    """Return the sources that have a say in a dataset, if only by the copies that it loses or the mask that it gets."""
     found, waiting = {*partitions}, [*partitions]
     while waiting:
         new = {edge.partition for edge in corpus.inputs(waiting.pop()) if edge.decides} - found
@@ -75,7 +76,8 @@ def _deciding_sources(corpus: Corpus, dataset: str, partitions: list[Partition])
         waiting += new
     if behind := sorted({partition.subject for partition in corpus.stale(found, thorough=False)}):
         raise CorpusError(f"{dataset} is not up to date for {some_of(behind)}. Run `build` first.")
-    return sorted({partition.source for partition in found if partition.source})
+    sources, with_conversations = {partition.source for partition in found} - {""}, [*conversation_sources(corpus)]
+    return sorted(sources.union(with_conversations[:1] if sources.isdisjoint(with_conversations) else []))
 
 
 def _write_origins(origins: StoredOrigins, folder: Path, threads: ThreadPoolExecutor) -> dict[str, list[str]]:

@@ -3,9 +3,13 @@
 import json
 from typing import Any
 
+from corpus_assets.conversations.chat_format import OWN_TEMPLATE, chat_format_if_any, read_template
 from corpus_assets.engine import Corpus, TokenizerTraits
 from corpus_assets.engine.tokenizers import TOKENIZER_CONFIG
+from corpus_assets.steps.clean.census import conversation_sources
 from corpus_assets.steps.tokenize.loading import AS_IT_IS, without_origin
+
+TRAINED_TEMPLATE = "training_template.jinja"  # with the date that the rows have, if a template writes one
 
 
 def tokenizer_files(corpus: Corpus, name: str) -> dict[str, str]:
@@ -19,6 +23,11 @@ def tokenizer_files(corpus: Corpus, name: str) -> dict[str, str]:
         config["tokenizer_class"] = AS_IT_IS
     if traits.lower_cased:
         config["do_lower_case"] = True
+    if chat := chat_format_if_any(corpus, name) if conversation_sources(corpus) else None:
+        files[TRAINED_TEMPLATE] = chat.template
+    if branch.chat_template:
+        files = {name: text for name, text in files.items() if "/" not in name}  # its other templates
+        files[OWN_TEMPLATE] = read_template(branch.chat_template)
     return files | {"tokenizer.json": definition, TOKENIZER_CONFIG: json.dumps(config, indent=1, ensure_ascii=False)}
 
 

@@ -13,6 +13,7 @@ import xxhash
 from corpus_assets.arrays import WHITESPACE, Array, offsets_of, read_table, write_table
 from corpus_assets.arrays.documents import document_edges, documents_in
 from corpus_assets.arrays.ngrams import shared_runs
+from corpus_assets.conversations.records import Columns, are_conversations, edit_by_string
 from corpus_assets.engine import Row
 from corpus_assets.errors import CorpusError, cut
 from corpus_assets.steps.base.answers import Answer
@@ -44,7 +45,7 @@ def write_text(
             for name in names:
                 listed = listed.append_column(name, emptied[name].take(rows))
         write_table(output, listed.sort_by("line"), dropped_key(output.key))
-    return {
+    chunk: TextChunk = {
         "read": len(kept) + len(lines),
         "rows": len(kept),
         "dropped": {reason: len(lines) for reason, lines in dropped.items()},
@@ -53,6 +54,9 @@ def write_text(
         "has_lines": bool(kept["keeps_lines"].to_numpy().any()),
         "ends_whole": bool(is_kept[-1:].all()),
     }
+    if conversations := int(are_conversations(kept).sum()):
+        chunk["conversations"] = conversations
+    return chunk
 
 
 def rewrite_chunk(output: TaskOutput, chunk: FilteredChunk, edit: Callable[[pa.Table], Answer], step: str) -> TextChunk:
@@ -61,16 +65,22 @@ def rewrite_chunk(output: TaskOutput, chunk: FilteredChunk, edit: Callable[[pa.T
     if CLEANED_DOCUMENT not in table.column_names:  # it leads from a record back to its document as it was cleaned
         table = table.append_column(CLEANED_DOCUMENT, [np.cumsum(table["opens"].to_numpy(), dtype=np.int32) - 1])
     records = table.filter(remains) if chunk.drop_lists else table
-    answer = _ask(edit, records, len(records), step)
-    texts = answer.columns.get("text", records["text"].combine_chunks().cast(pa.large_string()))
-    texts = _stripped(texts, records["keeps_lines"].combine_chunks())
-    emptied = records["line"].filter(pc.equal(texts, "")).to_pylist()
+    tally: dict[str, int] = {}
+
+    def edited(records: pa.Table) -> Columns:
+        answer = _ask(edit, records, len(records), step)
+        tally.update(answer.counts)
+        texts = answer.columns.get("text", records["text"].combine_chunks().cast(pa.large_string()))
+        return {**answer.columns, "text": _stripped(texts, records["keeps_lines"].combine_chunks())}
+
+    columns = edit_by_string(records, edited)
+    emptied = records["line"].filter(pc.equal(columns["text"], "")).to_pylist()
     # A record that an earlier step dropped is made empty too, so that it goes in the same way. That step lists it.
     rows = pa.array(np.cumsum(remains) - 1, mask=~remains)
-    for name, values in {**answer.columns, "text": texts}.items():
+    for name, values in columns.items():
         column = values.take(rows) if chunk.drop_lists else values
         table = _with_column(table, name, column.fill_null("") if name == "text" else column)
-    return write_text(output, table, {f"emptied_by_{step}": emptied}) | {"tally": dict(answer.counts)}
+    return write_text(output, table, {f"emptied_by_{step}": emptied}) | {"tally": tally}
 
 
 def filter_chunk(

@@ -4,6 +4,7 @@ In a table, a record's `line` counts from 0 through all the file slices of its c
 passage, which filters and the split take whole, or else belongs to the one before. Plain text that `keeps_lines` has a
 `gap`: the line feeds between a passage and the one that it follows. A chunk with web pages has `blocks_of_code` too.
 A rewritten record has the number of its document in the cleaned table, as `cleaned_document`.
+A chunk with conversations has the columns that `conversations.records` describes.
 """
 
 import json
@@ -11,7 +12,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
-from typing import NotRequired, TypedDict, TypeVar
+from typing import Any, NotRequired, TypedDict, TypeVar
 
 from corpus_assets.config import Settings
 from corpus_assets.engine import AnyStep, Column, Manifest, Step, TaskResult
@@ -35,6 +36,7 @@ class TextChunk(TaskResult):
     tally: NotRequired[dict[str, int]]  # what a step that rewrites text has changed, by names of its own
     cleaned: NotRequired[str]  # if it was rewritten, the key of its table as cleaning left it
     documents: int
+    conversations: NotRequired[int]  # among its rows, if there are any
     bytes: int
     has_lines: bool  # whether any record is plain text that keeps its lines
     ends_whole: bool  # whether its last record was kept, so that the next chunk's first passage may follow it
@@ -44,6 +46,7 @@ class TextCounts(TypedDict):
     records_read: int  # from the raw files
     records_kept: int
     documents: int
+    conversations: NotRequired[int]
     text_bytes: int
     dropped: dict[str, int]  # by this step and all before it
     tally: NotRequired[dict[str, int]]
@@ -81,13 +84,20 @@ def described(step: AnyStep, settings: Settings) -> str:
 
 
 def text_counts(records_read: int, chunks: list[TextChunk]) -> TextCounts:
-    return {
+    counts: TextCounts = {
         "records_read": records_read,
         "records_kept": sum(chunk["rows"] for chunk in chunks),
         "documents": sum(chunk["documents"] for chunk in chunks),
         "text_bytes": sum(chunk["bytes"] for chunk in chunks),
         "dropped": add_counts(map(dropped_from, chunks)),
     }
+    if conversations := conversations_among(chunks):
+        counts["conversations"] = conversations
+    return counts
+
+
+def conversations_among(chunks: Iterable[Mapping[str, Any]]) -> int:
+    return sum(chunk.get("conversations", 0) for chunk in chunks)
 
 
 def dropped_from(chunk: TextChunk) -> dict[str, int]:

@@ -26,7 +26,7 @@ _PARTS_OF_FIX_ENCODING = {"restore_byte_a0", "replace_lossy_sequences", "decode_
 
 
 def ftfy_config(settings: Clean) -> ftfy.TextFixerConfig:
-    return ftfy.TextFixerConfig(**settings.model_dump(exclude={"replace", "by_source"}))
+    return ftfy.TextFixerConfig(**settings.model_dump(exclude={"replace", "conversations", "by_source"}))
 
 
 def sample_changes(

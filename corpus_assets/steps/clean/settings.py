@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Collection
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator
 
 from corpus_assets.config import PerSourceSection
 
 _OFF = {"normalization": '"none"', "replace": "{}"}  # any other option is turned off by `false`
+_HOW_TO_REPAIR = ("explain", "max_decode_length")
 
 
 class Clean(PerSourceSection):
@@ -32,6 +33,16 @@ class Clean(PerSourceSection):
     max_decode_length: int = Field(default=1_000_000, ge=1)
     explain: bool = False
     replace: dict[Annotated[str, Field(min_length=1)], str] = {}  # ours, and applied after ftfy
+    conversations: bool = False  # whether they are repaired as prose is
+
+    def for_conversations(self) -> Self | None:
+        """Return how conversations are cleaned, if at all. By default they get only what the user has switched on."""
+        if self.conversations:
+            return self
+        asked = {name: value for name, value in self.changed().items() if value and name not in _HOW_TO_REPAIR}
+        switches = {name: False for name, value in self if isinstance(value, bool)}
+        nothing = {**switches, "unescape_html": False, "normalization": None}
+        return self.model_copy(update=nothing | asked) if asked else None
 
     def turning_off(self, options: Collection[str], sources: Collection[str]) -> str:
         """Return the TOML that turns these options off for these sources, which may set them in tables of their own.

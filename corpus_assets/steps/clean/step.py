@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, TypedDict
 
 from corpus_assets.config import Section, Settings
+from corpus_assets.conversations import NO_ANSWER
 from corpus_assets.engine import (
     Check,
     CheckResult,
@@ -42,6 +43,7 @@ _REASONS = {
     "empty": "The record has no text, or none is left after cleaning.",
     "separator": "The line only marks where a document ends, as <|endoftext|> does.",
     "bad_record": 'The record cannot be read, and was skipped (on_bad_record = "skip").',
+    NO_ANSWER: "The conversation has no answer of the assistant to learn.",
     **web.REASONS,
 }
 
@@ -118,7 +120,8 @@ class CleanCorpus(TextStep[CleanManifest]):
         return [settings[Read].without(*_NOT_PARSING), settings[Clean]]
 
     def cache_key(self, settings: Settings) -> object:
-        return [version_of("ftfy"), unicodedata.unidata_version]
+        skipping = ["but not conversations"] if settings[Read].on_bad_record == "skip" else []
+        return [version_of("ftfy"), unicodedata.unidata_version, *skipping]
 
     def private_settings(self) -> list[str]:
         return ["replace"]

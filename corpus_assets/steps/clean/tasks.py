@@ -7,17 +7,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.arrays import offsets_of, read_table
+from corpus_assets.conversations import MESSAGES
+from corpus_assets.conversations.messages import Conversation, strings_of
+from corpus_assets.conversations.records import are_conversations, cells_of, edit_by_string, rewritten
 from corpus_assets.engine import CheckResult
 from corpus_assets.steps.base.tasks import SAMPLED_ROWS, rows_to_check, write_text
 from corpus_assets.steps.base.text import KEPT, TextChunk, dropped_key
-from corpus_assets.steps.clean.repair import clean_and_compare, clean_in_every_way, clean_one
+from corpus_assets.steps.clean.repair import clean, clean_and_compare, clean_in_every_way, clean_one
 from corpus_assets.steps.clean.settings import Clean
-from corpus_assets.steps.clean.step import LISTED_BAD_RECORDS, CleanedChunk
+from corpus_assets.steps.clean.step import LISTED_BAD_RECORDS, Change, CleanedChunk
 from corpus_assets.steps.read.copies import read_slices
 from corpus_assets.steps.read.records.documents import document_starts
-from corpus_assets.steps.read.records.fields import texts_of
+from corpus_assets.steps.read.records.fields import conversation_of, texts_of
 from corpus_assets.steps.read.records.garbled import is_garbled
-from corpus_assets.steps.read.records.parse import lines_of, parse_json
+from corpus_assets.steps.read.records.parse import Records, lines_of, parse_json
 from corpus_assets.steps.read.records.web import CODE, WEB, web_settings
 from corpus_assets.steps.read.settings import Read, shard_name
 from corpus_assets.steps.read.step import RawSlice
@@ -38,12 +41,8 @@ def clean_chunk(output: TaskOutput, slices: list[RawSlice], reading: Read, clean
         columns_found |= records.filled_paths
         separators += (first_line + records.separators).tolist()
         options = _options_for(layout, cleaning)
-        cleaned, sample = clean_and_compare(records.texts, options, markup, layout in LAYOUTS)
+        cleaned, sample = _cleaned_prose(records, options, markup, layout in LAYOUTS)
         changes += sample
-        if records.unpaired:
-            chosen = np.isin(np.arange(len(cleaned)), list(records.unpaired))
-            repairs = [clean_one(text, options) for text in records.unpaired.values()]
-            cleaned = pc.replace_with_mask(cleaned, chosen, pa.array(repairs, cleaned.type))
         slice_starts = offsets_of(np.array([one["lines"] for one in alike]))
         opens_slice = np.diff(np.searchsorted(slice_starts, records.lines, "right"), prepend=0) > 0
         gaps = np.zeros(len(cleaned) + 1, int) if records.gaps is None else records.gaps
@@ -55,10 +54,11 @@ def clean_chunk(output: TaskOutput, slices: list[RawSlice], reading: Read, clean
             "gap": gaps[:-1].astype(np.int32),
             "is_passage": (gaps[:-1] > 0) | (gaps[1:] > 0),
             **({} if records.code is None else {CODE: clean_in_every_way(records.code.fill_null(""), options)}),
+            **records.conversations,
         }
         tables.append(pa.table(columns | {KEPT + shard_name(name): values for name, values in records.kept.items()}))
         first_line += int(slice_starts[-1])
-    table = pa.concat_tables(tables, promote_options="default")
+    table = _with_conversations_cleaned(pa.concat_tables(tables, promote_options="default"), cleaning)
     lengths = pc.binary_length(table["text"]).to_numpy()
     dropped = {"empty": [], "bad_record": [*bad], "separator": separators}
     for line in table["line"].to_numpy()[lengths == 0].tolist():
@@ -71,6 +71,33 @@ def clean_chunk(output: TaskOutput, slices: list[RawSlice], reading: Read, clean
         "lengths": np.bincount(np.frexp(lengths[lengths > 0])[1] - 1).tolist(),
         "changes": changes,
     }
+
+
+def _cleaned_prose(records: Records, options: Clean, markup: str, indented: bool) -> tuple[pa.Array, list[Change]]:
+    """Return the texts with all but conversations cleaned, and a sample of the changes."""
+    texts, is_prose = records.texts, records.conversations[MESSAGES].is_null() if records.conversations else None
+    if is_prose is None:
+        cleaned, changes = clean_and_compare(texts, options, markup, indented)
+    else:
+        prose, changes = clean_and_compare(texts.filter(is_prose), options, markup, indented)
+        cleaned = pc.replace_with_mask(texts, is_prose, prose) if len(prose) else texts
+    if records.unpaired:
+        chosen = np.isin(np.arange(len(cleaned)), list(records.unpaired))
+        repairs = [clean_one(text, options) for text in records.unpaired.values()]
+        cleaned = pc.replace_with_mask(cleaned, chosen, pa.array(repairs, cleaned.type))
+    return cleaned, changes
+
+
+def _with_conversations_cleaned(table: pa.Table, cleaning: Clean) -> pa.Table:
+    options = cleaning.for_conversations()
+    chosen = are_conversations(table) & (pc.binary_length(table["text"]).to_numpy() > 0)
+    if not (options and chosen.any()):
+        return table
+    columns = edit_by_string(table.filter(chosen), lambda strings: {"text": clean(strings["text"].chunk(0), options)})
+    for name, values in columns.items():
+        column = pc.replace_with_mask(table[name].combine_chunks(), pa.array(chosen), values)
+        table = table.set_column(table.column_names.index(name), name, [column])
+    return table
 
 
 def compare_with_ftfy(
@@ -100,10 +127,20 @@ def _plainly_cleaned(raw: str, one: RawSlice, reading: Read, cleaning: Clean) ->
     keeps_lines = one["format"] in LAYOUTS
     text = "\n".join(line.rstrip() for line in raw.split("\n")) if keeps_lines else raw
     text_column = (web_settings(reading) if one["format"] == WEB else reading).text_column
-    texts = texts_of(parse_json(text), text_column) if one["format"] in ("jsonl", WEB) else [text]
+    record = parse_json(text) if one["format"] in ("jsonl", WEB) else None
+    if record and (conversation := conversation_of(record, text_column)):
+        return [_plainly_cleaned_conversation(conversation, cleaning)]
+    texts = [text] if record is None else texts_of(record, text_column)
     readable = (text for text in texts if not is_garbled(text))
     options = _options_for(one["format"], cleaning)
     return [*filter(None, (clean_one(text, options, one["markup"], keeps_lines) for text in readable))]
+
+
+def _plainly_cleaned_conversation(conversation: Conversation, cleaning: Clean) -> str:
+    options = cleaning.for_conversations()
+    if not options:
+        return cells_of(conversation).text
+    return rewritten(conversation, (clean_one(string, options) for string in strings_of(conversation))).text
 
 
 def _options_for(layout: str, cleaning: Clean) -> Clean:

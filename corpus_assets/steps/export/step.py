@@ -16,6 +16,7 @@ from corpus_assets.engine import (
     Task,
     bind,
 )
+from corpus_assets.errors import SettingsError
 from corpus_assets.lazy import lazy
 from corpus_assets.publish.steps import (
     ExportAbout,
@@ -25,8 +26,9 @@ from corpus_assets.publish.steps import (
     HashedFile,
     PublishedFile,
 )
+from corpus_assets.steps.base.text import conversations_among
 from corpus_assets.steps.split.step import by_split
-from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk, chunks_of
+from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk, TokenizedManifest, chunks_of
 from corpus_assets.storage import Store
 from corpus_assets.storage.names import config_name
 
@@ -66,6 +68,15 @@ class _Documents(Sequences):
         return stored.document_lengths(store, self.identity)
 
 
+def refuse_conversations(export: str, sources: Iterable[TokenizedManifest]) -> None:
+    for manifest in sources:
+        if conversations_among(manifest.parts):
+            raise SettingsError(
+                f"The export {export!r} cannot carry the loss mask of the conversations in {manifest.partition.source}"
+                f". Take it out of `exports` under [tokenizers.{manifest.partition.branch}], and train on the blocks."
+            )
+
+
 class TokenExport(ExportStep):
     format: ClassVar[str]  # as `exports` names it
     scope: ClassVar[Scope] = BY_TOKENIZER
@@ -80,6 +91,7 @@ class TokenExport(ExportStep):
 
     def sequences(self, context: StepContext) -> dict[str, Sequences]:
         """Return what each file holds, by the name of its split."""
+        refuse_conversations(self.format, [context.input(Tokenized)])
         return {
             chunks[0]["split"]: _Documents(
                 chunks,

@@ -11,6 +11,7 @@ import xxhash
 from corpus_assets.arrays import Array, read_table, write_table
 from corpus_assets.arrays.documents import hashes_of
 from corpus_assets.arrays.ngrams import are_among
+from corpus_assets.conversations.records import are_conversations
 from corpus_assets.errors import cut
 from corpus_assets.steps.base.answers import Answer, StoredTable
 from corpus_assets.steps.base.drop import FilteredChunk
@@ -109,10 +110,10 @@ def spell_lines(output: TaskOutput, text: str, hashes: list[int]) -> Spelled:
 
 
 def _counted_lines(records: pa.Table, code: Spans) -> tuple[Lines, Array]:
-    """Return the lines of some records, and which of them count. Those of code do not."""
+    """Return the lines of some records, and which of them count. Those of code and of conversations do not."""
     lines = Lines.of(records["text"].combine_chunks())
     in_code = np.searchsorted(np.ravel(code), records["line"].to_numpy(), "right") % 2 == 1
-    counted = lines.are_prose(records["opens"].to_numpy()) & ~in_code[lines.records]
+    counted = lines.are_prose(records["opens"].to_numpy()) & ~(in_code | are_conversations(records))[lines.records]
     if CODE in records.column_names:
         counted &= ~lines.are_in(Lines.of(records[CODE].combine_chunks().fill_null("")))
     return lines, counted

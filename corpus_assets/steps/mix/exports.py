@@ -9,7 +9,7 @@ from corpus_assets.engine import SPLITS, Column, Corpus, Dep, Partition, StepCon
 from corpus_assets.engine.context import Task, TaskResult, bind
 from corpus_assets.lazy import lazy
 from corpus_assets.publish.steps import ExportManifest, Shard
-from corpus_assets.steps.export.step import Bin, Megatron, Sequences, TokenExport
+from corpus_assets.steps.export.step import Bin, Megatron, Sequences, TokenExport, refuse_conversations
 from corpus_assets.steps.mix.scope import ByMix, MixedSources
 from corpus_assets.steps.mix.step import MixShards, taken_by_stage
 from corpus_assets.steps.pack.step import BYTES_PER_TOKEN, BlockSpec, block_settings
@@ -66,6 +66,11 @@ class _MixExport(TokenExport):
     def folder(self, partition: Partition) -> str:
         return f"{self.format}/{partition.name}"
 
+    def refuse_conversations(self, context: StepContext) -> None:
+        sources = (share["source"] for share in context.input(MixShards).about["shares"])
+        tokenized = (context.corpus.stored(Tokenized, source, context.partition.branch) for source in sources)
+        refuse_conversations(self.format, filter(None, tokenized))
+
 
 class MixMegatron(_MixExport, Megatron):
     """Megatron shuffles documents and cuts across them. Given blocks, it would join texts with no end token between."""
@@ -80,6 +85,7 @@ class MixMegatron(_MixExport, Megatron):
         return [settings.own_mix.only("seed")]
 
     def sequences(self, context: StepContext) -> dict[str, Sequences]:
+        self.refuse_conversations(context)
         files: dict[str, Sequences] = {}
         for name, sources in _choose(context).items():
             choices = [chosen.choice for chosen in sources]
@@ -149,6 +155,7 @@ class MixBin(_MixExport, Bin):
         return block_settings(settings, "wwm")
 
     def sequences(self, context: StepContext) -> dict[str, Sequences]:
+        self.refuse_conversations(context)
         splits: dict[str, Sequences] = {}
         for split in SPLITS:
             if shards := [shard for shard in context.input(MixShards).parts if shard["split"] == split]:

@@ -147,7 +147,7 @@ class MixShards(BlocksStep):
         return own | card_settings(settings, replace(partition, size=size), traits)
 
     def run(self, context: StepContext) -> DatasetManifest:
-        blocks = Blocks(BlockSpec.of(context), {column.name: column.type for column in self.columns(context.settings)})
+        blocks = Blocks(BlockSpec.of(context), self.column_types(context))
         draws = {split: draw_of(context.corpus, context.partition, split) for split in SPLITS}
         plans = {split: _plan(context, wanted) for split, wanted in draws.items()}
         written = {split: _write_split(context, split, plan, blocks) for split, plan in plans.items()}
@@ -159,6 +159,8 @@ class MixShards(BlocksStep):
             f"A shuffled mix of {of_blocks.partition.dataset}. {of_blocks.about['summary']}",
         )
         manifest.counts["largest_drift"] = plans["train"]["drift"]
+        for sampled_source in [one for one in context.inputs(BlockShards) if "conversation" in one.about][:1]:
+            manifest.about["conversation"] = sampled_source.about["conversation"]
         first_rows = plans["train"]["first_rows"]
         taken = [*map(add_counts, zip(*(shard["taken"] for shard in written["train"]), strict=True))]
         shares = draws["train"].shares(first_rows, taken)
@@ -168,6 +170,9 @@ class MixShards(BlocksStep):
 
     def columns(self, settings: Settings) -> list[Column]:
         return [column._replace(origin=column.name) for column in super().columns(settings)]
+
+    def column_types(self, context: StepContext) -> dict[str, str]:
+        return context.inputs(BlockShards)[0].about["columns"]
 
     def preview(self, store: Store, manifest: DatasetManifest) -> Preview:
         tables = shares_tables(manifest.about).items()

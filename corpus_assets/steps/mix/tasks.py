@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.arrays import Array, Ragged, read_table, write_table
+from corpus_assets.conversations import LOSS_MASK
 from corpus_assets.engine import CheckResult
 from corpus_assets.publish.steps import Shard
 from corpus_assets.steps.mix.draws import Draw
@@ -141,9 +142,13 @@ def _narrowed(rows: pa.Table) -> pa.Table:
 
 
 def _take(table: pa.Table, rows: Array) -> pa.Table:
-    """Take rows as Arrow does, but copy the ids of each in one piece, where Arrow would look each id up."""
-    at, ids = table.column_names.index("input_ids"), Ragged.from_arrow(table["input_ids"])
-    return table.remove_column(at).take(rows).add_column(at, "input_ids", ids.take(rows).to_lists())
+    """Take rows as Arrow does, but copy the ids and the mask of each in one piece, where Arrow would look each up."""
+
+    def taken(name: str) -> pa.Array:
+        is_long = name in ("input_ids", LOSS_MASK)
+        return Ragged.from_arrow(table[name]).take(rows).to_lists() if is_long else table[name].take(rows)
+
+    return pa.table({name: taken(name) for name in table.column_names})
 
 
 def _joined(tables: Sequence[pa.Table]) -> pa.Table:

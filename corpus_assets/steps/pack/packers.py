@@ -14,6 +14,7 @@ from corpus_assets.arrays.lengths import at_most
 
 WINDOW_TOKENS = 1 << 23  # best-fit packs neighbouring documents of about this many tokens at a time
 LONGEST_TOKENS = 1 << 24  # it takes a longer document in parts, so that no block reads from far apart
+_NO_SPANS = np.zeros(0, np.int64)
 
 
 def concat(batches: Iterable[Array], size: int) -> Iterator[pa.Table]:
@@ -35,10 +36,11 @@ def concat(batches: Iterable[Array], size: int) -> Iterator[pa.Table]:
         yield _blocks(np.array([0, len(edges) - 1]), edges[:-1], np.diff(edges))
 
 
-def best_fit(batches: Iterable[Array], size: int) -> Iterator[pa.Table]:
+def best_fit(batches: Iterable[Array], size: int, left_out: Array = _NO_SPANS) -> Iterator[pa.Table]:
     """Pack by best-fit decreasing. Only a document longer than `size` is cut: into full blocks, and a rest.
 
     Blocks stand in the order of their first fragment, and the fragments of a block in the order of the input.
+    `left_out` has the start and the end of each document that is to be in no block, in order.
 
     >>> pa.concat_tables(best_fit([np.array([7, 4, 3, 1])], 5))["seq_lengths"].to_pylist()
     [[5], [2, 3], [4, 1]]
@@ -46,11 +48,16 @@ def best_fit(batches: Iterable[Array], size: int) -> Iterator[pa.Table]:
     position = 0
     for lengths in _windows(at_most(batches, max(LONGEST_TOKENS // size, 1) * size), max(WINDOW_TOKENS, 64 * size)):
         [fragments] = at_most([lengths], size)
+        starts = position + offsets_of(fragments)[:-1]
+        position += int(lengths.sum())
+        is_placed = np.searchsorted(left_out, starts, "right") % 2 == 0
+        starts, fragments = starts[is_placed], fragments[is_placed]
+        if not len(fragments):
+            continue
         _, firsts, bins = np.unique(_assign_bins(fragments, size), return_index=True, return_inverse=True)
         order = np.argsort(firsts[bins], kind="stable")
         offsets = offsets_of(np.bincount(bins)[np.argsort(firsts)])
-        yield _blocks(offsets, position + offsets_of(fragments)[order], fragments[order])
-        position += int(lengths.sum())
+        yield _blocks(offsets, starts[order], fragments[order])
 
 
 PACKERS: dict[str, Callable[[Iterable[Array], int], Iterator[pa.Table]]] = {"concat": concat, "best-fit": best_fit}

@@ -5,11 +5,12 @@ changed keeps its identity, and is not written again.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from corpus_assets.config import Branch, Section, Settings
 from corpus_assets.config.shards import Shards
+from corpus_assets.conversations import TOO_LONG
 from corpus_assets.engine import (
     BY_BLOCK_SIZE,
     Column,
@@ -26,6 +27,7 @@ from corpus_assets.engine import (
 )
 from corpus_assets.engine.context import StepContext, Task, TaskResult, bind
 from corpus_assets.lazy import lazy
+from corpus_assets.steps.base.text import conversations_among
 from corpus_assets.steps.split.step import by_split
 from corpus_assets.steps.tokenize.step import Tokenized, TokenizedChunk, chunks_of
 from corpus_assets.steps.words.step import WordStarts
@@ -49,6 +51,8 @@ class BlockSpec:
     traits: TokenizerTraits
     size: int
     shard_bytes: int
+    has_conversations: bool = False  # whether its source has, and so is packed by best fit
+    has_loss_mask: bool = False  # whether any source has
 
     @classmethod
     def of(cls, context: StepContext) -> "BlockSpec":
@@ -96,8 +100,17 @@ class PlannedShard(TypedDict):
     marks: NotRequired[list[str]]  # the tables of its tokens' word marks; `wwm_blocks` adds them
 
 
+class TooLong(TypedDict):
+    """The conversations that fit no block."""
+
+    conversations: int
+    tokens: int
+    longest: int
+
+
 class SplitPlan(TaskResult):
     shards: list[PlannedShard]
+    too_long: NotRequired[TooLong]
 
 
 class PlanCounts(TypedDict):
@@ -105,6 +118,9 @@ class PlanCounts(TypedDict):
     tokens: int
     fill: float
     records_cut: NotRequired[int]
+    dropped: NotRequired[dict[str, int]]  # conversations
+    tokens_dropped: NotRequired[int]
+    longest_conversation: NotRequired[int]
 
 
 PlanManifest = Manifest[PlannedShard, PlanCounts, Empty]
@@ -124,6 +140,13 @@ def _cut_long_records(context: StepContext, chunks: list[ChunkToPack], spec: Blo
     return sum(cut["records"] for cut in cuts)
 
 
+def _count_too_long(counts: PlanCounts, splits: list[TooLong]) -> None:
+    if conversations := sum(split["conversations"] for split in splits):
+        counts["dropped"] = {TOO_LONG: conversations}
+        counts["tokens_dropped"] = sum(split["tokens"] for split in splits)
+        counts["longest_conversation"] = max(split["longest"] for split in splits)
+
+
 class PackedBlocks(Step[PlanManifest]):
     name = "packed_blocks"
     description = "The plan of every block: which span of the text and of the tokens it holds."
@@ -137,10 +160,15 @@ class PackedBlocks(Step[PlanManifest]):
         spec = BlockSpec.of(context)
         tokenized = chunks_of(context.input(Tokenized), "rows" if spec.is_compact else "documents")
         chunks = [narrow(chunk, ChunkToPack) for chunk in tokenized]
+        spec = replace(spec, has_conversations=conversations_among(chunks) > 0)
         records_cut = _cut_long_records(context, chunks, spec) if spec.is_compact else 0
         plan_split = compact_tasks.plan_compact_blocks if spec.is_compact else tasks.plan_document_blocks
+
+        def identity(split: list[ChunkToPack]) -> object:
+            return ["best-fit", split] if spec.has_conversations else split
+
         plans = context.compute(
-            Task("plan_split", bind(plan_split, split, spec), split, sum(chunk["bytes"] for chunk in split))
+            Task("plan_split", bind(plan_split, split, spec), identity(split), sum(chunk["bytes"] for chunk in split))
             for split in by_split(chunks)
         )
         shards = [shard for plan in plans for shard in plan["shards"]]
@@ -148,6 +176,7 @@ class PackedBlocks(Step[PlanManifest]):
         counts = PlanCounts(blocks=blocks, tokens=tokens, fill=tokens / (blocks * spec.size or 1))
         if spec.is_compact:
             counts["records_cut"] = records_cut
+        _count_too_long(counts, [plan["too_long"] for plan in plans if "too_long" in plan])
         return context.manifest(shards, counts, Empty())
 
     def columns(self, settings: Settings) -> list[Column]:

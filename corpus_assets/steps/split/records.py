@@ -2,8 +2,10 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpus_assets.arrays import Array, Joined, Ragged, read_table
+from corpus_assets.conversations.records import are_conversations
 from corpus_assets.steps.split.step import SplitChunk
 from corpus_assets.storage import Store
 
@@ -30,6 +32,13 @@ class SplitRecords:
         table = read_table(self._store, self._chunk["text"])
         return table[name].take(np.flatnonzero(self._is_chosen)) if name in table.column_names else None
 
+    def table(self, numbers: Array | slice = _ALL) -> pa.Table:
+        return read_table(self._store, self._chunk["text"]).take(np.flatnonzero(self._is_chosen)[numbers])
+
+    def are_conversations(self) -> Array:
+        chosen: Array = are_conversations(read_table(self._store, self._chunk["text"]))[self._is_chosen]
+        return chosen
+
     def texts(self, numbers: Array | slice = _ALL) -> Ragged:
         texts = read_table(self._store, self._chunk["text"])["text"]
         return Ragged.from_arrow(texts).take(np.flatnonzero(self._is_chosen)[numbers])
@@ -40,10 +49,11 @@ class SplitRecords:
         line_feeds[0] = self._chunk["gap"]
         return line_feeds
 
-    def joined(self, joiner: str) -> Joined:
-        """Return the records end to end, in the rows that are tokenized and packed."""
+    def joined(self, joiner: str, for_conversations: str = "") -> Joined:
+        """Return the records end to end, in the rows that are tokenized and packed. Conversations may get a text."""
         table, opens = read_table(self._store, self._chunk["text"]), self.mask_column("opens")
-        texts = Ragged.from_arrow(table["text"])
+        column = pc.if_else(are_conversations(table), for_conversations, table["text"]) if for_conversations else None
+        texts = Ragged.from_arrow(table["text"] if column is None else column)
         if not self._chunk["has_lines"]:
             return Joined.of(texts, joiner, opens, self._is_chosen)
         line_feeds, keeps_lines = self.line_feeds(), table["keeps_lines"].to_numpy()[self._is_chosen]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, TypedDict, TypeVar
+from typing import TYPE_CHECKING, NotRequired, TypedDict, TypeVar
 
 from corpus_assets.config import Settings
 from corpus_assets.config.split import Split
@@ -44,6 +44,7 @@ class SplitSize(TypedDict):
     opened: int  # documents, or parts of them
     has_lines: bool  # whether any record is plain text that keeps its lines
     gaps: list[int]  # how many passages follow another, and the line feeds between them
+    conversations: NotRequired[int]  # among its rows, if there are any
 
 
 class Mask(TaskResult):

@@ -9,6 +9,7 @@ import xxhash
 from corpus_assets.arrays import Array, Ragged, read_table, write_table
 from corpus_assets.arrays.documents import document_texts, hashes_of, is_valid
 from corpus_assets.config.split import Split
+from corpus_assets.conversations.records import are_conversations
 from corpus_assets.engine import SPLITS, CheckResult, TaskResult
 from corpus_assets.steps.base.drop import FilteredChunk
 from corpus_assets.steps.base.tasks import document_forms, is_remaining
@@ -31,13 +32,16 @@ def split_chunk(output: TaskOutput, chunk: FilteredChunk, settings: Split) -> Ma
     write_table(output, pa.table(columns | {"gap": gaps}))
 
     def size(chosen: Array) -> SplitSize:
-        return {
+        counts: SplitSize = {
             "rows": int(chosen.sum()),
             "bytes": int(lengths[chosen].sum()),
             "opened": int((chosen & opens & (gaps == 0)).sum()),
             "has_lines": bool(records["keeps_lines"].to_numpy()[chosen].any()),
             "gaps": [int(np.count_nonzero(gaps[chosen])), int(gaps[chosen].sum())],
         }
+        if conversations := int(are_conversations(records)[chosen].sum()):
+            counts["conversations"] = conversations
+        return counts
 
     return {
         "train": size(splits == 0),

@@ -13,6 +13,7 @@ from importlib import import_module
 from typing import Any, Literal, TypedDict
 
 from corpus_assets.config import Branch
+from corpus_assets.conversations.reference import ConversationSample, problem_with
 from corpus_assets.engine import CheckResult, StoredFile, TokenizerTraits
 from corpus_assets.engine.tokenizers import Tokenizers
 from corpus_assets.storage import Store, TaskOutput, chunk_path
@@ -29,7 +30,7 @@ class Sample(TypedDict):
     kind: Literal["text", "document", "start", "inside"]
 
 
-def write_samples(output: TaskOutput, samples: Iterable[Sample]) -> StoredFile:
+def write_samples(output: TaskOutput, samples: Iterable[Sample | ConversationSample]) -> StoredFile:
     with output.file(name := f"{output.key}.samples") as file:
         file.write(json.dumps([*samples]).encode())
     return {"file": name}
@@ -55,9 +56,13 @@ def compare_samples(
     compared = 0
     for name in files:
         with output.store.open(chunk_path(name)) as file:
-            samples: list[Sample] = json.load(file)
+            samples: list[Any] = json.load(file)
         for sample in samples:
-            if branch.parse_special_tokens or not any(token in sample["text"] for token in unfrozen):
+            if "segments" in sample:
+                if problem := problem_with(sample, tokenizer):
+                    return {"problem": f"{sample['name']} {problem}. {_ENGINE_ADVICE}"}
+                compared += 1
+            elif branch.parse_special_tokens or not any(token in sample["text"] for token in unfrozen):
                 ids = tokenizer(sample["text"], split_special_tokens=not branch.parse_special_tokens)["input_ids"]
                 if not _agrees(sample, ids, traits):
                     return {"problem": f"{sample['name']} has other ids. {_ENGINE_ADVICE}"}

@@ -60,7 +60,7 @@ def tokenize_checked(text: Joined, load: Engines, traits: TokenizerTraits) -> tu
         lambda engine: tokenize(text, engine, traits),
         lambda tokens, reference: sample_agrees(tokens, text, reference, traits),
         load,
-        traits,
+        traits.engine,
     )
 
 

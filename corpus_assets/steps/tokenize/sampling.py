@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from corpus_assets.engine.traits import EngineName, TokenizerTraits
+from corpus_assets.engine.traits import EngineName
 from corpus_assets.errors import CorpusError
 from corpus_assets.steps.tokenize.engines import Engine, Engines
 
@@ -17,10 +17,10 @@ def sampled_rows(rows: int) -> range:
 
 
 def checked(
-    tokenize: Callable[[Engine], T], agrees: Callable[[T, Engine], bool], load: Engines, traits: TokenizerTraits
+    tokenize: Callable[[Engine], T], agrees: Callable[[T, Engine], bool], load: Engines, fastest: EngineName
 ) -> tuple[T, EngineName]:
-    """Return the tokens and the engine that made them: `traits.engine`, or transformers if a sample is wrong."""
-    names: list[EngineName] = [traits.engine, "transformers"]
+    """Return the tokens and the engine that made them: the `fastest`, or transformers if a sample is wrong."""
+    names: list[EngineName] = [fastest, "transformers"]
     for name in dict.fromkeys(names):
         tokens = tokenize(load(name))
         if agrees(tokens, load("transformers")):

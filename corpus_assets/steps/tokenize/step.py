@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle, pairwise
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
 from corpus_assets.config import Section, Settings
+from corpus_assets.conversations import GUIDE, UNFIT
+from corpus_assets.conversations.chat_format import chat_format, chat_format_if_any, turn_tokens
 from corpus_assets.engine import (
     BY_TOKENIZER,
     Check,
@@ -19,25 +21,33 @@ from corpus_assets.engine import (
     SoftCheck,
     Step,
 )
-from corpus_assets.engine.context import StepContext, StoredFile, Task, TaskResult, bind
+from corpus_assets.engine.context import Call, StepContext, StoredFile, Task, TaskResult, bind
 from corpus_assets.engine.traits import EngineName, TokenizerTraits
 from corpus_assets.engine.workers import extra_process
 from corpus_assets.errors import SettingsError
 from corpus_assets.lazy import lazy
 from corpus_assets.steps.base.checks import sampled
+from corpus_assets.steps.base.text import conversations_among
 from corpus_assets.steps.split.step import SplitChunk, SplitCorpus
 from corpus_assets.steps.tokenize.reference import compare_samples
 from corpus_assets.storage import Store, version_of
 
 if TYPE_CHECKING:
-    from corpus_assets.steps.tokenize import row_tasks, tasks
+    from corpus_assets.steps.tokenize import conversation_tasks, row_tasks, tasks
 else:
+    conversation_tasks = lazy("corpus_assets.steps.tokenize.conversation_tasks")
     row_tasks = lazy("corpus_assets.steps.tokenize.row_tasks")
     tasks = lazy("corpus_assets.steps.tokenize.tasks")
 
 MOST_UNKNOWN = 0.01
 Form = Literal["documents", "rows"]
 Link = tuple[str, str, int] | None  # the tables of text that a document passes between, and the line feeds there
+
+
+class ConversationCounts(TypedDict):
+    unfit: int  # the template cannot write them
+    first_problem: str  # of those
+    lacking_tools: int  # it writes them without some of their tools or calls
 
 
 class Tokens(TaskResult):
@@ -51,6 +61,8 @@ class Tokens(TaskResult):
     tokens: int  # of its text, without special ones
     longest: int  # document or row
     unknown_tokens: int
+    of_conversations: NotRequired[ConversationCounts]
+    spells: NotRequired[str]  # a token of a chat template that much of its plain text spells out
 
 
 class TokenizedChunk(SplitChunk, Tokens):
@@ -62,6 +74,7 @@ class TokenCounts(TypedDict):
     unknown_tokens: int
     records: int
     engines: list[str]
+    dropped: NotRequired[dict[str, int]]  # conversations
 
 
 TokenizedManifest = Manifest[TokenizedChunk, TokenCounts, Empty]
@@ -87,11 +100,14 @@ def chunks_of(manifest: TokenizedManifest, form: Form) -> list[TokenizedChunk]:
 
 def _samplers(context: StepContext, manifest: TokenizedManifest) -> list[Task[StoredFile]]:
     how = context.settings.branch.joiner, context.traits, context.is_suspect
-    samplers = {"documents": tasks.sample_documents, "rows": row_tasks.sample_rows}
-    return [
-        Task("sample", bind(samplers[chunk["form"]], chunk, *how), [chunk["key"], context.is_suspect])
-        for chunk in manifest.parts
-    ]
+
+    def sampler(chunk: TokenizedChunk) -> Call[StoredFile]:
+        if chunk["form"] == "rows":
+            return bind(row_tasks.sample_rows, chunk, *how)
+        chat = chat_format(context.corpus, context.partition.branch) if "conversations" in chunk else None
+        return bind(tasks.sample_documents, chunk, *how, chat)
+
+    return [Task("sample", sampler(chunk), [chunk["key"], context.is_suspect]) for chunk in manifest.parts]
 
 
 def _unknown_rate(*manifests: TokenizedManifest) -> str | None:
@@ -120,18 +136,76 @@ def _document_tasks(context: StepContext, chunks: Sequence[SplitChunk]) -> Itera
     for number, chunk in enumerate(chunks):
         if chunk["gap"] and not traits.splits_between(has_lines=True):
             links[number] = chunks[number - 1]["text"], chunk["text"], chunk["gap"]
+    of_turns = turn_tokens(context.corpus, context.partition.branch)
     for chunk, around in zip(chunks, pairwise(links), strict=True):
-        call = bind(tasks.tokenize_documents, chunk, joiner, traits, *around)
-        yield Task("documents", call, [chunk, around], chunk["bytes"])
+        if "conversations" in chunk:
+            chat = chat_format(context.corpus, context.partition.branch)
+            call = bind(conversation_tasks.tokenize_conversations, chunk, joiner, traits, chat, *around)
+            yield Task("conversations", call, [chunk, around, chat.identity], chunk["bytes"])
+        else:
+            call = bind(tasks.tokenize_documents, chunk, joiner, traits, of_turns, *around)
+            yield Task("documents", call, [chunk, around], chunk["bytes"])
 
 
 def _row_tasks(context: StepContext, chunks: Sequence[SplitChunk]) -> Iterator[Task[Tokens]]:
+    if conversations_among(chunks):
+        raise SettingsError(
+            f"{context.partition.source} has conversations, which `compact` blocks cannot hold. Give the branch "
+            f'{context.partition.branch} the tokenizer of a chat model, and `packing = "auto"` without `wwm`.'
+        )
     for chunk in chunks:
         call = bind(row_tasks.tokenize_rows, chunk, context.settings.branch.joiner, context.traits)
         yield Task("rows", call, chunk, chunk["bytes"])
 
 
 _TASKS = {"documents": _document_tasks, "rows": _row_tasks}
+
+
+def _forms(corpus: Corpus, partition: Partition) -> list[Form]:
+    """Return the forms of tokens that a branch needs."""
+    branch = corpus.settings_of(partition).branch
+    if branch.packing != "compact":
+        return ["documents"]
+    return ["rows", "documents"] if branch.exports else ["rows"]
+
+
+def _of_conversations(manifest: TokenizedManifest) -> ConversationCounts:
+    counts = [chunk["of_conversations"] for chunk in manifest.parts if "of_conversations" in chunk]
+    return ConversationCounts(
+        unfit=sum(count["unfit"] for count in counts),
+        first_problem=next((count["first_problem"] for count in counts if count["unfit"]), ""),
+        lacking_tools=sum(count["lacking_tools"] for count in counts),
+    )
+
+
+def _count_unfit(context: StepContext, manifest: TokenizedManifest) -> None:
+    counts, partition = _of_conversations(manifest), context.partition
+    if counts["unfit"]:
+        manifest.counts["dropped"] = {UNFIT: counts["unfit"]}
+    if 0 < conversations_among(manifest.parts) == counts["unfit"]:
+        raise SettingsError(
+            f"The chat template {chat_format(context.corpus, partition.branch).name} fits no conversation of "
+            f"{partition.source}: it {counts['first_problem']}. Set `chat_template`, or choose another tokenizer."
+        )
+
+
+def _chat_warnings(corpus: Corpus, manifest: TokenizedManifest) -> Iterator[str]:
+    source, branch, counts = manifest.partition.source, manifest.partition.branch, _of_conversations(manifest)
+    if counts["unfit"]:
+        yield corpus.shown(
+            f"The chat template of {branch} cannot write {counts['unfit']:,} of the conversations of {source}. For the "
+            f"first, it {counts['first_problem']}. `corpus-assets dropped --reason {UNFIT}` lists them."
+        )
+    if counts["lacking_tools"]:
+        yield (
+            f"The chat template of {branch} leaves tools or tool calls out of {counts['lacking_tools']:,} of the "
+            f"conversations of {source}. To train on those, set `chat_template` to one that writes them."
+        )
+    for token in [chunk["spells"] for chunk in manifest.parts if "spells" in chunk][:1]:
+        yield (
+            f"Plain text of {source} spells out {token}, as if a chat template had written it. It gets no loss mask, "
+            f"and may be cut in mid-turn. Give the conversations as rows of `messages`: see {GUIDE}."
+        )
 
 
 class Tokenized(Step[TokenizedManifest]):
@@ -153,15 +227,15 @@ class Tokenized(Step[TokenizedManifest]):
     def cache_key(self, settings: Settings) -> object:
         return version_of("tokenizers")
 
-    def variant(self, corpus: Corpus, partition: Partition) -> list[Form]:
-        """Return the forms of tokens that the branch needs."""
-        branch = corpus.settings_of(partition).branch
-        if branch.packing != "compact":
-            return ["documents"]
-        return ["rows", "documents"] if branch.exports else ["rows"]
+    def variant(self, corpus: Corpus, partition: Partition) -> object:
+        split = corpus.stored(SplitCorpus, partition.source)
+        if not (split and conversations_among(split.parts)):
+            return _forms(corpus, partition)
+        chat = chat_format_if_any(corpus, partition.branch)
+        return [_forms(corpus, partition), chat and chat.identity]
 
     def run(self, context: StepContext) -> TokenizedManifest:
-        chunks, forms = context.input(SplitCorpus).parts, self.variant(context.corpus, context.partition)
+        chunks, forms = context.input(SplitCorpus).parts, _forms(context.corpus, context.partition)
         results = context.compute(task for form in forms for task in _TASKS[form](context, chunks))
         parts: list[TokenizedChunk] = [{**chunk, **tokens} for chunk, tokens in zip(cycle(chunks), results)]
         counted = parts[: len(chunks)]
@@ -171,7 +245,9 @@ class Tokenized(Step[TokenizedManifest]):
             "records": sum(part["rows"] for part in counted),
             "engines": sorted({part["engine"] for part in parts}),
         }
-        return context.manifest(parts, counts, Empty(), rows=counts["records"])
+        manifest = context.manifest(parts, counts, Empty(), rows=counts["records"])
+        _count_unfit(context, manifest)
+        return manifest
 
     def columns(self, settings: Settings) -> list[Column]:
         return [Column("ids", "list<int>", origin="text")]
@@ -180,5 +256,8 @@ class Tokenized(Step[TokenizedManifest]):
         return {"sample": [{"ids": row["ids"]} for row in super().preview(store, manifest)["sample"]]}
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
-        if problem := _unknown_rate(*corpus.built(Tokenized, branch).values()):
+        built = corpus.built(Tokenized, branch).values()
+        if problem := _unknown_rate(*built):
             yield problem
+        for manifest in built:
+            yield from _chat_warnings(corpus, manifest)

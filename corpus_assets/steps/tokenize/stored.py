@@ -1,26 +1,35 @@
-"""Reading what tokenizing keeps in the store: a frozen tokenizer's engines, and the tokens of runs of chunks."""
+"""What tokenizing keeps in the store: a frozen tokenizer's engines, and the tokens of runs of chunks."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import TypeVar, cast
 
 import numpy as np
+import pyarrow as pa
 
-from corpus_assets.arrays import Array, Ragged, offsets_of, read_table, slices
+from corpus_assets.arrays import Array, Ragged, offsets_of, read_table, slices, write_table
+from corpus_assets.conversations import LOSS_MASK
 from corpus_assets.engine.tokenizers import Tokenizers
 from corpus_assets.engine.traits import EngineName, TokenizerTraits
 from corpus_assets.steps.split.records import SplitRecords
 from corpus_assets.steps.split.step import SplitChunk
-from corpus_assets.steps.tokenize.document_tokens import document_edges
-from corpus_assets.steps.tokenize.engines import Engine, Engines, engines_of
-from corpus_assets.steps.tokenize.step import TokenizedChunk
-from corpus_assets.storage import Store
+from corpus_assets.steps.tokenize.document_tokens import ChunkBoundary, document_edges
+from corpus_assets.steps.tokenize.engines import Engine, engines_of
+from corpus_assets.steps.tokenize.step import Link, TokenizedChunk
+from corpus_assets.storage import Store, TaskOutput, digest
+
+T = TypeVar("T")
 
 
 def load_engine(store: Store, traits: TokenizerTraits, name: EngineName) -> Engine:
-    if traits not in _loaded.engines:
+    return kept_loaded(traits, lambda: engines_of(Tokenizers(store).definition(traits), traits))(name)
+
+
+def kept_loaded(key: Hashable, load: Callable[[], T]) -> T:
+    if key not in _loaded.engines:
         _loaded.engines.clear()  # those of another branch make way
-        _loaded.engines[traits] = engines_of(Tokenizers(store).definition(traits), traits)
-    return _loaded.engines[traits](name)
+        _loaded.engines[key] = load()
+    return cast(T, _loaded.engines[key])
 
 
 def preload_engine(store: Store, traits: TokenizerTraits) -> None:
@@ -31,7 +40,7 @@ class _Loaded(threading.local):
     """The engines of one thread. They have state, and a Dask worker may have several threads."""
 
     def __init__(self) -> None:
-        self.engines: dict[TokenizerTraits, Engines] = {}
+        self.engines: dict[Hashable, object] = {}
 
 
 _loaded = _Loaded()
@@ -68,12 +77,47 @@ def text_stream(store: Store, chunks: Sequence[SplitChunk], joiner: str) -> Stre
     return Stream(lengths, lambda at: SplitRecords(store, chunks[at]).joined(joiner).values)
 
 
+def boundary_of(store: Store, link: Link) -> ChunkBoundary | None:
+    if not link:
+        return None
+    before, after = (read_table(store, key)["text"] for key in link[:2])
+    return before[-1].as_py().encode(), b"\n" * link[2] + after[0].as_py().encode()
+
+
+def write_tokens(output: TaskOutput, tokens: pa.Table, outline: pa.Table) -> str:
+    """Store a chunk's tokens and their outline, and return the key of that."""
+    key = digest(output.key, "outline")
+    write_table(output, tokens)
+    write_table(output, outline, key)
+    return key
+
+
 def stored_ids(store: Store, chunk: TokenizedChunk) -> Ragged:
     return Ragged.from_arrow(read_table(store, chunk["key"])["ids"])
 
 
 def token_stream(store: Store, chunks: Sequence[TokenizedChunk]) -> Stream:
     return Stream([chunk["stream"] for chunk in chunks], lambda number: stored_ids(store, chunks[number]).values)
+
+
+def stored_masks(store: Store, chunk: TokenizedChunk) -> Array:
+    """Return the loss mask of a chunk's ids. All of plain text is learned."""
+    if "conversations" not in chunk:
+        return np.ones(chunk["stream"], np.int8)
+    return Ragged.from_arrow(read_table(store, chunk["key"])[LOSS_MASK]).values
+
+
+def mask_stream(store: Store, chunks: Sequence[TokenizedChunk]) -> Stream:
+    return Stream([chunk["stream"] for chunk in chunks], lambda number: stored_masks(store, chunks[number]))
+
+
+def conversation_spans(store: Store, chunk: TokenizedChunk) -> tuple[Array, Array]:
+    """Return where each conversation of a chunk starts and ends among its tokens."""
+    if "conversations" not in chunk:
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+    starts, ends = row_spans(store, chunk)
+    is_conversation = read_table(store, chunk["outline"])["is_conversation"].to_numpy()
+    return starts[is_conversation], ends[is_conversation]
 
 
 def row_spans(store: Store, chunk: TokenizedChunk) -> tuple[Array, Array]:

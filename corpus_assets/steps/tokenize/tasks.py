@@ -5,34 +5,43 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, Joined, read_table, write_table
+from corpus_assets.arrays import Array, Joined, Ragged
+from corpus_assets.conversations.by_hand import spelled_turn_token
+from corpus_assets.conversations.chat_format import ChatFormat
 from corpus_assets.engine import StoredFile, TokenizerTraits
 from corpus_assets.steps.base.tasks import SAMPLED_ROWS, rows_to_check
 from corpus_assets.steps.split.records import SplitRecords
 from corpus_assets.steps.split.step import SplitChunk
-from corpus_assets.steps.tokenize.document_tokens import ChunkBoundary, DocumentTokens, Neighbours, document_edges
+from corpus_assets.steps.tokenize.conversation_tasks import sample_conversations
+from corpus_assets.steps.tokenize.document_tokens import DocumentTokens, Neighbours, document_edges
 from corpus_assets.steps.tokenize.reference import Sample, write_samples
 from corpus_assets.steps.tokenize.sampling import checked
 from corpus_assets.steps.tokenize.split_points import is_split_point
 from corpus_assets.steps.tokenize.step import Link, TokenizedChunk, Tokens
-from corpus_assets.steps.tokenize.stored import load_engine, stored_ids
-from corpus_assets.storage import Store, TaskOutput, digest
+from corpus_assets.steps.tokenize.stored import boundary_of, load_engine, stored_ids, write_tokens
+from corpus_assets.storage import TaskOutput
 
 START_BYTES = 1 << 12  # so much of a long document is compared
 
 
 def tokenize_documents(
-    output: TaskOutput, chunk: SplitChunk, joiner: str, traits: TokenizerTraits, before: Link, after: Link
+    output: TaskOutput,
+    chunk: SplitChunk,
+    joiner: str,
+    traits: TokenizerTraits,
+    turn_tokens: list[str],
+    before: Link,
+    after: Link,
 ) -> Tokens:
     store, text = output.store, SplitRecords(output.store, chunk).joined(joiner)
-    neighbours = Neighbours(chunk["goes_on"], _boundary(store, before), _boundary(store, after))
+    neighbours = Neighbours(chunk["goes_on"], boundary_of(store, before), boundary_of(store, after))
     tokens, engine = checked(
         lambda engine: DocumentTokens(text, engine, traits, neighbours),
         DocumentTokens.sample_agrees,
         partial(load_engine, store, traits),
-        traits,
+        traits.engine,
     )
-    return Tokens(
+    counted = Tokens(
         form="documents",
         engine=engine,
         outline=write_tokens(output, pa.table({"ids": tokens.ids.to_lists()}), tokens.outline()),
@@ -42,31 +51,25 @@ def tokenize_documents(
         longest=int(tokens.ids.lengths.max()),
         unknown_tokens=sum(count_unknown(ids, traits) for ids in tokens.of_text),
     )
-
-
-def write_tokens(output: TaskOutput, tokens: pa.Table, outline: pa.Table) -> str:
-    """Store a chunk's tokens and their outline, and return the key of that."""
-    key = digest(output.key, "outline")
-    write_table(output, tokens)
-    write_table(output, outline, key)
-    return key
+    if token := spelled_turn_token(Ragged(text.rows.offsets[document_edges(text.opens)], text.values), turn_tokens):
+        counted["spells"] = token
+    return counted
 
 
 def count_unknown(ids: Array, traits: TokenizerTraits) -> int:
     return 0 if traits.unknown_id is None else int(np.count_nonzero(ids == traits.unknown_id))
 
 
-def _boundary(store: Store, link: Link) -> ChunkBoundary | None:
-    if not link:
-        return None
-    before, after = (read_table(store, key)["text"] for key in link[:2])
-    return before[-1].as_py().encode(), b"\n" * link[2] + after[0].as_py().encode()
-
-
 def sample_documents(
-    output: TaskOutput, chunk: TokenizedChunk, joiner: str, traits: TokenizerTraits, every_row: bool
+    output: TaskOutput,
+    chunk: TokenizedChunk,
+    joiner: str,
+    traits: TokenizerTraits,
+    every_row: bool,
+    chat_format: ChatFormat | None,
 ) -> StoredFile:
-    text = SplitRecords(output.store, chunk).joined(joiner)
+    records = SplitRecords(output.store, chunk)
+    text = records.joined(joiner, for_conversations=" " if chat_format else "")
     ids, edges = stored_ids(output.store, chunk), document_edges(text.opens)
     sizes = np.diff(text.rows.offsets[edges])
 
@@ -77,7 +80,10 @@ def sample_documents(
             text, edges[number], edges[number + 1], goes_on, most, ids[number][: most * 2 + 99], traits
         )
 
-    return write_samples(output, map(sample, rows_to_check(np.minimum(sizes, START_BYTES), SAMPLED_ROWS, every_row)))
+    plain = np.flatnonzero(~records.are_conversations()[text.records[edges[:-1]]])
+    chosen = plain[rows_to_check(np.minimum(sizes[plain], START_BYTES), SAMPLED_ROWS, every_row)]
+    conversations = sample_conversations(output.store, chunk, traits, chat_format, every_row) if chat_format else ()
+    return write_samples(output, [*map(sample, chosen), *conversations])
 
 
 def sample_of_rows(

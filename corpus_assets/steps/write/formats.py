@@ -4,12 +4,15 @@ import io
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from isal import isal_zlib
+
+from corpus_assets.arrays import Ragged
 
 _GZIP_LEVEL = 2
 _GZIP_CONTAINER = 31  # zlib's way to ask for a gzip header, which then has no time and no name
@@ -24,7 +27,7 @@ def write_jsonl(file: BinaryIO, batches: Iterable[pa.Table]) -> None:
     for batch in batches:
         buffer = io.BytesIO()
         buffer.write(rest)
-        pl.DataFrame(batch).write_ndjson(buffer)
+        _write_lines(buffer, batch)
         data = buffer.getbuffer()
         # ISA-L's output depends on the sizes in which it is fed.
         whole = len(data) - len(data) % _FEED_BYTES
@@ -32,6 +35,21 @@ def write_jsonl(file: BinaryIO, batches: Iterable[pa.Table]) -> None:
             file.write(compressor.compress(data[start : start + _FEED_BYTES]))
         rest = bytes(data[whole:])
     file.write(compressor.compress(rest) + compressor.flush())
+
+
+def _write_lines(buffer: BinaryIO, rows: pa.Table) -> None:
+    """Write rows as JSON lines. A column of bytes is JSON already, and comes last."""
+    ready = [field.name for field in rows.schema if field.type == pa.large_binary()]
+    if not ready:
+        pl.DataFrame(rows).write_ndjson(buffer)
+        return
+    others = pl.DataFrame(rows.drop_columns(ready)).write_ndjson().encode()
+    parts: list[Any] = [pa.array(others.split(b"}\n")[:-1], pa.large_binary())]
+    for name in ready:
+        parts += f',"{name}":'.encode(), rows[name].combine_chunks()
+    typed = (pa.scalar(part, pa.large_binary()) if isinstance(part, bytes) else part for part in [*parts, b"}\n", b""])
+    lines = pc.binary_join_element_wise(*typed, null_handling="replace", null_replacement="null")
+    buffer.write(Ragged.from_arrow(lines).values.data)
 
 
 def write_parquet(file: BinaryIO, row_groups: Iterable[pa.Table]) -> None:
@@ -43,7 +61,7 @@ def write_parquet(file: BinaryIO, row_groups: Iterable[pa.Table]) -> None:
         compression="zstd",
         compression_level=1,
         # No BYTE_STREAM_SPLIT for the ids: it is quicker to write, but DuckDB 1.4 and Spark refuse it for integers.
-        use_dictionary=["segment_info.list.element", "source"],
+        use_dictionary=["segment_info.list.element", "loss_mask.list.element", "source"],
         write_batch_size=1 << 15,
         write_statistics=["id"],
     ) as writer:

@@ -5,12 +5,16 @@ from itertools import islice
 
 import numpy as np
 
-from corpus_assets.arrays import offsets_of, read_table
+from corpus_assets.arrays import Array, offsets_of, read_table
+from corpus_assets.conversations import LOSS_MASK
+from corpus_assets.conversations.chat_format import ChatFormat
+from corpus_assets.conversations.reference import ConversationSample
 from corpus_assets.engine import Row, StoredFile
 from corpus_assets.publish.steps import Shard
 from corpus_assets.steps.base.tasks import SAMPLED_BYTES, SAMPLED_ROWS
 from corpus_assets.steps.pack.step import BlockSpec, PlannedShard
 from corpus_assets.steps.split.records import SplitRecords
+from corpus_assets.steps.tokenize.conversation_tasks import Sampler
 from corpus_assets.steps.tokenize.document_tokens import document_edges
 from corpus_assets.steps.tokenize.reference import Sample, write_samples
 from corpus_assets.steps.tokenize.stored import row_spans
@@ -33,25 +37,29 @@ def sample_compact_blocks(
 
 
 def sample_document_blocks(
-    output: TaskOutput, shard: Shard, plan: PlannedShard, spec: BlockSpec, every_row: bool
+    output: TaskOutput, shard: Shard, plan: PlannedShard, spec: BlockSpec, every_row: bool, chat: ChatFormat | None
 ) -> StoredFile:
     """Sample the fragments in the first blocks: by the start of their document, or else by the lines that they hold."""
     store, blocks, traits = output.store, _first_blocks(output.store, shard, spec, every_row), spec.traits
     fragments = {
-        start: (f"block {block['id']} of {shard['split']}", ids)
+        start: (f"block {block['id']} of {shard['split']}", ids, mask)
         for block, starts in zip(
             blocks, read_table(store, plan["plan"])["starts"][: len(blocks)].to_pylist(), strict=False
         )
-        for start, ids in zip(starts, np.split(block["input_ids"], np.cumsum(block["seq_lengths"])[:-1]), strict=True)
+        for start, ids, mask in zip(starts, _pieces(block, "input_ids"), _pieces(block, LOSS_MASK), strict=True)
     }
     bases = offsets_of(np.array([chunk["stream"] for chunk in plan["chunks"]]))
 
-    def samples() -> Iterator[Sample]:
+    def samples() -> Iterator[Sample | ConversationSample]:
         for chunk, base in zip(plan["chunks"], bases[bases <= max(fragments)], strict=False):
-            text = SplitRecords(store, chunk).joined(spec.branch.joiner)
+            text = SplitRecords(store, chunk).joined(spec.branch.joiner, for_conversations=" " if chat else "")
+            sampler = Sampler(store, chunk, traits, chat) if chat and "conversations" in chunk else None
             edges, (begins, ends) = document_edges(text.opens), row_spans(store, chunk)
-            for start, (name, ids) in fragments.items():
-                first = int(np.searchsorted(begins, start - base))
+            for start, (name, ids, mask) in fragments.items():
+                if sampler and (number := sampler.number_at(start - base)) is not None:
+                    yield from sampler.samples(number, ids, mask)
+                    continue
+                first = int(np.searchsorted(begins - (begins == ends), start - base))  # a dropped row has no tokens
                 last = int(np.searchsorted(ends, start - base + len(ids), "right"))
                 if not (start >= base and first < len(text)):
                     continue
@@ -65,6 +73,10 @@ def sample_document_blocks(
                     yield sample_of_rows(text, first + 1, last, True, START_BYTES, ids, traits) | {"name": name}
 
     return write_samples(output, samples() if every_row else islice(samples(), SAMPLED_ROWS))
+
+
+def _pieces(block: Row, column: str) -> list[Array]:
+    return np.split(np.array(block.get(column, []), np.int64), np.cumsum(block["seq_lengths"])[:-1])
 
 
 def _first_blocks(store: Store, shard: Shard, spec: BlockSpec, every_row: bool) -> list[Row]:

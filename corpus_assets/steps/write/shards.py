@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.arrays import Array, Ragged
+from corpus_assets.conversations import LOSS_MASK
 from corpus_assets.publish.steps import ShardFile
 from corpus_assets.steps.write.formats import WRITERS, StringColumns
 from corpus_assets.steps.write.step import WrittenShard
@@ -17,11 +18,14 @@ _FILL_BINS = 20
 def write_shard(output: TaskOutput, shard_format: str, batches: Iterable[pa.Table], size: int = 0) -> WrittenShard:
     """Write a shard. Its rows are counted as they go to the writer, so that the checks do not rest on the plan."""
     lengths: list[Array] = []
+    learned: list[int] = []
     strings = StringColumns()
 
     def counted() -> Iterator[pa.Table]:
         for batch in batches:
             lengths.append(Ragged.from_arrow(batch["input_ids"]).lengths if size else np.zeros(len(batch), bool))
+            if size and LOSS_MASK in batch.column_names:
+                learned.append(int(np.count_nonzero(Ragged.from_arrow(batch[LOSS_MASK]).values)))
             if shard_format == "jsonl":
                 strings.add(batch)
             yield batch
@@ -34,4 +38,6 @@ def write_shard(output: TaskOutput, shard_format: str, batches: Iterable[pa.Tabl
     if size:
         fill = np.bincount((tokens * _FILL_BINS - 1) // size, minlength=_FILL_BINS)
         shard |= {"tokens": int(tokens.sum()), "longest": int(tokens.max()), "fill": fill.tolist()}
+    if learned:
+        shard["learned"] = sum(learned)
     return {**shard, "dates": strings.dates, "like_json": strings.like_json}

@@ -10,6 +10,9 @@ import pyarrow.json as pj
 import pyarrow.parquet as pq
 from isal import igzip
 
+from corpus_assets.conversations import LIST_OF_JSON, MESSAGES, TOOLS
+from corpus_assets.conversations.messages import Conversation
+from corpus_assets.conversations.records import cells_of
 from corpus_assets.engine import Row
 from corpus_assets.publish.steps import ShardFile
 from corpus_assets.storage import Store, chunk_path
@@ -21,7 +24,9 @@ def row_groups(store: Store, shard: ShardFile, columns: Mapping[str, str], rows:
 
 
 def row_groups_of_file(store: Store, path: str, columns: Mapping[str, str], rows: int) -> Iterator[pa.Table]:
-    schema = pa.schema({name: _arrow_type(kind) for name, kind in columns.items()})
+    """Yield these columns of a shard. In the place of `messages` and `tools`, a conversation gets its text."""
+    of_conversations = {name for name, kind in columns.items() if kind == LIST_OF_JSON}
+    schema = pa.schema({name: _arrow_type(kind) for name, kind in columns.items() if name not in of_conversations})
     with store.open(path) as file:
         if path.endswith(".parquet"):
             groups = _parquet(file)
@@ -31,7 +36,16 @@ def row_groups_of_file(store: Store, path: str, columns: Mapping[str, str], rows
         parsing = pj.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
         with igzip.open(file) as lines:
             while data := b"".join(islice(lines, rows)):
-                yield pj.read_json(pa.py_buffer(data), pj.ReadOptions(False, len(data) + 1), parsing)
+                table = pj.read_json(pa.py_buffer(data), pj.ReadOptions(False, len(data) + 1), parsing)
+                yield _with_text_of_conversations(table, data) if of_conversations else table
+
+
+def _with_text_of_conversations(rows: pa.Table, lines: bytes) -> pa.Table:
+    def text_of(row: Row) -> str:
+        return cells_of(Conversation(row[MESSAGES], row[TOOLS] or [])).text if row[MESSAGES] else str(row["text"])
+
+    texts = pa.array((text_of(json.loads(line)) for line in lines.splitlines()), pa.large_string())
+    return rows.set_column(rows.column_names.index("text"), "text", texts)
 
 
 def row_at(store: Store, shards: Iterable[ShardFile], row: int) -> Row:

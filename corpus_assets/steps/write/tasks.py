@@ -1,47 +1,56 @@
-"""Writing shards of text and of blocks, and spelling out the first blocks for the report."""
+"""Writing shards of text and of blocks."""
 
-import re
 from collections.abc import Iterator, Mapping
-from typing import cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpus_assets.arrays import Ragged, read_table
-from corpus_assets.engine.traits import unspellable_name
-from corpus_assets.publish.steps import BlockPreviews, ShardFile
+from corpus_assets.conversations import MESSAGES, TOOLS
 from corpus_assets.steps.base.text import KEPT
 from corpus_assets.steps.pack.compact_tasks import CompactBlockBuilder
 from corpus_assets.steps.pack.step import BlockSpec, PlannedShard
 from corpus_assets.steps.pack.tasks import DocumentBlockBuilder
 from corpus_assets.steps.read.records.parse import ARROW_TYPES
 from corpus_assets.steps.split.records import SplitRecords
-from corpus_assets.steps.tokenize.engines import Transformers
-from corpus_assets.steps.tokenize.stored import load_engine
+from corpus_assets.steps.split.step import SplitChunk
 from corpus_assets.steps.write.shards import write_shard
-from corpus_assets.steps.write.step import TextShardPlan, WrittenShard
-from corpus_assets.steps.write.stored import first_rows
+from corpus_assets.steps.write.step import TextShardPlan, WrittenShard, published_name
 from corpus_assets.steps.wwm.stored import load_vocabulary
 from corpus_assets.steps.wwm.token_marks import FORMS
 from corpus_assets.storage import TaskOutput
 
-_PREVIEW_BLOCKS, _PREVIEW_TOKENS = 2, 160
-_RENAMED_SPECIAL = re.compile(unspellable_name(r"(\d+)"))
 
-
-def write_text_shard(output: TaskOutput, plan: TextShardPlan, columns: Mapping[str, str]) -> WrittenShard:
+def write_text_shard(
+    output: TaskOutput, plan: TextShardPlan, columns: Mapping[str, str], with_messages: bool
+) -> WrittenShard:
     def batches() -> Iterator[pa.Table]:
         first_id = plan["first_id"]
         for chunk, start, end in plan["spans"]:
             records = SplitRecords(output.store, chunk)
-            table = {"id": np.arange(end - start) + first_id, "text": records.texts().to_strings()[start:end]}
+            table = {"id": np.arange(end - start) + first_id, "text": _texts(records, chunk, slice(start, end))}
             for name, kind in columns.items():
-                kept = records.column(KEPT + name)  # None if only other sources keep it
-                table[name] = pa.nulls(end - start, ARROW_TYPES[kind]) if kept is None else kept[start:end]
+                table[published_name(name, with_messages)] = _column(
+                    records, KEPT + name, ARROW_TYPES[kind], start, end
+                )
+            for name in (MESSAGES, TOOLS) if with_messages else ():
+                table[name] = _column(records, name, pa.large_string(), start, end).cast(pa.large_binary())
             yield pa.table(table)
             first_id += end - start
 
     return write_shard(output, "jsonl", batches())
+
+
+def _texts(records: SplitRecords, chunk: SplitChunk, rows: slice) -> pa.Array:
+    """Return the texts of some records. That of a conversation is left empty, so the row reads as one again."""
+    texts = records.texts(rows).to_strings()
+    return pc.if_else(records.are_conversations()[rows], "", texts) if "conversations" in chunk else texts
+
+
+def _column(records: SplitRecords, name: str, kind: pa.DataType, start: int, end: int) -> pa.Array:
+    values = records.column(name)  # None if only other sources have it
+    return pa.nulls(end - start, kind) if values is None else values[start:end]
 
 
 def write_block_shard(output: TaskOutput, shard: PlannedShard, spec: BlockSpec, source: str) -> WrittenShard:
@@ -60,25 +69,3 @@ def write_block_shard(output: TaskOutput, shard: PlannedShard, spec: BlockSpec, 
             yield pa.table(columns | {"source": pa.repeat(source, len(blocks))})
 
     return write_shard(output, spec.branch.shard_format, row_groups(), spec.size)
-
-
-def preview_blocks(output: TaskOutput, shard: ShardFile, spec: BlockSpec) -> BlockPreviews:
-    """Spell out how the first blocks begin: as words under whole-word masking, and otherwise as tokens."""
-    tokenizer = cast(Transformers, load_engine(output.store, spec.traits, "transformers"))
-    preview = BlockPreviews(blocks=[])
-    for row in first_rows(output.store, shard, _PREVIEW_BLOCKS):
-        ids, tokens = np.array(row["input_ids"][:_PREVIEW_TOKENS]), len(row["input_ids"])
-        continues = np.zeros(len(ids), bool)
-        if spec.branch.wwm != "none":
-            vocabulary = load_vocabulary(output.store, spec.traits)
-            continues = vocabulary.is_piece[ids] | np.isin(np.arange(len(ids)), row.get("chinese_ref", []))
-            continues[np.flatnonzero(np.array(row.get("segment_info", []))[: len(ids)] == 1)] = True
-            ids = vocabulary.plain[ids]
-        units: list[str] = []
-        for text, joins in zip(tokenizer.spell(ids.tolist()), continues, strict=True):
-            if joins and units:
-                units[-1] += text.strip()
-            elif text:
-                units.append(_RENAMED_SPECIAL.sub(r"⟨\1⟩", text))
-        preview["blocks"].append({"units": units, "tokens": tokens, "cut": tokens > len(ids)})
-    return preview

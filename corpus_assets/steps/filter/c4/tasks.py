@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.arrays.documents import documents_in
 from corpus_assets.arrays.ngrams import batches
+from corpus_assets.conversations.records import are_conversations
 from corpus_assets.steps.base import Answer
 from corpus_assets.steps.filter.c4.lines import Lines
 from corpus_assets.steps.filter.rules import BATCH_BYTES, languages_of
@@ -15,10 +16,11 @@ from corpus_assets.steps.filter.settings import Filter
 def remove_lines(records: pa.Table, rules: Filter, languages: list[str]) -> Answer:
     texts = records["text"].combine_chunks()
     codes = languages_of(documents_in(records), languages)[np.cumsum(records["opens"].to_numpy()) - 1]
-    shortened = texts
-    for code in filter(rules.removes_lines, np.unique(codes)):
-        of_language = batches(texts.filter(codes == code), BATCH_BYTES)
+    shortened, is_prose = texts, ~are_conversations(records)
+    for code in filter(rules.removes_lines, np.unique(codes[is_prose])):
+        chosen = is_prose & (codes == code)
+        of_language = batches(texts.filter(chosen), BATCH_BYTES)
         kept = pa.concat_arrays([Lines(batch, code, rules.preset == "c4").kept() for batch in of_language])
-        shortened = pc.replace_with_mask(shortened, codes == code, kept)
+        shortened = pc.replace_with_mask(shortened, chosen, kept)
     removed = pc.subtract(pc.utf8_length(texts), pc.utf8_length(shortened))
     return Answer({"text": shortened}, {"characters_removed": pc.sum(removed, min_count=0).as_py()})

@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corpus_assets.conversations.rows import columns_in, without_nulls
 from corpus_assets.steps.read.formats.rows import Rows, as_json, find_columns
 from corpus_assets.steps.read.records.bad_records import bad_record, problem_in
 from corpus_assets.steps.read.settings import Read
@@ -23,7 +24,7 @@ def parquet_rows(stream: IO[bytes], settings: Read) -> Rows:
         file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
         names = file.schema_arrow.names
         indices = find_columns(names, settings, first_row=lambda: _first_row(file.iter_batches(1)))
-        columns = [names[at] for at in indices.values()]
+        columns = [*dict.fromkeys(names[at] for at in indices.values())]
         for index in range(file.num_row_groups):
             group = file.metadata.row_group(index)
             size = _batch_rows(group.num_rows, group.total_byte_size)
@@ -98,4 +99,7 @@ def _as_json(table: pa.Table) -> bytes:
         return _as_json(table[:half]) + b"\n" + _as_json(table[half:]) if half else bad_record(problem_in(b""))
     if all(kind in _SIMPLE for kind in table.schema.types):
         return pl.DataFrame(table).write_ndjson().encode()[:-1]
-    return b"\n".join(map(as_json, table.to_pylist()))
+    rows = table.to_pylist()
+    if of_conversations := columns_in(table.column_names):
+        rows = [row | {name: without_nulls(row[name]) for name in of_conversations} for row in rows]
+    return b"\n".join(map(as_json, rows))

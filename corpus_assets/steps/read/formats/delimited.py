@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO, Any
 
+from corpus_assets.conversations.rows import columns_in
 from corpus_assets.errors import BadRecordError, cut
 from corpus_assets.steps.read.formats.rows import EVERY_COLUMN, Rows, as_json, find_columns, text_lines, undecoded_row
 from corpus_assets.steps.read.records.bad_records import MAX_RECORD_BYTES, bad_record, problem_in, too_long
@@ -99,7 +100,8 @@ def _find_header(lines: Lines, settings: Read, separators: str) -> tuple[tuple[i
     """Return the header's line number, separator and cells, and the lines after it; or None for an empty file."""
 
     def names_text(cells: list[str]) -> bool:
-        return settings.text_paths[0].casefold() in (name.strip().casefold() for name in cells)
+        names = [name.strip().casefold() for name in cells]
+        return settings.text_paths[0].casefold() in names or bool(columns_in(names))
 
     splitter = _Splitter(separators, settings.quotes)
     above: list[Line] = []

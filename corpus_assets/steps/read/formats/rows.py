@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any
 
+from corpus_assets.conversations.rows import columns_in
 from corpus_assets.errors import BadRecordError
 from corpus_assets.steps.read.records.bad_records import MAX_RECORD_BYTES, bad_record, problem_in, too_long
 from corpus_assets.steps.read.records.fields import listed, no_text_column
@@ -86,17 +87,24 @@ def undecoded_row(line: int, text: str) -> tuple[int, bytes] | None:
 def find_columns(
     names: Sequence[str], settings: Read, line: int = 0, first_row: Callable[[], dict[str, Any]] = dict
 ) -> dict[str, int]:
-    """Return the index of each column that the settings name. An exact name wins over one in another letter case."""
+    """Return the index of each column that the settings name, and of those that hold conversations.
+
+    An exact name wins over one in another letter case.
+    """
     if settings.text_column == EVERY_COLUMN:
         return {str(at): at for at in range(len(names))}
-    indices = {}
+    folded = [name.strip().casefold() for name in names]
+    indices = {name: folded.index(name) for name in columns_in(folded)}
+    has_conversations = bool(indices)
     for path in settings.columns:
         wanted = path if path in names or path not in settings.text_paths else _column_of(path, names)
-        alike = [at for at, name in enumerate(names) if name.strip().casefold() == wanted.casefold()]
+        alike = [at for at, name in enumerate(folded) if name == wanted.casefold()]
         if len(matches := [at for at in alike if names[at] == wanted] or alike) > 1:
             raise BadRecordError(line, f"it has {len(matches)} columns named {wanted!r}. Rename all but one.")
         if matches:
             indices[wanted] = matches[0]
+        elif has_conversations:
+            continue
         elif path in settings.text_paths:
             raise no_text_column(line, path, first_row() or dict.fromkeys(names, ""), settings.text_column)
         elif path == settings.label:

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 import xxhash
 
 from corpus_assets.arrays import WHITESPACE, Array
+from corpus_assets.conversations import MESSAGES
 from corpus_assets.steps.read.records.parse import Records
 
 
@@ -26,4 +27,7 @@ def document_starts(records: Records, rule: str) -> Array:
             # The train/valid split hashes with XXH3. The same hash here would tie a passage's end to its split.
             ends = ~ends & (np.fromiter(map(xxhash.xxh64_intdigest, raw), np.uint64) % int(argument) == 0)
         starts[1:] = ends
+    if records.conversations:  # each is a document
+        is_conversation = np.asarray(records.conversations[MESSAGES].is_valid())
+        starts[1:] |= is_conversation[1:] | is_conversation[:-1]
     return starts

@@ -7,9 +7,11 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+from corpus_assets.conversations.messages import Conversation
+from corpus_assets.conversations.rows import conversation_in
 from corpus_assets.errors import BadRecordError, cut
 
-CHAT = "It holds chat turns, and chat data is not read. Write each conversation as one text, by your model's template."
+CHAT = 'It holds chat turns. Give each conversation as one row, such as {"messages": [turn, turn]}.'
 _TEXT_NAMES = ("text", "body", "content", "contents", "article", "document", "story", "paragraphs")
 _TITLE_NAMES = ("title", "headline")
 _TURN_KEYS = ({"role", "content"}, {"from", "value"})
@@ -40,6 +42,16 @@ def texts_of(record: dict[str, Any], text_column: str | list[str], filled: set[s
         filled.update(path for path, values in found.items() if values)
     texts = [*chain(*found.values())]
     return ["\n\n".join(filter(None, map(str.strip, texts)))] if is_joined else texts or [""]
+
+
+def conversation_of(record: dict[str, Any], text_column: str | list[str]) -> Conversation | None:
+    """Return the conversation of a record that has no text."""
+    paths = [text_column] if isinstance(text_column, str) else text_column
+    for path in paths:
+        with suppress(KeyError):
+            if any(value and isinstance(value, str) for value in _values_at(record, f"{path}[]")):
+                return None
+    return conversation_in(record)
 
 
 def listed(record: dict[str, Any], noun: str = "keys") -> str:

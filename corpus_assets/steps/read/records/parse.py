@@ -6,7 +6,8 @@ JSON lines are parsed in bulk by Arrow where that must give the same result as P
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
@@ -19,9 +20,11 @@ import pyarrow.json
 from ftfy.fixes import fix_surrogates
 
 from corpus_assets.arrays import Array, Ragged, positions_of
+from corpus_assets.conversations import NO_ANSWER
+from corpus_assets.conversations.records import cells_of, columns_of
 from corpus_assets.errors import BadRecordError, cut
 from corpus_assets.steps.read.records.bad_records import MAX_NESTING, TOO_DEEP, problem_in
-from corpus_assets.steps.read.records.fields import CHAT, is_chat, listed, texts_of
+from corpus_assets.steps.read.records.fields import CHAT, conversation_of, is_chat, listed, texts_of
 from corpus_assets.steps.read.records.web import CODE, DROPPED, WEB, web_settings
 from corpus_assets.steps.read.settings import Read
 
@@ -47,6 +50,7 @@ class Records:
     filled_paths: set[str] = field(default_factory=set)  # the paths of a `text_column` list that had a value
     reasons: dict[int, str] = field(default_factory=dict)  # by line, why a record has no text
     code: pa.Array | None = None  # for web pages, the text of each one's blocks of code
+    conversations: dict[str, pa.Array] = field(default_factory=dict)  # their columns, if any record is one
     # For plain text that keeps its lines: the gap before each record and after the last, and the separator lines.
     gaps: Array | None = None
     separators: Array = field(default_factory=lambda: np.zeros(0, int))
@@ -83,13 +87,27 @@ def read_jsonl(data: bytes, settings: Read) -> Records:
         except ValueError as error:
             bad[number] = str(error)
             skip_or_fail(bad, settings)
-    found, texts, labels, *values = zip(*rows, strict=True) if rows else [()] * (3 + len(settings.keep_columns))
-    encoded = [text.encode(errors="ignore") for text in texts]
-    unpaired = {row: text for row, text in enumerate(texts) if encoded[row].decode() != text}
+    found, texts, cells, labels, *values = zip(*rows, strict=True) if rows else [()] * (4 + len(settings.keep_columns))
+    strings, unpaired = _encoded(texts)
     kept_columns = zip(settings.keep_columns.items(), values, strict=True)
     kept = {name: pa.array(column, ARROW_TYPES[kind]) for (name, kind), column in kept_columns}
-    numbers, strings = np.array(found, np.int64), pa.array(encoded, pa.large_string())
-    return Records(numbers, strings, skip_or_fail(bad, settings), kept, unpaired, [*labels], filled_paths)
+    records = Records(np.array(found, np.int64), strings, bad, kept, unpaired, [*labels], filled_paths)
+    skip_or_fail(bad, settings)
+    if not any(cells):
+        return records
+    unanswered = (
+        line for line, conversation in zip(found, cells, strict=True) if conversation and not conversation.text
+    )
+    return replace(records, conversations=columns_of(cells), reasons=dict.fromkeys(unanswered, NO_ANSWER))
+
+
+def _encoded(texts: Sequence[str]) -> tuple[pa.Array, dict[int, str]]:
+    """Return the texts for Arrow, and by row those that it cannot hold whole."""
+    with suppress(UnicodeEncodeError):
+        return pa.array([*map(str.encode, texts)], pa.large_binary()).view(pa.large_string()), {}
+    encoded = [text.encode(errors="ignore") for text in texts]
+    unpaired = {row: text for row, text in enumerate(texts) if encoded[row].decode() != text}
+    return pa.array(encoded, pa.large_string()), unpaired
 
 
 def read_web(data: bytes, settings: Read) -> Records:
@@ -177,6 +195,8 @@ def _parse_in_bulk(data: bytes, lines: pa.Array, settings: Read) -> pa.Table | N
     only_strings = all(kind == "string" for kind in settings.keep_columns.values())
     if not (objects and only_strings) or isinstance(settings.text_column, list):
         return None
+    if f'"{settings.text_column}"' not in lines[0].as_py():  # as in a file of conversations
+        return None
     schema = pa.schema(dict.fromkeys(settings.columns, pa.large_string()))
     reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
     parsing = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
@@ -201,13 +221,19 @@ def _parse_object(line: str) -> dict[str, Any]:
 
 
 def _parse_line(line: str, settings: Read, filled_paths: set[str]) -> list[list[Any]]:
-    """Return a row for each text of a line, with the label and the kept values. A bad line raises `ValueError`."""
+    """Return a row for each text of a line, with its conversation, its label and the kept values.
+
+    A bad line raises `ValueError`.
+    """
     record = _parse_object(line)
-    texts = texts_of(record, settings.text_column, filled_paths)
-    if (label := settings.label) and label not in record:
+    conversation = conversation_of(record, settings.text_column)
+    cells = cells_of(conversation) if conversation else None
+    texts = [cells.text] if cells else texts_of(record, settings.text_column, filled_paths)
+    label = "" if cells else settings.label
+    if label and label not in record:
         raise ValueError(f"it has no key {label!r} {listed(record)} Mend the line, or set `document` under [read].")
     kept = [_kept_value(name, record.get(name), kind) for name, kind in settings.keep_columns.items()]
-    return [[text, label and repr(record[label]), *kept] for text in texts]
+    return [[text, cells, label and repr(record[label]), *kept] for text in texts]
 
 
 def _kept_value(name: str, value: Any, kind: str) -> Any:

@@ -1,0 +1,189 @@
+"""Reading a conversation from a row, in any of the common shapes. A row that is wrong raises `ValueError`."""
+
+import json
+from collections.abc import Collection
+from typing import Any
+
+from corpus_assets.conversations.messages import INSTRUCTING, REASONING, Conversation, Message
+from corpus_assets.errors import cut
+
+Row = dict[str, Any]
+
+_LISTS = ("messages", "conversations", "conversation")
+_SHAPES = [*({key} for key in _LISTS), {"instruction", "output"}, {"prompt", "completion"}]
+_MEDIA = ("image", "images", "video", "videos", "audio", "audios")
+_BESIDE = ("system", "input", "history", "tools", "functions", *_MEDIA)
+_ROLES = {
+    **{role: role for role in (*INSTRUCTING, "user", "assistant", "tool")},
+    "human": "user",
+    **dict.fromkeys(["gpt", "chatgpt", "model", "bot", "function_call"], "assistant"),
+    **dict.fromkeys(["observation", "function", "function_response", "ipython"], "tool"),
+}
+_SAYING = ("system", "user", "assistant")
+_TEXT_PARTS = ("text", "input_text", "output_text")
+_ONLY_TEXT = 'and only text is read. Take the row out, or set `on_bad_record = "skip"` under [read].'
+
+
+def columns_in(names: Collection[str]) -> list[str]:
+    """Return those of a table's columns that its conversations are in. There are none if it has no such shape."""
+    keys = {key for shape in _SHAPES if shape <= {*names} for key in shape}
+    return [name for name in names if name in keys or name in _BESIDE] if keys else []
+
+
+def conversation_in(row: Row) -> Conversation | None:
+    """Return a row's conversation, or None if it has none of the shapes.
+
+    >>> conversation_in({"instruction": "Add.", "input": "1 2", "output": "3"}).messages
+    [{'role': 'user', 'content': 'Add.\\n\\n1 2'}, {'role': 'assistant', 'content': '3'}]
+    """
+    turns = _turns_in(row)
+    if turns is None:
+        return None
+    for key in _MEDIA:
+        if row.get(key):
+            raise ValueError(f"its conversation comes with {key!r}, {_ONLY_TEXT}")
+    messages = [*map(_message, turns)]
+    if row.get("system") and not (messages and messages[0]["role"] in INSTRUCTING):
+        messages.insert(0, _message({"role": "system", "content": row["system"]}))
+    return Conversation(messages, _tools(row))
+
+
+def without_nulls(value: Any, but: Collection[str] = ()) -> Any:
+    """Return JSON without the keys that are null. Arrow gives each object of a column the keys of all the others."""
+    if isinstance(value, dict):
+        return {key: without_nulls(inner, but) for key, inner in value.items() if inner is not None or key in but}
+    return [without_nulls(inner, but) for inner in value] if isinstance(value, list) else value
+
+
+def _turns_in(row: Row) -> list[Any] | None:
+    for key in _LISTS:
+        turns = _as_turns(row.get(key))
+        if turns is not None:
+            return turns
+    if row.get("instruction") is not None and "output" in row:
+        return _alpaca_turns(row)
+    if row.get("prompt") is not None and "completion" in row:
+        prompt = _as_turns(row["prompt"]) or [{"role": "user", "content": row["prompt"]}]
+        completion = _as_turns(row["completion"]) or [{"role": "assistant", "content": row["completion"]}]
+        return [_object(turn, "a turn") | {"weight": 0} for turn in prompt] + completion
+    return None
+
+
+def _as_turns(value: Any) -> list[Any] | None:
+    turns = _parsed(value)
+    if not isinstance(turns, list):
+        return None
+    first = _parsed(turns[0]) if turns else {"role": None}
+    return turns if isinstance(first, dict) and ("role" in first or "from" in first) else None
+
+
+def _alpaca_turns(row: Row) -> list[Message]:
+    question = "\n\n".join(filter(None, (_string(row.get(key)) for key in ("instruction", "input"))))
+    exchanges = [*_listed(row.get("history")), [question, row["output"]]]
+    if not all(isinstance(exchange, list) and len(exchange) == 2 for exchange in exchanges):
+        raise ValueError("its 'history' is not a list of pairs, each a question and its answer.")
+    roles = ("user", "assistant")
+    return [{"role": role, "content": said} for pair in exchanges for role, said in zip(roles, pair, strict=True)]
+
+
+def _message(turn: Any) -> Message:
+    if type(turn) is dict and len(turn) == 2 and turn.get("role") in _SAYING and type(turn.get("content")) is str:
+        return turn  # as most are
+    turn = _object(turn, "a turn")
+    named = str(turn.get("role") or turn.get("from") or "").strip().lower()
+    if named not in _ROLES:
+        raise ValueError(
+            f"a turn has the unknown role {cut(named, 40)!r}. The roles are system, user, assistant and tool. "
+            "If the row is no conversation, set `text_column` under [read]."
+        )
+    if not turn.keys() & {"content", "value", "tool_calls", "function_call", *REASONING}:
+        raise ValueError(f"a turn of the {_ROLES[named]} has no 'content' or 'value'.")
+    content = turn["value"] if turn.get("content") is None and "value" in turn else turn.get("content")
+    message: Message = {"role": _ROLES[named], "content": ""}
+    message |= {key: _string(turn[key]) for key in ("name", "tool_call_id") if turn.get(key)}
+    message |= {key: _string(turn[key]) for key in [key for key in REASONING if turn.get(key)][:1]}
+    calls = _listed(turn.get("tool_calls") or turn.get("function_call"))
+    if named == "function_call":
+        calls += _listed(content)
+    elif _has_parts(content, message["role"]):
+        calls += _add_parts(message, content)
+    else:
+        message["content"] = _string(content)
+    if calls:
+        message["tool_calls"] = [*map(_call, calls)]
+    if message["role"] == "assistant" and 0 in (turn.get("weight"), turn.get("loss_weight")):
+        message["weight"] = 0
+    return message
+
+
+def _has_parts(content: Any, role: str) -> bool:
+    """Return whether content is a list of parts. A tool's result may be any JSON, such as a list of its own."""
+    if not isinstance(content, list):
+        return False
+    kinds = (part.get("type") if isinstance(part, dict) else None for part in content)
+    return role != "tool" or (bool(content) and all(kind in (*_TEXT_PARTS, *_MEDIA, "image_url") for kind in kinds))
+
+
+def _add_parts(message: Message, parts: list[Any]) -> list[Any]:
+    """Add the text and the reasoning of some parts to a message, and return their tool calls."""
+    calls = []
+    for part in parts:
+        fields = {"text": part} if isinstance(part, str) else _object(part, "a part of a turn")
+        kind = fields.get("type") or ("text" if "text" in fields else "")
+        said = fields.get("text") or fields.get("value") or fields.get(str(kind))
+        if kind in _TEXT_PARTS:
+            message["content"] += _string(said)
+        elif kind in REASONING:
+            message[REASONING[0]] = message.get(REASONING[0], "") + _string(said)
+        elif kind == "tool_call":
+            calls += _listed(said)
+        else:
+            raise ValueError(f"a turn has a part of the type {cut(str(kind), 40)!r}, {_ONLY_TEXT}")
+    return calls
+
+
+def _call(given: Any) -> Message:
+    """Return a tool call. Arguments that come as a string are parsed, or a template would encode them twice."""
+    call = _object(given, "a tool call")
+    function = _object(call.get("function") or call, "a tool call")
+    if not isinstance(function.get("name"), str):
+        raise ValueError("a tool call has no 'name'.")
+    arguments = _object(function.get("arguments") or function.get("parameters") or {}, "a tool call's 'arguments'")
+    identity = {"id": _string(call["id"])} if call.get("id") else {}
+    return identity | {"type": "function", "function": {"name": function["name"], "arguments": arguments}}
+
+
+def _tools(row: Row) -> list[Any]:
+    given = row.get("tools") or row.get("functions")
+    if not given:
+        return []
+    tools = [without_nulls(_object(tool, "a tool"), but=("default", "const")) for tool in _listed(given)]
+    if row.get("messages") and row.get("tools"):  # they are as the template is meant to get them
+        return tools
+    return [tool if "function" in tool else {"type": "function", "function": tool} for tool in tools]
+
+
+def _string(value: Any) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _listed(value: Any) -> list[Any]:
+    parsed = _parsed(value)
+    return [*parsed] if isinstance(parsed, list) else [parsed] if parsed else []
+
+
+def _object(value: Any, what: str) -> Row:
+    parsed = _parsed(value)
+    if not isinstance(parsed, dict):
+        raise ValueError(f"{what} is not a JSON object, but {cut(_string(value), 40)!r}.")
+    return parsed
+
+
+def _parsed(value: Any) -> Any:
+    """Return the JSON in a string, as tables hold what has no fixed columns. Any other value stays as it is."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
