@@ -15,7 +15,7 @@ from corpus_assets.conversations.template import Template, UnfitError
 _USER, _ANSWER = Turn("user"), Turn("assistant")
 _CALL, _RESULT = Turn("assistant", has_content=False, calls=1), Turn("tool")
 _EXCHANGES = (_USER, _ANSWER, _USER, _ANSWER)
-_EMPTY_THOUGHT = r"\s*<think>\s*</think>\s*"
+EMPTY_THOUGHT = re.compile(r"(?:\s*<think>\s*</think>\s*)?")  # a prompt writes it, to switch reasoning off
 
 
 class Opening(NamedTuple):
@@ -35,11 +35,12 @@ class Grammar:
 
         _, before_first, after_first, before_last, after_last = self._gaps(_EXCHANGES)
         self.closers = self._closers(after_first, after_last)
-        self.openings = {self._opening((_USER,), [before_first, before_last])}
+        self.openings = [self._opening((_USER,), [before_first, before_last])]
         with suppress(UnfitError):  # then conversations with tools are refused, one by one
             _, _, after_call, after_result, _ = self._gaps((_USER, _CALL, _RESULT, _ANSWER))
             self.closers |= self._closers_of_calls(after_call, self._gaps((_USER, _CALL))[-1])
-            self.openings.add(self._opening((_USER, _CALL, _RESULT), [after_result]))
+            if self.openings[0].text not in after_result:
+                self.openings.append(self._opening((_USER, _CALL, _RESULT), [after_result]))
         self.anchors = self.closers | {opening.anchor for opening in self.openings}
 
     def _gaps(self, turns: tuple[Turn, ...], **options: bool) -> list[str]:
@@ -61,7 +62,7 @@ class Grammar:
         ]
         if prompts[0] == self._gaps(before)[-1]:  # it has no generation prompt, so the turn begins with the answer
             prompts = []
-        shared = self._shared([*prompts, *gaps])
+        shared = self._shared([*prompts, *gaps]).partition("<think>")[0]  # a turn with reasoning goes on otherwise
         if prompts and prompts[0][len(shared) :][:1].isalnum():
             raise UnfitError("opens the assistant's turn in another way than its generation prompt does")
         tokens = [found for found in self._added.finditer(shared) if found[0] in self._special]
@@ -70,7 +71,7 @@ class Grammar:
         if not anchor:
             raise UnfitError("writes nothing between a question and its answer")
         prompted = any_of(text[start:] for text in [shared, *prompts]).pattern
-        return Opening(anchor, shared[start:], re.compile(f"(?:{prompted})(?:{_EMPTY_THOUGHT})?"))
+        return Opening(anchor, shared[start:], re.compile(f"(?:{prompted}){EMPTY_THOUGHT.pattern}"))
 
     def _closers(self, after_earlier: str, after_last: str) -> set[str]:
         """Return the tokens that end an answer. The last one of a conversation may have its own."""

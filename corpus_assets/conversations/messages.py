@@ -7,6 +7,7 @@ Message = dict[str, Any]
 Change = Callable[[str], str]
 
 REASONING = ("reasoning_content", "thinking", "reasoning")  # templates differ in the key that they read
+PLAIN_KEYS = 2  # most messages have only a role and a content, and take a short way through each function
 INSTRUCTING = ("system", "developer")
 _SAID = ("name", *REASONING, "content")
 # These are the structure of a tool's schema, and no text of the user's.
@@ -39,6 +40,9 @@ def strings_of(conversation: Conversation) -> list[str]:
     """
     strings = [*_leaves(conversation.tools)] if conversation.tools else []
     for message in conversation.messages:
+        if len(message) == PLAIN_KEYS and message["content"]:
+            strings.append(message["content"])
+            continue
         strings += [message[key] for key in _SAID if message.get(key)]
         for call in message.get("tool_calls", ()):
             strings += _leaves([*call["function"].values()])

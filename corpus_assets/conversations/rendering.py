@@ -91,6 +91,8 @@ class Renderer:
     def _only_learned(self, segments: list[str], conversation: Conversation) -> list[str]:
         """Move each turn that is not learned into the segment before it."""
         are_learned = [is_answer(message) for message in conversation.messages if message["role"] == "assistant"]
+        if all(are_learned) and self._train_on != "last":
+            return segments
         last = len(are_learned) - 1 - are_learned[::-1].index(True)
         for number, is_learned in enumerate(are_learned):
             if not is_learned or (self._train_on == "last" and number != last):

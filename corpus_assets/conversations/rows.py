@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from typing import Any
 
-from corpus_assets.conversations.messages import INSTRUCTING, REASONING, Conversation, Message
+from corpus_assets.conversations.messages import INSTRUCTING, PLAIN_KEYS, REASONING, Conversation, Message
 from corpus_assets.errors import cut
 
 Row = dict[str, Any]
@@ -39,8 +39,8 @@ def conversation_in(row: Row) -> Conversation | None:
     turns = _turns_in(row)
     if turns is None:
         return None
-    for key in _MEDIA:
-        if row.get(key):
+    for key in row:
+        if key in _MEDIA and row[key]:
             raise ValueError(f"its conversation comes with {key!r}, {_ONLY_TEXT}")
     messages = [*map(_message, turns)]
     if row.get("system") and not (messages and messages[0]["role"] in INSTRUCTING):
@@ -87,8 +87,13 @@ def _alpaca_turns(row: Row) -> list[Message]:
 
 
 def _message(turn: Any) -> Message:
-    if type(turn) is dict and len(turn) == 2 and turn.get("role") in _SAYING and type(turn.get("content")) is str:
-        return turn  # as most are
+    if (
+        type(turn) is dict
+        and len(turn) == PLAIN_KEYS
+        and turn.get("role") in _SAYING
+        and type(turn.get("content")) is str
+    ):
+        return turn
     turn = _object(turn, "a turn")
     named = str(turn.get("role") or turn.get("from") or "").strip().lower()
     if named not in _ROLES:

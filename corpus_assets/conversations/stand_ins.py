@@ -4,10 +4,11 @@ Where a template puts the markers shows whose each part of its text is, and what
 """
 
 import re
+from functools import cache
 from itertools import count
 from typing import NamedTuple
 
-from corpus_assets.conversations.messages import REASONING, Conversation, Message
+from corpus_assets.conversations.messages import PLAIN_KEYS, REASONING, Conversation, Message
 from corpus_assets.conversations.template import UnfitError
 
 CONTENT, THOUGHT, CALL, TOOL = range(4)
@@ -20,6 +21,9 @@ class Turn(NamedTuple):
     has_content: bool = True
     calls: int = 0
     has_reasoning: bool = False
+
+
+_plain_turn = cache(Turn)
 
 
 class Shape(NamedTuple):
@@ -81,8 +85,10 @@ def has_all_tools(shape: Shape, markers: list[Marker]) -> bool:
 
 
 def _turn_of(message: Message) -> Turn:
-    has_reasoning = len(message) > 2 and any(key in message for key in REASONING)
-    return Turn(message["role"], bool(message["content"]), len(message.get("tool_calls", ())), has_reasoning)
+    if len(message) == PLAIN_KEYS:
+        return _plain_turn(message["role"], message["content"] != "")
+    has_reasoning = any(key in message for key in REASONING)
+    return Turn(message["role"], message["content"] != "", len(message.get("tool_calls", ())), has_reasoning)
 
 
 def _marker(message: int, kind: int) -> str:

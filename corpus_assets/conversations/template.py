@@ -7,15 +7,17 @@ import jinja2
 from jinja2 import nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
+from jinja2.runtime import LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from corpus_assets.conversations.chat_format import ChatFormat
-from corpus_assets.conversations.messages import REASONING, Conversation, Message
+from corpus_assets.conversations.messages import PLAIN_KEYS, REASONING, Conversation, Message
 from corpus_assets.errors import SettingsError, cut
 
 # They stand around what a template marks as generated. No stored text has half a surrogate pair.
 MARK_START, MARK_END = "\ud800", "\ud801"
 _OF_A_DICT = frozenset(dir(dict))
+_OF_A_LOOP = frozenset(["first", "last", "index", "index0"])
 
 
 class UnfitError(Exception):
@@ -45,25 +47,22 @@ class Template:
 
 def arguments_of(conversation: Conversation) -> dict[str, Any]:
     """Return what a template is given. Llama's takes an empty list of tools for some."""
-    return {
-        "messages": [*map(_with_each_name_of_reasoning, conversation.messages)],
-        "tools": conversation.tools or None,
-    }
+    messages = [one if len(one) == PLAIN_KEYS else _with_each_name_of_reasoning(one) for one in conversation.messages]
+    return {"messages": messages, "tools": conversation.tools or None}
 
 
 def _with_each_name_of_reasoning(message: Message) -> Message:
-    if len(message) > 2:
-        for key in REASONING:
-            if key in message:
-                return message | dict.fromkeys(REASONING, message[key])
-    return message
+    names = (key for key in REASONING if key in message)
+    return next((message | dict.fromkeys(REASONING, message[key]) for key in names), message)
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """Give `message.role` at once. Jinja would first fail to find an attribute, which takes most of its time."""
+        """Give `message.role` and `loop.last` at once. Jinja's way to them takes most of a template's time."""
         if type(obj) is dict and attribute not in _OF_A_DICT:
             return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+        if type(obj) is LoopContext and attribute in _OF_A_LOOP:
+            return getattr(obj, attribute)
         return super().getattr(obj, attribute)
 
 

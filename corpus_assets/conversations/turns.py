@@ -10,7 +10,7 @@ from functools import partial
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from corpus_assets.conversations.grammar import Grammar, Opening, any_of
+from corpus_assets.conversations.grammar import EMPTY_THOUGHT, Grammar, Opening, any_of
 from corpus_assets.conversations.stand_ins import Shape, markers_in
 from corpus_assets.conversations.template import MARK_END, MARK_START, UnfitError
 
@@ -89,5 +89,6 @@ class ByMarks:
             turn, both = segments[index].rstrip(), segments[index] + segments[index + 1]
             closer = None if turn.endswith(self._special) else self._next_token.match(both, len(turn))
             end = closer.end() if closer else len(turn)
-            segments[index : index + 2] = both[:end], both[end:]
+            start = EMPTY_THOUGHT.match(turn).end()  # type: ignore[union-attr]
+            segments[index - 1 : index + 2] = segments[index - 1] + both[:start], both[start:end], both[end:]
         return segments

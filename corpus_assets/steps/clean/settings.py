@@ -10,7 +10,7 @@ from pydantic import Field, field_serializer, field_validator
 from corpus_assets.config import PerSourceSection
 
 _OFF = {"normalization": '"none"', "replace": "{}"}  # any other option is turned off by `false`
-_HOW_TO_REPAIR = ("explain", "max_decode_length")
+_NO_REPAIRS = ("by_source", "explain", "max_decode_length")
 
 
 class Clean(PerSourceSection):
@@ -39,7 +39,8 @@ class Clean(PerSourceSection):
         """Return how conversations are cleaned, if at all. By default they get only what the user has switched on."""
         if self.conversations:
             return self
-        asked = {name: value for name, value in self.changed().items() if value and name not in _HOW_TO_REPAIR}
+        changed = ((name, value) for name, value in self if value != getattr(Clean(), name))
+        asked = {name: value for name, value in changed if value and name not in _NO_REPAIRS}
         switches = {name: False for name, value in self if isinstance(value, bool)}
         nothing = {**switches, "unescape_html": False, "normalization": None}
         return self.model_copy(update=nothing | asked) if asked else None

@@ -61,7 +61,7 @@ def write_parquet(file: BinaryIO, row_groups: Iterable[pa.Table]) -> None:
         compression="zstd",
         compression_level=1,
         # No BYTE_STREAM_SPLIT for the ids: it is quicker to write, but DuckDB 1.4 and Spark refuse it for integers.
-        use_dictionary=["segment_info.list.element", "loss_mask.list.element", "source"],
+        use_dictionary=["segment_info.list.element", "source"],
         write_batch_size=1 << 15,
         write_statistics=["id"],
     ) as writer:

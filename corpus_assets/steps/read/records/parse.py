@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 from ftfy.fixes import fix_surrogates
+from pydantic_core import from_json
 
 from corpus_assets.arrays import Array, Ragged, positions_of
 from corpus_assets.conversations import NO_ANSWER
@@ -81,7 +82,7 @@ def read_jsonl(data: bytes, settings: Read) -> Records:
         return Records(numbers, table[0].chunk(0), {}, {name: table[name].chunk(0) for name in settings.keep_columns})
     rows: list[list[Any]] = []
     filled_paths: set[str] = set()
-    for number, line in zip(numbers.tolist(), lines.to_pylist(), strict=True):
+    for number, line in zip(numbers.tolist(), lines.view(pa.large_binary()).to_pylist(), strict=True):
         try:
             rows += ([number, *row] for row in _parse_line(line, settings, filled_paths))
         except ValueError as error:
@@ -132,9 +133,9 @@ def read_every_string(data: bytes) -> list[list[bytes]]:
     lines, bad = split_lines(data)
     skip_or_fail(bad | _too_deep(lines, bad), Read())
     records = []
-    for number, line in enumerate(lines.to_strings().to_pylist()):
+    for number, line in enumerate(lines.to_bytes().to_pylist()):
         try:
-            records.append(strings(_parse_object(line)) if line.strip() else [])
+            records.append(strings(_parse_object(line)) if line.decode().strip() else [])
         except ValueError as error:
             raise BadRecordError(number, str(error)) from None
     return records
@@ -208,19 +209,26 @@ def _parse_in_bulk(data: bytes, lines: pa.Array, settings: Read) -> pa.Table | N
     return table if is_whole and all(_is_utf8(column.chunk(0)) for column in table.columns) else None
 
 
-def _parse_object(line: str) -> dict[str, Any]:
+def _parse_object(line: bytes) -> dict[str, Any]:
     try:
-        record = parse_json(line)
+        record = _parse_quickly(line)
     except json.JSONDecodeError as error:
         problem = f"it is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})."
-        advice = f"Each line must hold one whole object, and this one begins {cut(line, 20)!r}."
+        advice = f"Each line must hold one whole object, and this one begins {cut(line.decode(), 20)!r}."
         raise ValueError(f"{problem} {advice}") from None
     if not isinstance(record, dict):
         raise ValueError('it is not a JSON object such as {"text": "…"}.' + (f" {CHAT}" if is_chat(record) else ""))
     return record
 
 
-def _parse_line(line: str, settings: Read, filled_paths: set[str]) -> list[list[Any]]:
+def _parse_quickly(line: bytes) -> Any:
+    try:
+        return from_json(line)
+    except ValueError:  # Python's parser also takes half a surrogate pair, and has the better messages
+        return parse_json(line.decode())
+
+
+def _parse_line(line: bytes, settings: Read, filled_paths: set[str]) -> list[list[Any]]:
     """Return a row for each text of a line, with its conversation, its label and the kept values.
 
     A bad line raises `ValueError`.
