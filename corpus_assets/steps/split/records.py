@@ -32,7 +32,7 @@ class SplitRecords:
         table = read_table(self._store, self._chunk["text"])
         return table[name].take(np.flatnonzero(self._is_chosen)) if name in table.column_names else None
 
-    def table(self, numbers: Array | slice = _ALL) -> pa.Table:
+    def table(self, numbers: Array) -> pa.Table:
         return read_table(self._store, self._chunk["text"]).take(np.flatnonzero(self._is_chosen)[numbers])
 
     def are_conversations(self) -> Array:

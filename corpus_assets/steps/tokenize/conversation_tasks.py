@@ -17,9 +17,9 @@ from corpus_assets.arrays import Array, Ragged, offsets_of
 from corpus_assets.arrays.ragged import stack
 from corpus_assets.conversations import LOSS_MASK, MESSAGES, TOOLS
 from corpus_assets.conversations.chat_format import ChatFormat
-from corpus_assets.conversations.records import are_conversations, conversations_in
+from corpus_assets.conversations.records import conversations_in
 from corpus_assets.conversations.reference import ConversationSample
-from corpus_assets.conversations.rendering import Rendered, Renderer
+from corpus_assets.conversations.rendering import Renderer
 from corpus_assets.conversations.template import arguments_of
 from corpus_assets.conversations.tokens import ChatVocabulary
 from corpus_assets.engine import TokenizerTraits
@@ -72,10 +72,9 @@ def tokenize_conversations(
     after: Link,
 ) -> Tokens:
     store, records = output.store, SplitRecords(output.store, chunk)
-    chat, table = _load(store, traits, chat_format), records.table()
-    is_conversation = are_conversations(table)
-    batches = [_tokenize(chat, some) for some in _batches(table, is_conversation)]
-    talk = stack([batch.ids.astype(traits.id_type) for batch in batches])
+    chat, is_conversation = _load(store, traits, chat_format), records.are_conversations()
+    batches = [_tokenize(chat, some, traits) for some in _batches(records, np.flatnonzero(is_conversation))]
+    talk = stack([batch.ids for batch in batches])
 
     text = records.joined(joiner, for_conversations=_IN_ITS_PLACE)
     neighbours = Neighbours(chunk["goes_on"], boundary_of(store, before), boundary_of(store, after))
@@ -99,7 +98,7 @@ def tokenize_conversations(
         outline=write_tokens(output, pa.table({"ids": ids.to_lists(), LOSS_MASK: mask.to_lists()}), outline),
         stream=len(ids.values),
         documents=int(text.opens.sum()),
-        tokens=len(ids.values) - int(np.isin(ids.values, traits.special_ids, kind="table").sum()),
+        tokens=len(ids.values),
         longest=int(ids.lengths.max()),
         unknown_tokens=0 if traits.unknown_id is None else int((ids.values == traits.unknown_id).sum()),
         of_conversations=ConversationCounts(
@@ -166,20 +165,14 @@ def _load(store: Store, traits: TokenizerTraits, chat_format: ChatFormat) -> _Ch
     return kept_loaded((traits, chat_format), load)
 
 
-def _batches(table: pa.Table, is_conversation: Array) -> Iterator[pa.Table]:
-    """Yield the conversations a few at a time, since Python's strings take much memory."""
-    first = 0
-    for texts in Ragged.from_arrow(table["text"]).batches(_BATCH_BYTES):
-        if (chosen := is_conversation[first : first + len(texts)]).any():
-            some = table[first : first + len(texts)]
-            yield some if chosen.all() else some.filter(chosen)
-        first += len(texts)
+def _batches(records: SplitRecords, numbers: Array) -> Iterator[pa.Table]:
+    """Yield these records a few at a time, since Python's strings take much memory."""
+    batches = np.cumsum(records.mask_column("bytes")[numbers], dtype=np.int64) // _BATCH_BYTES
+    return map(records.table, np.split(numbers, np.flatnonzero(np.diff(batches)) + 1))
 
 
-def _tokenize(chat: _Chat, records: pa.Table) -> _Batch:
-    rendered: list[Rendered] = [
-        *map(chat.renderer.render, conversations_in(records), _spell_a_token(records, chat.renderer))
-    ]
+def _tokenize(chat: _Chat, records: pa.Table, traits: TokenizerTraits) -> _Batch:
+    rendered = [*map(chat.renderer.render, conversations_in(records), _spell_a_token(records, chat.renderer))]
     counts = np.array([len(one.segments) for one in rendered])
     segments = chat.vocabulary.texts([text for one in rendered for text in one.segments], chat.renderer.disguises)
     (ids, mask), engine = checked(
@@ -189,7 +182,7 @@ def _tokenize(chat: _Chat, records: pa.Table) -> _Batch:
         chat.engine,
     )
     lacking_tools = sum(not one.has_all_tools for one in rendered)
-    return _Batch(ids, mask, [one.problem for one in rendered], lacking_tools, engine)
+    return _Batch(ids.astype(traits.id_type), mask, [one.problem for one in rendered], lacking_tools, engine)
 
 
 def _sample_agrees(vocabulary: ChatVocabulary, texts: Ragged, tokens: tuple[Ragged, Array], plain: Engine) -> bool:

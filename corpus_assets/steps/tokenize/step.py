@@ -58,7 +58,7 @@ class Tokens(TaskResult):
     outline: str  # a table without the ids, for planning
     stream: int  # its ids end to end
     documents: int  # that begin in it
-    tokens: int  # of its text, without special ones
+    tokens: int  # of its text, without special ones but for those of a chunk with conversations
     longest: int  # document or row
     unknown_tokens: int
     of_conversations: NotRequired[ConversationCounts]
