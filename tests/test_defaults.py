@@ -177,14 +177,14 @@ def test_the_text_column_that_a_message_shows_works(project, name, content, text
     assert project.texts() == texts
 
 
-@pytest.mark.parametrize("record", [{"messages": "turns"}, "turns"])
 @pytest.mark.no_runs
-def test_chat_data_is_named(project, record):
-    turns = json.dumps([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}])
-    project.write("raw/a.jsonl", json.dumps(record).replace('"turns"', turns))
+def test_turns_that_are_rows_of_their_own_are_named(project):
+    project.write(
+        "raw/a.jsonl", json.dumps([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}])
+    )
     project.write("corpus.toml", NO_TOKENIZERS)
     said = project.run("build", code=1).err
-    assert "chat data is not read" in said and "text_column" not in said
+    assert "Give each conversation as one row" in said and "text_column" not in said
 
 
 def test_cleaning_differs_by_source(project):

@@ -11,6 +11,7 @@ Row = dict[str, Any]
 
 _LISTS = ("messages", "conversations", "conversation")
 _SHAPES = [*({key} for key in _LISTS), {"instruction", "output"}, {"prompt", "completion"}]
+SHAPE_KEY = '"(?:messages|conversations?|output|completion)"'  # a regex; the JSON of any conversation has one
 _MEDIA = ("image", "images", "video", "videos", "audio", "audios")
 _BESIDE = ("system", "input", "history", "tools", "functions", *_MEDIA)
 _ROLES = {

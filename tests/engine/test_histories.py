@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from chats import CHATML, chat_model, stock
 from histories import ADDRESS, FILE_MARK, PAGE_MARK, History, marks_in
 from project import Threads, freeze_here, without_dagster
 from reference import LINE_ENDS, tokenizer
@@ -76,7 +77,7 @@ def text_of(name, data):
     else:
         rows = [*map(json.loads, gzip.decompress(data).splitlines())]
     ids = [id_ for row in rows for id_ in row.get("input_ids", ())]
-    return "\n".join(row.get("text", "") for row in rows) + tokenizer(LINE_ENDS).decode(ids)
+    return "\n".join(row.get("text", "") + str(row.get("messages")) for row in rows) + tokenizer(LINE_ENDS).decode(ids)
 
 
 class Watch:
@@ -218,7 +219,7 @@ class Watch:
 
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
-    tokenizer(LINE_ENDS).save_pretrained(folder := tmp_path_factory.mktemp("model"))
+    chat_model(folder := tmp_path_factory.mktemp("model"), stock(CHATML))
     return folder
 
 

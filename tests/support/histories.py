@@ -7,6 +7,7 @@ import re
 import shutil
 from pathlib import Path
 
+from chats import as_lines, conversations
 from reference import book, web_page
 
 STAGES = (
@@ -35,6 +36,7 @@ SETTINGS = {
     "tokenizers.t.block_sizes": [[64], [48]],
     "tokenizers.t.packing": ["'compact'", "'concat'", "'best-fit'"],
     "tokenizers.t.shard_format": ["'parquet'", "'jsonl'"],
+    "tokenizers.t.train_on": [None, "'last'"],
     "tokenizers.t.exports": [[], ["bin"], ["megatron"]],
 }
 OWN_CODE = """
@@ -78,7 +80,7 @@ class History:
     def __init__(self, project, seed, model):
         self.project, self.draw = project, random.Random(seed)
         self.settings = {"shards.size_mb": 0.01, "tokenizers.t.name": f"'{model}'", "tokenizers.t.block_sizes": [64]}
-        self.own_files, self.file_marks = {}, set()
+        self.own_files, self.file_marks, self.has_talk = {}, set(), seed % 4 == 3
         project.write("mine.py", OWN_CODE)
         self._listed = set()
         self.deny()
@@ -86,13 +88,15 @@ class History:
             self.add(source, ".jsonl")
         for source in "abc":
             self.add(source)
+        if self.has_talk:
+            self.talk()
         self.set(9)
 
     def change(self):
         """Make a few changes, and yield after each."""
         raw = [self.add, self.edit, self.append, self.rename, self.delete, self.delete, self.delete_a_source]
         other = [self.spoil, self.spoil, self.mend, self.set, self.set, self.set, self.damage, self.delete_the_store]
-        for change in self.draw.sample([*raw, *other, self.deny], 3):
+        for change in self.draw.sample([*raw, *other, self.deny, *[self.talk] * 3 * self.has_talk], 3):
             change()
             yield change.__name__
 
@@ -113,6 +117,16 @@ class History:
         source = source or self.draw.choice("abc")
         ending = ending or (".jsonl" if source == "b" else self.draw.choice([".txt", ".md", ".jsonl"]))
         self.project.write(f"raw/{source}/{self.draw.randrange(10**6)}{ending}", self._text(ending))
+
+    def talk(self):
+        """Add a file of conversations, to a source of its own or to one of plain text."""
+        mark = f"Zq{len(self.file_marks)}x"
+        self.file_marks.add(mark)
+        rows = conversations(self.draw.randrange(10**6), 12, awkward=False)
+        for number, row in enumerate(rows):
+            row["id"] = f"{mark} {number}"
+            row["messages"][-1]["content"] += f" {mark} writes to ana{ADDRESS} about it."
+        self.project.write(f"raw/{self.draw.choice('bc')}/{self.draw.randrange(10**6)}.jsonl", as_lines(rows))
 
     def edit(self):
         file = self._file()
@@ -149,6 +163,9 @@ class History:
 
     def set(self, count=3):
         self.settings |= {key: self.draw.choice(SETTINGS[key]) for key in self.draw.sample(sorted(SETTINGS), count)}
+        if self.has_talk:  # or most of its builds would be refused
+            self.settings |= {"tokenizers.t.block_sizes": [256], "tokenizers.t.exports": None}
+            self.settings["tokenizers.t.packing"] = self.draw.choice(["'concat'", "'best-fit'"])
         lines = (f"{key} = {value}\n" for key, value in self.settings.items() if value is not None)
         self.project.write("corpus.toml", "".join(lines))
 

@@ -23,6 +23,7 @@ from pydantic_core import from_json
 from corpus_assets.arrays import Array, Ragged, positions_of
 from corpus_assets.conversations import NO_ANSWER
 from corpus_assets.conversations.records import cells_of, columns_of
+from corpus_assets.conversations.rows import SHAPE_KEY
 from corpus_assets.errors import BadRecordError, cut
 from corpus_assets.steps.read.records.bad_records import MAX_NESTING, TOO_DEEP, problem_in
 from corpus_assets.steps.read.records.fields import CHAT, conversation_of, is_chat, listed, texts_of
@@ -205,8 +206,12 @@ def _parse_in_bulk(data: bytes, lines: pa.Array, settings: Read) -> pa.Table | N
         table = pyarrow.json.read_json(pa.BufferReader(data), reading, parsing).combine_chunks()
     except pa.ArrowInvalid:
         return None
-    is_whole = len(table) == len(lines) and not table[settings.text_column].null_count
-    return table if is_whole and all(_is_utf8(column.chunk(0)) for column in table.columns) else None
+    texts = table[settings.text_column]
+    if len(table) != len(lines) or texts.null_count:
+        return None
+    if pc.any(pc.match_substring_regex(lines.filter(pc.equal(texts, "").chunk(0)), SHAPE_KEY)).as_py():
+        return None
+    return table if all(_is_utf8(column.chunk(0)) for column in table.columns) else None
 
 
 def _parse_object(line: bytes) -> dict[str, Any]:
