@@ -27,7 +27,7 @@ PIECES = [
     *"e\u0301 \u0323\u0307 \u1100\u1161 가\u11a8".split(),
     *["\n", "\n", "\r\n", "\r", " ", " ", "a", "\x1b[0m", "\ufeff", "\u212b", "\U0002f800", "😀", "Ã ", "œ", "é”²"],
 ]
-SWITCHES = [name for name, value in Clean() if isinstance(value, bool)]
+SWITCHES = [name for name, value in Clean() if isinstance(value, bool) and name != "conversations"]
 
 
 def damaged_text(draw):
@@ -175,4 +175,4 @@ def test_cases(text, options, expected):
 
 def test_settings_offer_every_option_of_ftfy():
     expected = ftfy.TextFixerConfig(fix_character_width=False, uncurl_quotes=False, explain=False)._asdict()
-    assert Clean().model_dump(exclude={"replace", "by_source"}) == expected
+    assert Clean().model_dump(exclude={"replace", "conversations", "by_source"}) == expected

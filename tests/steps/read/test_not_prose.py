@@ -100,7 +100,7 @@ SAMPLE = {"url": "https://example.org/images/a/long/address/of/a/gull.jpg", "key
     [
         ("a.tar", tarred({"000.jpg": "", "000.json": json.dumps(SAMPLE, indent=4), "000.txt": "A gull."}), None),
         ("a.jsonl", json.dumps({"url": SAMPLE["url"], "width": 9}), None),
-        ("a.json", json.dumps([{"instruction": "Name a bird.", "input": "", "output": "The gull is a bird."}]), None),
+        ("a.json", json.dumps([{"instruction": "Name a bird.", "input": "", "reply": "The gull is a bird."}]), None),
         ("a.csv", "question,answer\nWhich bird?,It is the gull.\n", None),
         ("a.jsonl", json.dumps({"url": SAMPLE["url"], "body": "A gull."}), '"body"'),
         ("a.jsonl", json.dumps({"id": 1, "title": "Gulls", "abstract": "They fly."}), '["title", "abstract"]'),
