@@ -61,13 +61,18 @@ def _turns_in(row: Row) -> list[Any] | None:
         turns = _as_turns(row.get(key))
         if turns is not None:
             return turns
-    if row.get("instruction") is not None and "output" in row:
+    if _has_pair(row, "instruction", "output"):
         return _alpaca_turns(row)
-    if row.get("prompt") is not None and "completion" in row:
+    if _has_pair(row, "prompt", "completion"):
         prompt = _as_turns(row["prompt"]) or [{"role": "user", "content": row["prompt"]}]
         completion = _as_turns(row["completion"]) or [{"role": "assistant", "content": row["completion"]}]
         return [_object(turn, "a turn") | {"weight": 0} for turn in prompt] + completion
     return None
+
+
+def _has_pair(row: Row, asked: str, answered: str) -> bool:
+    """Return whether a row has both keys. In a table that holds several shapes, those of the others are both null."""
+    return asked in row and answered in row and (row[asked], row[answered]) != (None, None)
 
 
 def _as_turns(value: Any) -> list[Any] | None:
@@ -94,7 +99,7 @@ def _message(turn: Any) -> Message:
         and turn.get("role") in _SAYING
         and type(turn.get("content")) is str
     ):
-        return turn
+        return {"role": turn["role"], "content": turn["content"]}
     turn = _object(turn, "a turn")
     named = str(turn.get("role") or turn.get("from") or "").strip().lower()
     if named not in _ROLES:

@@ -46,7 +46,8 @@ SHAPES = [
     ),
     ({"instruction": "Rain?", "input": "", "output": "No."}, EXCHANGE),
     ({"instruction": "Add.", "input": "1 2", "output": 3, "history": [["Rain?", "No."]]}, EXCHANGE + talk("Add.\n\n1 2", "3")),
-    ({"prompt": "Rain?", "completion": "No."}, EXCHANGE),
+    ({"instruction": None, "input": "Rain?", "output": "No."}, EXCHANGE),
+    ({"instruction": None, "output": None, "prompt": "Rain?", "completion": "No."}, EXCHANGE),
     ({"prompt": [*EXCHANGE, QUESTION], "completion": [ANSWER]}, UNLEARNED + EXCHANGE),
     ({"messages": talk(" cafÃ© &amp; \ud83d\n", "  “é”\r\n")}, talk(" cafÃ© &amp; \ufffd\n", "  “é”\r\n")),
 ]  # fmt: skip
