@@ -66,7 +66,9 @@ def print_summary(report: dict[str, Any], asked_for: Sequence[str] = (), losses:
     print_notes([*losses, *_notes(report)])
     for warning in report["warnings"]:
         console.print(f"Warning: {warning}", style="yellow")
-    if current := [name for name, dataset in report["datasets"].items() if dataset["in_settings"]]:
+    if current := [
+        name for name, dataset in report["datasets"].items() if dataset["in_settings"] and dataset["shards"]
+    ]:
         name = ([name for name in asked_for if name in current] or current)[-1]
         where = _short(report["report"]) if report["report"] else "none, since a report.html of yours is in its place"
         console.print(f"Report: {where}")

@@ -53,15 +53,15 @@ def chat_format_if_any(corpus: Corpus, branch: str) -> ChatFormat | None:
 def turn_tokens(corpus: Corpus, branch: str) -> list[str]:
     """Return the tokens that show a text to be a written conversation: the usual ones, and those of this template."""
     chat = chat_format_if_any(corpus, branch)
-    own = {*_TOKEN.findall(chat.template)} - {"<|endoftext|>"} if chat else set()
-    return sorted(own.union(_TURN_OPENERS))
+    its_own = {*_TOKEN.findall(chat.template)} - {"<|endoftext|>"} if chat else set()
+    return sorted(its_own.union(_TURN_OPENERS))
 
 
 def _read_format(tokenizers: Tokenizers, branch: Branch) -> ChatFormat:
-    files = tokenizers.configuration(branch)
-    if not files:
+    files, day = tokenizers.configuration(branch), tokenizers.loaded_on(branch)
+    if not files or (not day and _TODAY.search(_chosen_template(files, branch))):
         raise SettingsError(
-            f"OUT keeps {branch.name} without its chat template, which conversations need. To fetch it again, "
+            f"OUT keeps {branch.name} without all that its chat template needs. To load it again, "
             'change `revision` in its table in corpus.toml, for example to "main".'
         )
     template = _chosen_template(files, branch)
@@ -74,7 +74,7 @@ def _read_format(tokenizers: Tokenizers, branch: Branch) -> ChatFormat:
     config = json.loads(files[TOKENIZER_CONFIG]).items()
     return ChatFormat(
         name=Path(branch.chat_template).name if branch.chat_template else f"of {branch.name}",
-        template=_dated(template, tokenizers.loaded_on(branch)),
+        template=_dated(template, day) if day else template,
         named_tokens=tuple((key, token) for key, token in config if key.endswith("_token") and isinstance(token, str)),
         tokenizer=tokenizers.original(branch),
         train_on=branch.train_on,

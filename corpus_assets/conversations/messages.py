@@ -1,7 +1,11 @@
 """A conversation in the one form that all shapes are read into, which is the one that chat templates take."""
 
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
+
+from pydantic_core import from_json
 
 Message = dict[str, Any]
 Change = Callable[[str], str]
@@ -12,7 +16,7 @@ INSTRUCTING = ("system", "developer")
 _SAID = ("name", *REASONING, "content")
 # These are the structure of a tool's schema, and no text of the user's.
 _SCHEMA_WORDS = frozenset(
-    "type function name description parameters properties required items enum default "
+    "type function name description arguments parameters properties required items enum default "
     "object array string number integer boolean null".split()
 )
 
@@ -32,35 +36,29 @@ def is_answer(message: Message) -> bool:
 
 
 def strings_of(conversation: Conversation) -> list[str]:
-    """Return all the text of a conversation: that of its tools, and then that of each message.
+    """Return all the text of a conversation, in the order in which `with_strings` meets it.
 
     >>> call = {"type": "function", "function": {"name": "add", "arguments": {"to": 2}}}
     >>> strings_of(Conversation([{"role": "assistant", "content": "Wait.", "tool_calls": [call]}], []))
-    ['Wait.', 'add', 'to', '2']
+    ['Wait.', 'add', 'to: 2']
     """
-    strings = [*_leaves(conversation.tools)] if conversation.tools else []
-    for message in conversation.messages:
-        if len(message) == PLAIN_KEYS and message["content"]:
-            strings.append(message["content"])
-            continue
-        strings += [message[key] for key in _SAID if message.get(key)]
-        for call in message.get("tool_calls", ()):
-            strings += _leaves([*call["function"].values()])
+    messages, tools = conversation
+    if not tools and all(len(message) == PLAIN_KEYS and message["role"] != "tool" for message in messages):
+        return [message["content"] for message in messages if message["content"]]
+    strings: list[str] = []
+
+    def note(string: str) -> str:
+        strings.append(string)
+        return string
+
+    with_strings(conversation, note)
     return strings
 
 
 def with_strings(conversation: Conversation, change: Change) -> Conversation:
-    """Return a conversation with each of its strings changed, in the order of `strings_of`."""
-
-    def changed_call(call: Message) -> Message:
-        return call | {"function": {key: _changed(value, change) for key, value in call["function"].items()}}
-
-    def changed(message: Message) -> Message:
-        new = message | {key: change(message[key]) for key in _SAID if message.get(key)}
-        return new | {"tool_calls": [*map(changed_call, new["tool_calls"])]} if "tool_calls" in new else new
-
+    """Return a conversation with each string changed: those of its tools, and then those of each message."""
     tools = _changed(conversation.tools, change)
-    return Conversation([*map(changed, conversation.messages)], tools)
+    return Conversation([_changed_message(message, change) for message in conversation.messages], tools)
 
 
 def everywhere(value: Any, change: Change) -> Any:
@@ -72,28 +70,51 @@ def everywhere(value: Any, change: Change) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _leaves(key)
-            yield from _leaves(inner)
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _leaves(inner)
-    elif _is_text(value):
-        yield str(value)
+def _changed_message(message: Message, change: Change) -> Message:
+    new = {**message}
+    for key in filter(message.get, _SAID):
+        is_result = (message["role"], key) == ("tool", "content")
+        new[key] = _changed_result(message[key], change) if is_result else change(message[key])
+    if "tool_calls" in message:
+        calls = message["tool_calls"]
+        new["tool_calls"] = [call | {"function": _changed(call["function"], change)} for call in calls]
+    return new
+
+
+def _changed_result(result: str, change: Change) -> str:
+    """Change a tool's result. If it is JSON with escapes, which would hide a phrase, change the strings in it."""
+    parsed = None
+    with suppress(ValueError, RecursionError):
+        parsed = from_json(result) if "\\" in result else None
+    if not isinstance(parsed, dict | list):
+        return change(result)
+    new = _changed(parsed, change)
+    return result if new == parsed else json.dumps(new, ensure_ascii=False)
 
 
 def _changed(value: Any, change: Change) -> Any:
-    if isinstance(value, dict):
-        return {_changed(key, change): _changed(inner, change) for key, inner in value.items()}
     if isinstance(value, list):
         return [_changed(inner, change) for inner in value]
-    if not _is_text(value):
-        return value
-    new = change(str(value))
+    if isinstance(value, dict):
+        new: dict[str, Any] = {}
+        for key, inner in (_changed_entry(*entry, change) for entry in value.items()):
+            new[f"{key} {len(new)}" if key in new else key] = inner  # two addresses may have become one marker
+        return new
+    return _unless_same(value, change(str(value))) if _is_text(value) else value
+
+
+def _changed_entry(key: str, value: Any, change: Change) -> tuple[str, Any]:
+    """Change a key and its value as one string, since a word such as `phone` tells what a number is."""
+    if key in _SCHEMA_WORDS or ": " in key or not _is_text(value):
+        return _changed(key, change), _changed(value, change)
+    new_key, _, new_value = change(f"{key}: {value}").partition(": ")
+    return new_key, _unless_same(value, new_value)
+
+
+def _unless_same(value: Any, new: str) -> Any:
+    """Return the new text of a value. A number that has not changed stays a number."""
     return value if new == str(value) else new
 
 
 def _is_text(value: Any) -> bool:
-    return value is not None and value != "" and value not in _SCHEMA_WORDS
+    return isinstance(value, str | int | float) and value != "" and value not in _SCHEMA_WORDS

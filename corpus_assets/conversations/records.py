@@ -63,9 +63,11 @@ def conversations_in(records: pa.Table) -> Iterator[Conversation]:
             yield Conversation(from_json(messages), from_json(tools) if tools else [])
 
 
-def without_preambles(texts: pa.Array, preambles: pa.Array) -> pa.Array:
-    whole = Ragged.from_arrow(texts)
-    starts = whole.offsets[:-1] + preambles.fill_null(0).to_numpy()
+def without_preambles(documents: pa.Array, records: pa.Table) -> pa.Array:
+    if PREAMBLE not in records.column_names:
+        return documents
+    whole = Ragged.from_arrow(documents)
+    starts = whole.offsets[:-1] + records[PREAMBLE].filter(records["opens"]).fill_null(0).to_numpy()
     return slices(whole.values, starts, whole.offsets[1:]).to_strings()
 
 
@@ -83,7 +85,7 @@ def edit_by_string(records: pa.Table, edit: Callable[[pa.Table], Columns]) -> Co
     counts[is_conversation] = [*map(len, strings)]
     edges, is_string = offsets_of(counts), np.repeat(is_conversation, counts)
 
-    old = pa.array([string for own in strings for string in own], pa.large_string())
+    old = pa.array([string for some in strings for string in some], pa.large_string())
     columns = edit(_spread(records, counts, is_string, old))
     edited = {name: values.take(edges[:-1]) for name, values in columns.items() if name not in COLUMNS}
     new = iter(columns["text"].filter(is_string).to_pylist())

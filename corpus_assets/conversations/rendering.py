@@ -16,7 +16,7 @@ from corpus_assets.conversations.messages import Conversation, everywhere, is_an
 from corpus_assets.conversations.stand_ins import (
     Shape,
     Turn,
-    has_all_tools,
+    is_complete,
     markers_in,
     require_each_message,
     shape_of,
@@ -32,7 +32,7 @@ _EXCHANGE = Shape((Turn("user"), Turn("assistant")))
 
 class Rendered(NamedTuple):
     segments: list[str]  # every second one is learned, and the first and the last are not
-    has_all_tools: bool = True
+    is_complete: bool = True
     problem: str | None = None  # why it has no text
 
 
@@ -73,11 +73,11 @@ class Renderer:
         return ByGrammar(Grammar(self._template, special, added))
 
     def _study(self, shape: Shape) -> tuple[Cut, bool]:
-        """Return how to cut the conversations of a shape, and whether their text has all their tools."""
+        """Return how to cut the conversations of a shape, and whether their text has all that they say."""
         text = self._template.render(stand_in(shape))
         markers = markers_in(text)
         require_each_message(shape, markers)
-        return self._finder(shape, text) if self._finder else _all_learned, has_all_tools(shape, markers)
+        return self._finder(shape, text) if self._finder else _all_learned, is_complete(shape, markers)
 
     def _disguised(self, conversation: Conversation, text: str) -> str:
         def disguise(string: str) -> str:

@@ -1,7 +1,9 @@
 """Reading a conversation from a row, in any of the common shapes. A row that is wrong raises `ValueError`."""
 
 import json
+import math
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from corpus_assets.conversations.messages import INSTRUCTING, PLAIN_KEYS, REASONING, Conversation, Message
@@ -9,11 +11,11 @@ from corpus_assets.errors import cut
 
 Row = dict[str, Any]
 
-_LISTS = ("messages", "conversations", "conversation")
-_SHAPES = [*({key} for key in _LISTS), {"instruction", "output"}, {"prompt", "completion"}]
+LISTS = ("messages", "conversations", "conversation")
+_SHAPES = [*({key} for key in LISTS), {"instruction", "output"}, {"prompt", "completion"}]
 SHAPE_KEY = '"(?:messages|conversations?|output|completion)"'  # a regex; the JSON of any conversation has one
 _MEDIA = ("image", "images", "video", "videos", "audio", "audios")
-_BESIDE = ("system", "input", "history", "tools", "functions", *_MEDIA)
+_BESIDE = ("system", "input", "history", "tools", "functions", "chosen", *_MEDIA)
 _ROLES = {
     **{role: role for role in (*INSTRUCTING, "user", "assistant", "tool")},
     "human": "user",
@@ -40,34 +42,27 @@ def conversation_in(row: Row) -> Conversation | None:
     turns = _turns_in(row)
     if turns is None:
         return None
-    for key in row:
-        if key in _MEDIA and row[key]:
-            raise ValueError(f"its conversation comes with {key!r}, {_ONLY_TEXT}")
+    _refuse_media(row)
     messages = [*map(_message, turns)]
-    if row.get("system") and not (messages and messages[0]["role"] in INSTRUCTING):
+    if row.get("chosen") and not (messages and messages[-1]["role"] == "assistant"):
+        raise ValueError("it is preference data, whose answer is in 'chosen'. Add that to its turns.")
+    if _string(row.get("system")) and not (messages and messages[0]["role"] in INSTRUCTING):
         messages.insert(0, _message({"role": "system", "content": row["system"]}))
-    return Conversation(messages, _tools(row))
-
-
-def without_nulls(value: Any, but: Collection[str] = ()) -> Any:
-    """Return JSON without the keys that are null. Arrow gives each object of a column the keys of all the others."""
-    if isinstance(value, dict):
-        return {key: without_nulls(inner, but) for key, inner in value.items() if inner is not None or key in but}
-    return [without_nulls(inner, but) for inner in value] if isinstance(value, list) else value
+    tools = _tools(row)
+    if tools:
+        _remove_padding(messages, tools)
+    return Conversation(messages, tools)
 
 
 def _turns_in(row: Row) -> list[Any] | None:
-    for key in _LISTS:
-        turns = _as_turns(row.get(key))
-        if turns is not None:
-            return turns
+    lists = [turns for key in LISTS if key in row and (turns := as_turns(row[key])) is not None]
+    if any(lists):
+        return next(filter(None, lists))
     if _has_pair(row, "instruction", "output"):
         return _alpaca_turns(row)
     if _has_pair(row, "prompt", "completion"):
-        prompt = _as_turns(row["prompt"]) or [{"role": "user", "content": row["prompt"]}]
-        completion = _as_turns(row["completion"]) or [{"role": "assistant", "content": row["completion"]}]
-        return [_object(turn, "a turn") | {"weight": 0} for turn in prompt] + completion
-    return None
+        return _completion_turns(row["prompt"], row["completion"])
+    return [] if lists else None
 
 
 def _has_pair(row: Row, asked: str, answered: str) -> bool:
@@ -75,7 +70,7 @@ def _has_pair(row: Row, asked: str, answered: str) -> bool:
     return asked in row and answered in row and (row[asked], row[answered]) != (None, None)
 
 
-def _as_turns(value: Any) -> list[Any] | None:
+def as_turns(value: Any) -> list[Any] | None:
     turns = _parsed(value)
     if not isinstance(turns, list):
         return None
@@ -92,6 +87,23 @@ def _alpaca_turns(row: Row) -> list[Message]:
     return [{"role": role, "content": said} for pair in exchanges for role, said in zip(roles, pair, strict=True)]
 
 
+def _completion_turns(prompt: Any, completion: Any) -> list[Any]:
+    # A string is taken for turns only if both are, since an answer may well be JSON.
+    are_turns = as_turns(prompt) and as_turns(completion)
+
+    def turns(value: Any, role: str) -> list[Any]:
+        found = as_turns(value) if are_turns or isinstance(value, list) else None
+        return found or [{"role": role, "content": value}]
+
+    return [_object(turn, "a turn") | {"weight": 0} for turn in turns(prompt, "user")] + turns(completion, "assistant")
+
+
+def _refuse_media(fields: Row) -> None:
+    for key in fields:
+        if key in _MEDIA and fields[key]:
+            raise ValueError(f"its conversation comes with {key!r}, {_ONLY_TEXT}")
+
+
 def _message(turn: Any) -> Message:
     if (
         type(turn) is dict
@@ -101,6 +113,7 @@ def _message(turn: Any) -> Message:
     ):
         return {"role": turn["role"], "content": turn["content"]}
     turn = _object(turn, "a turn")
+    _refuse_media(turn)
     named = str(turn.get("role") or turn.get("from") or "").strip().lower()
     if named not in _ROLES:
         raise ValueError(
@@ -116,10 +129,10 @@ def _message(turn: Any) -> Message:
     calls = _listed(turn.get("tool_calls") or turn.get("function_call"))
     if named == "function_call":
         calls += _listed(content)
-    elif _has_parts(content, message["role"]):
-        calls += _add_parts(message, content)
+    elif parts := _parts_in(content, message["role"]):
+        calls += _add_parts(message, parts)
     else:
-        message["content"] = _string(content)
+        message["content"] = "" if content == [] and message["role"] != "tool" else _string(content)
     if calls:
         message["tool_calls"] = [*map(_call, calls)]
     if message["role"] == "assistant" and 0 in (turn.get("weight"), turn.get("loss_weight")):
@@ -127,12 +140,13 @@ def _message(turn: Any) -> Message:
     return message
 
 
-def _has_parts(content: Any, role: str) -> bool:
-    """Return whether content is a list of parts. A tool's result may be any JSON, such as a list of its own."""
-    if not isinstance(content, list):
-        return False
-    kinds = (part.get("type") if isinstance(part, dict) else None for part in content)
-    return role != "tool" or (bool(content) and all(kind in (*_TEXT_PARTS, *_MEDIA, "image_url") for kind in kinds))
+def _parts_in(content: Any, role: str) -> list[Any]:
+    """Return the parts of some content, if it has those. An object or a tool's result may be JSON of its own."""
+    if isinstance(content, list) and role != "tool":
+        return content
+    parts = content if isinstance(content, list) else [content]
+    kinds = (part.get("type") if isinstance(part, dict) else None for part in parts)
+    return parts if all(kind in (*_TEXT_PARTS, *_MEDIA, "image_url") for kind in kinds) else []
 
 
 def _add_parts(message: Message, parts: list[Any]) -> list[Any]:
@@ -168,14 +182,34 @@ def _tools(row: Row) -> list[Any]:
     given = row.get("tools") or row.get("functions")
     if not given:
         return []
-    tools = [without_nulls(_object(tool, "a tool"), but=("default", "const")) for tool in _listed(given)]
+    tools = [_without_nulls(_object(tool, "a tool")) for tool in _listed(given)]
     if row.get("messages") and row.get("tools"):  # they are as the template is meant to get them
         return tools
     return [tool if "function" in tool else {"type": "function", "function": tool} for tool in tools]
 
 
+def _remove_padding(messages: list[Message], tools: list[Any]) -> None:
+    """Remove the null arguments that a call's tool does not have. They are those of other calls, added by Arrow."""
+    declared = {}
+    for tool in tools:
+        with suppress(KeyError, TypeError):
+            function = tool.get("function", tool)
+            declared[function["name"]] = {*function["parameters"]["properties"]}
+    for function in (call["function"] for message in messages for call in message.get("tool_calls", ())):
+        keys, arguments = declared.get(function["name"], function["arguments"]), function["arguments"].items()
+        function["arguments"] = {key: value for key, value in arguments if value is not None or key in keys}
+
+
+def _without_nulls(schema: Any) -> Any:
+    """Return a tool's schema without the null keys that Arrow adds. A null may be meant as a `default` or a `const`."""
+    if isinstance(schema, dict):
+        meant = (key for key in schema if schema[key] is not None or key in ("default", "const"))
+        return {key: _without_nulls(schema[key]) for key in meant}
+    return [*map(_without_nulls, schema)] if isinstance(schema, list) else schema
+
+
 def _string(value: Any) -> str:
-    if value is None:
+    if value is None or (isinstance(value, float) and math.isnan(value)):  # pandas writes NaN for a missing value
         return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 

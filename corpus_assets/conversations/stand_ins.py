@@ -4,6 +4,7 @@ Where a template puts the markers shows whose each part of its text is, and what
 """
 
 import re
+from collections import Counter
 from functools import cache
 from itertools import count
 from typing import NamedTuple
@@ -78,10 +79,12 @@ def require_each_message(shape: Shape, markers: list[Marker]) -> None:
             raise UnfitError(f"leaves out a message of the role {turn.role!r}")
 
 
-def has_all_tools(shape: Shape, markers: list[Marker]) -> bool:
-    """Return whether a template writes the tools, and each call of one."""
-    kinds = [marker.kind for marker in markers]
-    return kinds.count(TOOL) >= shape.tools and kinds.count(CALL) >= sum(turn.calls for turn in shape.turns)
+def is_complete(shape: Shape, markers: list[Marker]) -> bool:
+    """Return whether a template writes all of a conversation. Many leave out earlier reasoning on purpose."""
+    due = Counter({(_NO_MESSAGE, TOOL): shape.tools, (len(shape.turns) - 1, THOUGHT): shape.turns[-1].has_reasoning})
+    for number, turn in enumerate(shape.turns):
+        due.update({(number, CONTENT): turn.has_content, (number, CALL): turn.calls})
+    return due <= Counter((marker.message, marker.kind) for marker in markers)
 
 
 def _turn_of(message: Message) -> Turn:

@@ -47,7 +47,8 @@ class Template:
 
 def arguments_of(conversation: Conversation) -> dict[str, Any]:
     """Return what a template is given. Llama's takes an empty list of tools for some."""
-    messages = [one if len(one) == PLAIN_KEYS else _with_each_name_of_reasoning(one) for one in conversation.messages]
+    turns = conversation.messages
+    messages = [turn if len(turn) == PLAIN_KEYS else _with_each_name_of_reasoning(turn) for turn in turns]
     return {"messages": messages, "tools": conversation.tools or None}
 
 

@@ -54,9 +54,10 @@ class Tokenizers:
         """Return the files that go beside that one in a tokenizer's folder, by name, as far as they were kept."""
         return dict(self._store.read_json(_traits_name(branch)).get("configuration", {}))
 
-    def loaded_on(self, branch: Branch) -> date:
+    def loaded_on(self, branch: Branch) -> date | None:
         """Return the day on which a tokenizer was frozen. A chat template that writes the date gets this one."""
-        return date.fromisoformat(self._store.read_json(_traits_name(branch)).get("loaded_on", str(date.today())))
+        day = self._store.read_json(_traits_name(branch)).get("loaded_on")
+        return date.fromisoformat(day) if day else None
 
     def original_files(self) -> dict[str, str]:
         """Return the name of each original tokenizer.json in the store, by the `digest` in its traits."""

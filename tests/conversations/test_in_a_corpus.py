@@ -36,7 +36,8 @@ def test_a_conversation_is_never_cut_and_one_that_is_too_long_is_counted(chat):
     assert sorted(origin["line"] for origin in chat.project.traced("t-256", "train", ":")) == sorted(
         {*lengths} - {*listed}
     )
-    assert "60 too_long" in chat.build(None, size=8).out
+    said = chat.build(None, size=8).out
+    assert "60 too_long" in said and "datasets/t-8" not in said
 
 
 @no_runs
@@ -137,6 +138,31 @@ def test_redaction_reaches_each_string_and_leaves_the_rest(chat):
     assert first == {"id": 0, "text": "", "by": "<EMAIL>", **row("<EMAIL>")} and second["text"] == "Ask <EMAIL>"
     assert chat.project.status()["sources"]["chat"]["rewritten"]["redacted"]["email"] == 7
     assert not chat.project.found("example.ro") and "example.ro" not in Path("out/report.html").read_text()
+
+
+@no_runs
+def test_the_json_of_calls_and_results_hides_nothing(chat):
+    def row(arguments, result):
+        calling = {"role": "assistant", "content": "", "tool_calls": [call(**arguments)]}
+        return {"messages": [*talk("Go."), calling, {"role": "tool", "content": json.dumps(result)}]}
+
+    chat.project.write("denied.txt", "José Müller")
+    private = {"ana@example.ro": "admin", "ion@example.ro": "guest", "phone": 5551234, "size": 5551234}
+    chat.build(
+        [row({}, {"by": "José\nMüller"}), row(private, ["To\nana@example.ro"])],
+        "redact = {}\nfilter.deny = ['denied.txt']",
+    )
+    hidden = {"<EMAIL>": "admin", "<EMAIL> 1": "guest", "phone": "<PHONE>", "size": 5551234}
+    assert chat.messages() == [row(hidden, ["To\n<EMAIL>"])["messages"]]
+
+
+@no_runs
+def test_a_system_prompt_that_validation_shares_holds_nothing_out(chat):
+    shared = {"role": "system", "content": " ".join(SENTENCES[:40])}
+    rows = [{"messages": [shared, *talk(question, "Yes.")]} for question in SENTENCES[40:44]]
+    chat.project.write("raw/dev/a.jsonl", as_lines(rows[:1]))
+    chat.build(rows, "split.valid = ['dev']\nclean.by_source.chat.uncurl_quotes = true", size=4096)
+    assert [row["line"] for row in chat.project.dropped()] == [1]
 
 
 @no_runs

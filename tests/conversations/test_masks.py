@@ -193,7 +193,7 @@ def test_a_conversation_that_the_template_cannot_write_is_counted_and_listed(cha
     calling = [question, {"role": "assistant", "tool_calls": [call()]}, {"role": "tool", "content": "Dry"}, answer]
     rows = [{"messages": calling}, {"messages": [question, answer], "tools": [WEATHER]}]
     said = chat.build([*rows, {"system": "Be brief.", "messages": [question, answer]}], chat.with_template(plain)).out
-    assert "2 unfit_for_template" in said and "leaves tools or tool calls out of 1 " in said
+    assert "2 unfit_for_template" in said and "leaves a part out of 1 " in said
     assert len(chat.documents()) == 1
     assert [(row["line"], row["reason"], row["problem"]) for row in chat.project.dropped()] == [
         (1, "unfit_for_template", "The chat template does not write tool calls."),

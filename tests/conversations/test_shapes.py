@@ -2,6 +2,7 @@
 
 import json
 
+import datasets
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -45,12 +46,16 @@ SHAPES = [
         [QUESTION, ANSWER | {"reasoning_content": "Look."}],
     ),
     ({"instruction": "Rain?", "input": "", "output": "No."}, EXCHANGE),
-    ({"instruction": "Add.", "input": "1 2", "output": 3, "history": [["Rain?", "No."]]}, EXCHANGE + talk("Add.\n\n1 2", "3")),
+    ({"instruction": "Add.", "input": "1 2", "output": 3}, talk("Add.\n\n1 2", "3")),
+    ({"instruction": "Rain?", "output": "No.", "history": [["Rain?", "No."]]}, EXCHANGE * 2),
+    ({"text": " ", "messages": [], "instruction": "Rain?", "input": float("nan"), "output": "No."}, EXCHANGE),
+    ({"messages": talk({"type": "text", "text": "Rain?"}, "No.")}, EXCHANGE),
+    ({"prompt": "As JSON?", "completion": '[{"from": "Iași"}]'}, talk("As JSON?", '[{"from": "Iași"}]')),
     ({"instruction": None, "input": "Rain?", "output": "No."}, EXCHANGE),
     ({"instruction": None, "output": None, "prompt": "Rain?", "completion": "No."}, EXCHANGE),
     ({"prompt": [*EXCHANGE, QUESTION], "completion": [ANSWER]}, UNLEARNED + EXCHANGE),
     ({"messages": talk(" cafÃ© &amp; \ud83d\n", "  “é”\r\n")}, talk(" cafÃ© &amp; \ufffd\n", "  “é”\r\n")),
-]  # fmt: skip
+]
 
 
 def build(project, settings="", code=0):
@@ -87,11 +92,16 @@ def test_the_null_keys_that_arrow_adds_are_gone(project):
         for one, tool in [(CALLING, WEATHER), (timing, clock)]
     ]
     pq.write_table(pa.Table.from_pylist(rows), project.write("raw/a.parquet", ""))
+    project.write("raw/a1.jsonl", as_lines(pa.Table.from_pylist(rows).to_pylist()))
+    loaded = datasets.load_dataset(
+        "json", data_files=str(project.write("rows.jsonl", as_lines(rows))), cache_dir="cache"
+    )
+    loaded["train"].to_parquet("raw/a2.parquet")
     pq.write_table(pa.table({"Prompt": ["Rain?"], "Completion": ["No."]}), project.write("raw/b.parquet", ""))
     project.write("raw/c.csv", "Instruction;Output\r\nRain?;No.\r\n")
     build(project)
     plain = {"messages": EXCHANGE, "tools": None}
-    assert [{key: row[key] for key in plain} for row in project.rows("text")] == [*rows, plain, plain]
+    assert [{key: row[key] for key in plain} for row in project.rows("text")] == [*rows * 3, plain, plain]
 
 
 @pytest.mark.parametrize(
@@ -106,6 +116,8 @@ def test_the_null_keys_that_arrow_adds_are_gone(project):
         ),
         ({"messages": [QUESTION, "No."]}, "a turn is not a JSON object"),
         ({"messages": [{"role": "user", "parts": ["Rain?"]}, ANSWER]}, "has no 'content'"),
+        ({"messages": [QUESTION | {"images": ["a.png"]}, ANSWER]}, "'images'"),
+        ({"messages": [*EXCHANGE, QUESTION], "chosen": ANSWER, "rejected": ANSWER}, "preference data"),
         ({"chosen": EXCHANGE}, "Give each conversation as one row"),
     ],
 )
@@ -113,6 +125,13 @@ def test_a_bad_conversation_is_named_with_its_line(project, row, problem):
     project.write("raw/a.jsonl", as_lines([{"messages": EXCHANGE}, row]))
     said = build(project, code=1).err
     assert "a.jsonl, line 2" in said and problem in said
+
+
+def test_rows_that_have_a_text_too_are_read_as_conversations_on_request(project):
+    project.write("raw/a.jsonl", as_lines([{"text": "Rain? No.", "messages": json.dumps(EXCHANGE)}]))
+    project.write("raw/b.jsonl", as_lines([{"text": "Rain? No.", "instruction": "Rain?", "output": "No."}]))
+    build(project, "read.text_column = 'messages'")
+    assert [row["messages"] for row in project.rows("text")] == [EXCHANGE] * 2
 
 
 def test_a_conversation_with_no_answer_is_counted(project):

@@ -13,7 +13,7 @@ import xxhash
 from corpus_assets.arrays import WHITESPACE, Array, offsets_of, read_table, write_table
 from corpus_assets.arrays.documents import document_edges, documents_in
 from corpus_assets.arrays.ngrams import shared_runs
-from corpus_assets.conversations.records import Columns, are_conversations, edit_by_string
+from corpus_assets.conversations.records import Columns, are_conversations, edit_by_string, without_preambles
 from corpus_assets.engine import Row
 from corpus_assets.errors import CorpusError, cut
 from corpus_assets.steps.base.answers import Answer
@@ -105,13 +105,24 @@ def remaining_documents(store: Store, chunk: FilteredChunk) -> tuple[Array, pa.A
     return np.flatnonzero(remains), texts.filter(remains) if chunk.drop_lists else texts
 
 
-def document_forms(store: Store, text: str, cleaned: str, numbers: Array) -> list[pa.Array]:
-    """Return some documents of a table as they are and, given its `cleaned` table, as they were before rewriting."""
-    forms = [remaining_documents(store, FilteredChunk(text))[1].take(numbers)]
+def document_forms(
+    store: Store, text: str, cleaned: str, numbers: Array, with_preambles: bool = True
+) -> list[pa.Array]:
+    """Return some documents of a table as they are and, given its `cleaned` table, as they were before rewriting.
+
+    To tell whether conversations are alike, leave out their preambles: many share a system prompt and tools.
+    """
+
+    def documents(key: str, numbers: Array) -> pa.Array:
+        records = read_table(store, key)
+        texts = documents_in(records)
+        return (texts if with_preambles else without_preambles(texts, records)).take(numbers)
+
+    forms = [documents(text, numbers)]
     if cleaned:
         records = read_table(store, text)
         before = records[CLEANED_DOCUMENT].to_numpy()[records["opens"].to_numpy()][numbers]
-        forms.append(remaining_documents(store, FilteredChunk(cleaned))[1].take(before))
+        forms.append(documents(cleaned, before))
     return forms
 
 

@@ -120,6 +120,7 @@ class CleanCorpus(TextStep[CleanManifest]):
         return [settings[Read].without(*_NOT_PARSING), settings[Clean]]
 
     def cache_key(self, settings: Settings) -> object:
+        # A chunk that was cleaned without this in its key may have skipped conversations as bad records.
         skipping = ["but not conversations"] if settings[Read].on_bad_record == "skip" else []
         return [version_of("ftfy"), unicodedata.unidata_version, *skipping]
 

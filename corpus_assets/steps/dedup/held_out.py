@@ -67,7 +67,7 @@ def _sharing_runs(store: Store, chunk: SignedChunk, documents: Array, held_out: 
 
 
 def _without_a_line_of_their_own(store: Store, chunk: SignedChunk, documents: Array, held_out: HeldOut) -> Array:
-    (texts,) = document_forms(store, chunk["text"], "", documents)
+    (texts,) = document_forms(store, chunk["text"], "", documents, with_preambles=False)
     hashes, owners = line_hashes(texts)
     is_held_out = are_among(hashes, read_table(store, digest(held_out.key, "lines"))["line"].to_numpy())
     found: Array = documents[np.setdiff1d(owners[is_held_out], owners[~is_held_out])]
@@ -76,7 +76,7 @@ def _without_a_line_of_their_own(store: Store, chunk: SignedChunk, documents: Ar
 
 def _distinct_forms(store: Store, chunk: SignedChunk, documents: Array) -> Iterator[tuple[Array, pa.Array]]:
     """Yield the numbers and the texts of these documents, and then those that they had before they were changed."""
-    texts, *earlier = document_forms(store, chunk["text"], chunk["cleaned"], documents)
+    texts, *earlier = document_forms(store, chunk["text"], chunk["cleaned"], documents, with_preambles=False)
     yield documents, texts
     for before in earlier:
         is_changed = np.asarray(pc.not_equal(before, texts))

@@ -14,7 +14,7 @@ from corpus_assets.arrays import Array, offsets_of, read_table, write_table
 from corpus_assets.arrays.documents import hashes_of, is_valid
 from corpus_assets.config.dedup import Dedup
 from corpus_assets.config.split import Split
-from corpus_assets.conversations.records import PREAMBLE, without_preambles
+from corpus_assets.conversations.records import are_conversations
 from corpus_assets.engine import TaskResult
 from corpus_assets.steps.base.drop import DropList, FilteredChunk
 from corpus_assets.steps.base.key_ranges import KeyRange
@@ -36,9 +36,9 @@ def sign_chunk(output: TaskOutput, chunk: FilteredChunk, dedup: Dedup, split: Sp
     opens = records["opens"].to_numpy()
     numbers = np.flatnonzero(is_remaining(output.store, chunk, int(opens.sum())))
     texts, *before_rewriting = document_forms(output.store, chunk.text, chunk.cleaned, numbers)
-    # A long system prompt, or the same tools, would make all conversations alike.
-    skips_preambles = dedup.method == "minhash" and PREAMBLE in records.column_names
-    compared = without_preambles(texts, records[PREAMBLE].filter(opens).take(numbers)) if skips_preambles else texts
+    compared = texts
+    if dedup.method == "minhash" and are_conversations(records).any():
+        (compared,) = document_forms(output.store, chunk.text, "", numbers, with_preambles=False)
     signatures = sign(compared, dedup)
     keys, rows, cleaned_hashes = signatures.keys, signatures.rows, np.zeros(len(texts), np.uint64)
     if before_rewriting:  # one hash is a key, and another confirms it

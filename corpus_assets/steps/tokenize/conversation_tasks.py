@@ -58,7 +58,7 @@ class _Batch(NamedTuple):
     ids: Ragged
     mask: Array
     problems: list[str | None]
-    lacking_tools: int
+    incomplete: int
     engine: EngineName
 
 
@@ -104,7 +104,7 @@ def tokenize_conversations(
         of_conversations=ConversationCounts(
             unfit=len(problems) - problems.null_count,
             first_problem=next(filter(None, problems.to_pylist()), ""),
-            lacking_tools=sum(batch.lacking_tools for batch in batches),
+            incomplete=sum(batch.incomplete for batch in batches),
         ),
     )
 
@@ -157,8 +157,8 @@ def _load(store: Store, traits: TokenizerTraits, chat_format: ChatFormat) -> _Ch
         renderer = Renderer(chat_format, special, {token["content"] for token in added})
         vocabulary = ChatVocabulary(tokenizers.definition(traits), added, traits.vocabulary_size)
         engine: EngineName = "gigatoken" if traits.engine == "gigatoken" else "transformers"
-        own_traits = traits.model_copy(update={"vocabulary_size": vocabulary.size, "engine": engine})
-        engines, texts = engines_of(vocabulary.definition, own_traits), Ragged.from_texts(probes(vocabulary.names))
+        chat_traits = traits.model_copy(update={"vocabulary_size": vocabulary.size, "engine": engine})
+        engines, texts = engines_of(vocabulary.definition, chat_traits), Ragged.from_texts(probes(vocabulary.names))
         is_right = same_ids(engines(engine).encode(texts), engines("transformers").encode(texts))
         return _Chat(renderer, vocabulary, engines, engine if is_right else "transformers")
 
@@ -173,16 +173,16 @@ def _batches(records: SplitRecords, numbers: Array) -> Iterator[pa.Table]:
 
 def _tokenize(chat: _Chat, records: pa.Table, traits: TokenizerTraits) -> _Batch:
     rendered = [*map(chat.renderer.render, conversations_in(records), _spell_a_token(records, chat.renderer))]
-    counts = np.array([len(one.segments) for one in rendered])
-    segments = chat.vocabulary.texts([text for one in rendered for text in one.segments], chat.renderer.disguises)
+    counts = np.array([len(talk.segments) for talk in rendered])
+    segments = chat.vocabulary.texts([text for talk in rendered for text in talk.segments], chat.renderer.disguises)
     (ids, mask), engine = checked(
         lambda engine: chat.vocabulary.encode(segments, counts, engine.encode),
         partial(_sample_agrees, chat.vocabulary, Ragged(segments.offsets[offsets_of(counts)], segments.values)),
         chat.engines,
         chat.engine,
     )
-    lacking_tools = sum(not one.has_all_tools for one in rendered)
-    return _Batch(ids.astype(traits.id_type), mask, [one.problem for one in rendered], lacking_tools, engine)
+    incomplete = sum(not talk.is_complete for talk in rendered)
+    return _Batch(ids.astype(traits.id_type), mask, [talk.problem for talk in rendered], incomplete, engine)
 
 
 def _sample_agrees(vocabulary: ChatVocabulary, texts: Ragged, tokens: tuple[Ragged, Array], plain: Engine) -> bool:

@@ -47,7 +47,7 @@ Link = tuple[str, str, int] | None  # the tables of text that a document passes 
 class ConversationCounts(TypedDict):
     unfit: int  # the template cannot write them
     first_problem: str  # of those
-    lacking_tools: int  # it writes them without some of their tools or calls
+    incomplete: int  # it writes them without a part, such as their tools
 
 
 class Tokens(TaskResult):
@@ -174,7 +174,7 @@ def _of_conversations(manifest: TokenizedManifest) -> ConversationCounts:
     return ConversationCounts(
         unfit=sum(count["unfit"] for count in counts),
         first_problem=next((count["first_problem"] for count in counts if count["unfit"]), ""),
-        lacking_tools=sum(count["lacking_tools"] for count in counts),
+        incomplete=sum(count["incomplete"] for count in counts),
     )
 
 
@@ -196,10 +196,10 @@ def _chat_warnings(corpus: Corpus, manifest: TokenizedManifest) -> Iterator[str]
             f"The chat template of {branch} cannot write {counts['unfit']:,} of the conversations of {source}. For the "
             f"first, it {counts['first_problem']}. `corpus-assets dropped --reason {UNFIT}` lists them."
         )
-    if counts["lacking_tools"]:
+    if counts["incomplete"]:
         yield (
-            f"The chat template of {branch} leaves tools or tool calls out of {counts['lacking_tools']:,} of the "
-            f"conversations of {source}. To train on those, set `chat_template` to one that writes them."
+            f"The chat template of {branch} leaves a part out of {counts['incomplete']:,} of the "
+            f"conversations of {source}, such as tools or reasoning. To train on that, set another `chat_template`."
         )
     for token in [chunk["spells"] for chunk in manifest.parts if "spells" in chunk][:1]:
         yield (

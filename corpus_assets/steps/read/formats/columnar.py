@@ -1,6 +1,7 @@
 """Converts Parquet and Arrow to JSON lines, reading only the wanted columns. A row's index stands for its line."""
 
 import io
+import json
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import IO, Any
@@ -9,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpus_assets.conversations.rows import columns_in, without_nulls
+from corpus_assets.conversations.rows import columns_in
 from corpus_assets.steps.read.formats.rows import Rows, as_json, find_columns
 from corpus_assets.steps.read.records.bad_records import bad_record, problem_in
 from corpus_assets.steps.read.settings import Read
@@ -100,6 +101,19 @@ def _as_json(table: pa.Table) -> bytes:
     if all(kind in _SIMPLE for kind in table.schema.types):
         return pl.DataFrame(table).write_ndjson().encode()[:-1]
     rows = table.to_pylist()
-    if of_conversations := columns_in(table.column_names):
-        rows = [row | {name: without_nulls(row[name]) for name in of_conversations} for row in rows]
+    if kinds := {name: table[name].type for name in columns_in(table.column_names)}:
+        rows = [row | {name: _as_written(row[name], kind) for name, kind in kinds.items()} for row in rows]
     return b"\n".join(map(as_json, rows))
+
+
+def _as_written(value: Any, kind: pa.DataType) -> Any:
+    """Return a nested value as it was before Arrow gave each object the keys of all others, or made a string of it."""
+    if value is None:
+        return None
+    if isinstance(kind, pa.JsonType):
+        return json.loads(value)
+    if pa.types.is_struct(kind):
+        return {key: _as_written(inner, kind.field(key).type) for key, inner in value.items() if inner is not None}
+    if pa.types.is_map(kind):
+        return {key: _as_written(inner, kind.item_type) for key, inner in value}
+    return [_as_written(inner, kind.value_type) for inner in value] if isinstance(value, list) else value

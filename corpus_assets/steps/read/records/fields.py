@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from corpus_assets.conversations.messages import Conversation
-from corpus_assets.conversations.rows import conversation_in
+from corpus_assets.conversations.rows import LISTS, as_turns, conversation_in
 from corpus_assets.errors import BadRecordError, cut
 
 CHAT = 'It holds chat turns. Give each conversation as one row, such as {"messages": [turn, turn]}.'
@@ -48,8 +48,10 @@ def conversation_of(record: dict[str, Any], text_column: str | list[str]) -> Con
     """Return the conversation of a record that has no text."""
     paths = [text_column] if isinstance(text_column, str) else text_column
     for path in paths:
+        if path in LISTS and as_turns(record.get(path)):
+            continue
         with suppress(KeyError):
-            if any(value and isinstance(value, str) for value in _values_at(record, f"{path}[]")):
+            if any(isinstance(value, str) and value.strip() for value in _values_at(record, f"{path}[]")):
                 return None
     return conversation_in(record)
 

@@ -23,7 +23,7 @@ from pydantic_core import from_json
 from corpus_assets.arrays import Array, Ragged, positions_of
 from corpus_assets.conversations import NO_ANSWER
 from corpus_assets.conversations.records import cells_of, columns_of
-from corpus_assets.conversations.rows import SHAPE_KEY
+from corpus_assets.conversations.rows import LISTS, SHAPE_KEY
 from corpus_assets.errors import BadRecordError, cut
 from corpus_assets.steps.read.records.bad_records import MAX_NESTING, TOO_DEEP, problem_in
 from corpus_assets.steps.read.records.fields import CHAT, conversation_of, is_chat, listed, texts_of
@@ -197,7 +197,7 @@ def _parse_in_bulk(data: bytes, lines: pa.Array, settings: Read) -> pa.Table | N
     only_strings = all(kind == "string" for kind in settings.keep_columns.values())
     if not (objects and only_strings) or isinstance(settings.text_column, list):
         return None
-    if f'"{settings.text_column}"' not in lines[0].as_py():  # as in a file of conversations
+    if settings.text_column in LISTS or f'"{settings.text_column}"' not in lines[0].as_py():  # it has conversations
         return None
     schema = pa.schema(dict.fromkeys(settings.columns, pa.large_string()))
     reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
@@ -209,9 +209,10 @@ def _parse_in_bulk(data: bytes, lines: pa.Array, settings: Read) -> pa.Table | N
     texts = table[settings.text_column]
     if len(table) != len(lines) or texts.null_count:
         return None
-    if pc.any(pc.match_substring_regex(lines.filter(pc.equal(texts, "").chunk(0)), SHAPE_KEY)).as_py():
+    if not all(_is_utf8(column.chunk(0)) for column in table.columns):
         return None
-    return table if all(_is_utf8(column.chunk(0)) for column in table.columns) else None
+    is_blank = pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts)).combine_chunks()
+    return None if pc.any(pc.match_substring_regex(lines.filter(is_blank), SHAPE_KEY)).as_py() else table
 
 
 def _parse_object(line: bytes) -> dict[str, Any]:
