@@ -28,11 +28,12 @@ from corpus_assets.engine.traits import EngineName
 from corpus_assets.steps.base.tasks import SAMPLED_BYTES
 from corpus_assets.steps.split.records import SplitRecords
 from corpus_assets.steps.split.step import SplitChunk
+from corpus_assets.steps.tokenize.conversation_counts import ConversationCounts
 from corpus_assets.steps.tokenize.document_tokens import DocumentTokens, Neighbours, document_edges
 from corpus_assets.steps.tokenize.engines import Engine, Engines, engines_of
 from corpus_assets.steps.tokenize.freezing.probing import probes, same_ids
 from corpus_assets.steps.tokenize.sampling import SAMPLE_BYTES, checked, sampled_rows
-from corpus_assets.steps.tokenize.step import ConversationCounts, Link, TokenizedChunk, Tokens
+from corpus_assets.steps.tokenize.step import Link, TokenizedChunk, Tokens
 from corpus_assets.steps.tokenize.stored import (
     boundary_of,
     conversation_spans,

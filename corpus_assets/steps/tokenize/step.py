@@ -5,7 +5,6 @@ from itertools import cycle, pairwise
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
 from corpus_assets.config import Section, Settings
-from corpus_assets.conversations import GUIDE, UNFIT
 from corpus_assets.conversations.chat_format import chat_format, chat_format_if_any, turn_tokens
 from corpus_assets.engine import (
     BY_TOKENIZER,
@@ -29,6 +28,7 @@ from corpus_assets.lazy import lazy
 from corpus_assets.steps.base.checks import sampled
 from corpus_assets.steps.base.text import conversations_among
 from corpus_assets.steps.split.step import SplitChunk, SplitCorpus
+from corpus_assets.steps.tokenize.conversation_counts import ConversationCounts, chat_warnings, count_unfit
 from corpus_assets.steps.tokenize.reference import compare_samples
 from corpus_assets.storage import Store, version_of
 
@@ -42,12 +42,6 @@ else:
 MOST_UNKNOWN = 0.01
 Form = Literal["documents", "rows"]
 Link = tuple[str, str, int] | None  # the tables of text that a document passes between, and the line feeds there
-
-
-class ConversationCounts(TypedDict):
-    unfit: int  # the template cannot write them
-    first_problem: str  # of those
-    incomplete: int  # it writes them without a part, such as their tools
 
 
 class Tokens(TaskResult):
@@ -169,45 +163,6 @@ def _forms(corpus: Corpus, partition: Partition) -> list[Form]:
     return ["rows", "documents"] if branch.exports else ["rows"]
 
 
-def _of_conversations(manifest: TokenizedManifest) -> ConversationCounts:
-    counts = [chunk["of_conversations"] for chunk in manifest.parts if "of_conversations" in chunk]
-    return ConversationCounts(
-        unfit=sum(count["unfit"] for count in counts),
-        first_problem=next((count["first_problem"] for count in counts if count["unfit"]), ""),
-        incomplete=sum(count["incomplete"] for count in counts),
-    )
-
-
-def _count_unfit(context: StepContext, manifest: TokenizedManifest) -> None:
-    counts, partition = _of_conversations(manifest), context.partition
-    if counts["unfit"]:
-        manifest.counts["dropped"] = {UNFIT: counts["unfit"]}
-    if 0 < conversations_among(manifest.parts) == counts["unfit"]:
-        raise SettingsError(
-            f"The chat template {chat_format(context.corpus, partition.branch).name} fits no conversation of "
-            f"{partition.source}: it {counts['first_problem']}. Set `chat_template`, or choose another tokenizer."
-        )
-
-
-def _chat_warnings(corpus: Corpus, manifest: TokenizedManifest) -> Iterator[str]:
-    source, branch, counts = manifest.partition.source, manifest.partition.branch, _of_conversations(manifest)
-    if counts["unfit"]:
-        yield corpus.shown(
-            f"The chat template of {branch} cannot write {counts['unfit']:,} of the conversations of {source}. For the "
-            f"first, it {counts['first_problem']}. `corpus-assets dropped --reason {UNFIT}` lists them."
-        )
-    if counts["incomplete"]:
-        yield (
-            f"The chat template of {branch} leaves a part out of {counts['incomplete']:,} of the "
-            f"conversations of {source}, such as tools or reasoning. To train on that, set another `chat_template`."
-        )
-    for token in [chunk["spells"] for chunk in manifest.parts if "spells" in chunk][:1]:
-        yield (
-            f"Plain text of {source} spells out {token}, as if a chat template had written it. It gets no loss mask, "
-            f"and may be cut in mid-turn. Give the conversations as rows of `messages`: see {GUIDE}."
-        )
-
-
 class Tokenized(Step[TokenizedManifest]):
     name = "tokenized"
     description = "The tokens of every document, or for compact blocks of every record. They serve all block sizes."
@@ -246,7 +201,7 @@ class Tokenized(Step[TokenizedManifest]):
             "engines": sorted({part["engine"] for part in parts}),
         }
         manifest = context.manifest(parts, counts, Empty(), rows=counts["records"])
-        _count_unfit(context, manifest)
+        count_unfit(context, manifest)
         return manifest
 
     def columns(self, settings: Settings) -> list[Column]:
@@ -260,4 +215,4 @@ class Tokenized(Step[TokenizedManifest]):
         if problem := _unknown_rate(*built):
             yield problem
         for manifest in built:
-            yield from _chat_warnings(corpus, manifest)
+            yield from chat_warnings(corpus, manifest)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from corpus_assets.config import Section, Settings
 from corpus_assets.config.shards import Shards
-from corpus_assets.conversations import LIST_OF_JSON, LOSS_MASK, MESSAGES, TOO_LONG, TOOLS
+from corpus_assets.conversations import LIST_OF_JSON, LOSS_MASK, MESSAGES, TOOLS
 from corpus_assets.conversations.chat_format import chat_format
 from corpus_assets.engine import (
     BY_BLOCK_SIZE,
@@ -27,14 +27,21 @@ from corpus_assets.engine.step import SAMPLE_ROWS
 from corpus_assets.lazy import lazy
 from corpus_assets.publish.steps import DatasetAbout, DatasetCounts, DatasetManifest, DatasetStep, Shard, ShardFile
 from corpus_assets.steps.base.checks import Totals, counts_add_up, earlier
-from corpus_assets.steps.base.text import add_counts, conversations_among
+from corpus_assets.steps.base.text import conversations_among
 from corpus_assets.steps.clean.census import conversation_sources
 from corpus_assets.steps.pack.step import BlockSpec, PackedBlocks, PlannedShard, block_settings
 from corpus_assets.steps.read.settings import Read
 from corpus_assets.steps.split.step import SplitChunk, SplitCorpus, by_split
 from corpus_assets.steps.tokenize.step import Tokenized, chunks_of, matches_transformers
 from corpus_assets.steps.write.card_settings import card_settings
-from corpus_assets.steps.write.chat_settings import MASK_SUMMARY, MESSAGES_SUMMARY, chat_settings
+from corpus_assets.steps.write.conversations import (
+    MASK_SUMMARY,
+    MESSAGES_SUMMARY,
+    add_conversations,
+    chat_settings,
+    marked_rows,
+    too_long_warnings,
+)
 from corpus_assets.steps.wwm.step import FORM_COLUMNS, FORM_SUMMARIES, WwmBlocks
 from corpus_assets.storage import Store, digest, version_of
 
@@ -193,11 +200,7 @@ class BlocksStep(_ShardsStep):
         return digest(kind, of_chat) if of_chat else kind
 
     def preview(self, store: Store, manifest: DatasetManifest) -> Preview:
-        parts = manifest.about["conversation"]["parts"] if "conversation" in manifest.about else []
-        rows = [
-            {"loss": "LEARNED" if is_learned else "", "text": text.replace("\n", "↵")} for is_learned, text in parts
-        ]
-        return {"conversation": rows} | super().preview(store, manifest)
+        return {"conversation": marked_rows(manifest)} | super().preview(store, manifest)
 
     def manifest(
         self, context: StepContext, splits: Sequence[SplitName], written: Sequence[WrittenShard], summary: str
@@ -245,19 +248,6 @@ def _samplers(context: StepContext, manifest: DatasetManifest) -> list[Task[Stor
     ]
 
 
-def _add_conversations(context: StepContext, manifest: DatasetManifest, spec: BlockSpec) -> None:
-    """Count the conversations that are in no block, and decode one that is."""
-    planned = context.input(PackedBlocks).counts
-    if dropped := add_counts([earlier(context, Tokenized).counts.get("dropped", {}), planned.get("dropped", {})]):
-        manifest.counts["dropped"] = dropped
-    if "longest_conversation" in planned:
-        manifest.counts["longest_conversation"] = planned["longest_conversation"]
-    original = chat_format(context.corpus, context.partition.branch).tokenizer
-    for shard in sorted(manifest.parts, key=lambda shard: shard["learned"] == shard["tokens"])[:1]:
-        previewing = bind(previews.preview_conversation, shard, spec, original)
-        (manifest.about["conversation"],) = context.compute([Task("sample_conversation", previewing, shard["digest"])])
-
-
 class BlockShards(BlocksStep):
     name = "block_shards"
     description = "The dataset of one block size, as Parquet or gzip JSON lines, with its card."
@@ -283,7 +273,7 @@ class BlockShards(BlocksStep):
         summary = _SUMMARIES[packing] + (MASK_SUMMARY if spec.has_loss_mask else FORM_SUMMARIES.get(branch.wwm, ""))
         manifest = self.manifest(context, [plan["split"] for plan in plans], written, summary)
         if conversations_among(earlier(context, Tokenized).parts):
-            _add_conversations(context, manifest, spec)
+            add_conversations(context, manifest, spec)
         else:
             manifest.about["samples"] = context.compute(
                 Task("sample_blocks", bind(previews.preview_blocks, shard, spec), shard["digest"])
@@ -298,10 +288,5 @@ class BlockShards(BlocksStep):
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
         for size in corpus.sizes.coverage(branch):
-            for source in conversation_sources(corpus):
-                counts = manifest.counts if (manifest := corpus.stored(BlockShards, source, branch, size)) else None
-                if counts and TOO_LONG in counts.get("dropped", {}):
-                    yield (
-                        f"{branch}-{size} lacks {counts['dropped'][TOO_LONG]:,} of the conversations of {source} as "
-                        f"{TOO_LONG}. The longest has {counts['longest_conversation']:,} tokens: see `block_sizes`."
-                    )
+            built = (corpus.stored(BlockShards, source, branch, size) for source in conversation_sources(corpus))
+            yield from too_long_warnings(filter(None, built))
