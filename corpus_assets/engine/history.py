@@ -24,7 +24,7 @@ def note_build(corpus: Corpus) -> bool:
         has_new_rule = any({*seen["rules"].get(source, ())} - {*rules} for source, rules in earlier["rules"].items())
         seen["has_leftovers"] = earlier["has_leftovers"] or has_changed or has_new_rule
     else:  # nothing is known of the builds before, if there were any
-        seen["has_leftovers"] = bool(corpus.store.written.by_folder())
+        seen["has_leftovers"] = bool(corpus.store.written.by_folder() or corpus.store.written.raw())
     corpus.store.write_json(_FILE, seen)
     return seen["has_leftovers"]
 

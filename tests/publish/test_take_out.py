@@ -204,6 +204,17 @@ def test_without_the_store_a_mistake_in_a_mix_keeps_no_deleted_text(built):
     assert not holders(built, "Apricot") and holders(built, "Apple") == PLAIN
 
 
+@pytest.mark.slow
+def test_a_prune_clears_the_history_though_the_store_and_all_datasets_are_gone(project):
+    project.write("raw/a/1.jsonl", "{Cherry")
+    project.write("corpus.toml", NO_TOKENIZERS)
+    project.run("build", code=1)
+    shutil.rmtree("out/store")
+    write(project, "a/1", "Apple")
+    project.run("build", "--prune")
+    assert not project.files_with("Cherry")
+
+
 def test_after_a_prune_nothing_under_out_has_a_deleted_text(project):
     write(project, "a/1", "Apple")
     write(project, "b/1", "Banana")
