@@ -147,8 +147,8 @@ class MixShards(BlocksStep):
         return own | card_settings(settings, replace(partition, size=size), traits)
 
     def run(self, context: StepContext) -> DatasetManifest:
-        blocks = Blocks(BlockSpec.of(context), self.column_types(context))
         draws = {split: draw_of(context.corpus, context.partition, split) for split in SPLITS}
+        blocks = Blocks(BlockSpec.of(context), self.column_types(context))
         plans = {split: _plan(context, wanted) for split, wanted in draws.items()}
         written = {split: _write_split(context, split, plan, blocks) for split, plan in plans.items()}
         of_blocks = context.inputs(BlockShards)[0]
