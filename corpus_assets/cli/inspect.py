@@ -17,6 +17,7 @@ from corpus_assets.request import saved_settings
 from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.read.settings import Read, shard_name
 from corpus_assets.steps.split.step import SplitCorpus
+from corpus_assets.steps.write.conversations import dropped_conversations
 from corpus_assets.steps.write.step import BlockShards
 
 
@@ -44,8 +45,13 @@ def show_dropped(
     corpus = open_corpus(saved_settings(out, as_built=True))
     query = Query(reasons, file and normpath(file), line, _column_values(where, corpus.settings[Read]))
     built = {manifest.partition.source: manifest for manifest in corpus.manifests.of(SplitCorpus)}
-    blocks = [one for one in corpus.manifests.of(BlockShards) if "dropped" in one.counts]
-    known = sorted({reason for manifest in [*built.values(), *blocks] for reason in manifest.counts["dropped"]})
+    blocks = [
+        manifest for manifest in corpus.manifests.of(BlockShards) if dropped_conversations(corpus, manifest.partition)
+    ]
+    blocks.sort(key=lambda manifest: manifest.partition.dataset)
+    counts = [manifest.counts["dropped"] for manifest in built.values()]
+    counts += (dropped_conversations(corpus, manifest.partition) for manifest in blocks)
+    known = sorted({*chain(*counts)})
     if unknown := sorted({*sources} - built.keys()):
         raise SettingsError(
             f"No source {unknown[0]!r} has been built. These have: {', '.join(sorted(built)) or 'none'}."
@@ -60,8 +66,8 @@ def show_dropped(
             print(f"Warning: this is stale for {stale}. It answers for the last build; run `build`.", file=sys.stderr)
     tell, is_found = cache(lambda note: print(f"Warning: {note}", file=sys.stderr)), False  # each note once
     for source in sorted({*sources} or built):
-        own = sorted((one for one in blocks if one.partition.source == source), key=lambda one: one.partition.dataset)
-        left_out = (left_out_conversations(corpus, one, query) for one in own)
+        of_source = (manifest for manifest in blocks if manifest.partition.source == source)
+        left_out = (left_out_conversations(corpus, manifest, query) for manifest in of_source)
         for record in chain(dropped_records(corpus, built[source], query, tell), *left_out):
             sys.stdout.buffer.write(json.dumps(record, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
             is_found = True

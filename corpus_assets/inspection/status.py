@@ -21,6 +21,7 @@ from corpus_assets.steps.mix.exports import MixBin
 from corpus_assets.steps.read.step import RawText, passed_over_members
 from corpus_assets.steps.split.step import SplitCorpus, by_split
 from corpus_assets.steps.tokenize.step import Tokenized, chunks_of
+from corpus_assets.steps.write.conversations import dropped_conversations
 from corpus_assets.steps.write.step import BlockShards
 from corpus_assets.storage.store import FORMAT_VERSION
 
@@ -196,7 +197,7 @@ def _dataset(corpus: Corpus, manifests: list[DatasetManifest]) -> dict[str, Any]
     if LOSS_MASK in manifests[0].about["columns"] and partition.size:
         learned = sum(shard["learned"] for shard in shards)
         dataset |= {"tokens_with_loss": learned, "loss_share": learned / (dataset["tokens"] or 1)}
-        dataset["dropped"] = add_counts(manifest.counts.get("dropped", {}) for manifest in manifests)
+        dataset["dropped"] = add_counts(dropped_conversations(corpus, manifest.partition) for manifest in manifests)
     if partition.name:
         about = manifests[0].about
         dataset["mix_of"] = f"{partition.branch}-{partition.size}"

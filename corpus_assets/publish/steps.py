@@ -44,8 +44,6 @@ class DatasetCounts(TypedDict):
     bytes: int
     tokens: NotRequired[int]
     tokens_with_loss: NotRequired[int]
-    dropped: NotRequired[dict[str, int]]  # the conversations that are in no block, by reason
-    longest_conversation: NotRequired[int]  # in tokens, if one is too long
     largest_drift: NotRequired[float]  # of a source's share of a mix, in any stretch of its rows
 
 

@@ -41,6 +41,13 @@ def test_a_conversation_is_never_cut_and_one_that_is_too_long_is_counted(chat):
 
 
 @no_runs
+def test_a_dropped_conversation_is_counted_though_no_block_changes(chat):
+    for count in (1, 2):
+        assert f"Conversations dropped: {count} too_long" in chat.build(ROWS[:count], size=8).out
+    assert [row["line"] for row in chat.project.dropped()] == [1, 2]
+
+
+@no_runs
 def test_plain_text_and_conversations_share_a_source_and_a_mix(chat):
     project, long_text = chat.project, book(0, 20_000, "play")
     project.write("raw/chat/b.txt", long_text)

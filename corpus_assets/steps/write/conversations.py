@@ -1,15 +1,15 @@
 """What conversations add to datasets: settings on the card, counts, a sample and warnings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from corpus_assets.conversations import TOO_LONG
 from corpus_assets.conversations.chat_format import chat_format, chat_format_if_any
-from corpus_assets.engine import Corpus, Row, StepContext, Task, bind
+from corpus_assets.engine import Corpus, Partition, Row, StepContext, Task, bind
 from corpus_assets.lazy import lazy
 from corpus_assets.publish.steps import DatasetManifest
-from corpus_assets.steps.base.checks import earlier
 from corpus_assets.steps.base.text import add_counts
 from corpus_assets.steps.clean.census import conversation_sources
 from corpus_assets.steps.pack.step import BlockSpec, PackedBlocks
@@ -37,15 +37,11 @@ def chat_settings(corpus: Corpus, branch: str) -> dict[str, object]:
     return {**packing, "chat_template": template, "chat_format": chat and chat.identity, "train_on": chosen.train_on}
 
 
-def add_conversations(context: StepContext, manifest: DatasetManifest, spec: BlockSpec) -> None:
-    """Count the conversations that are in no block, and decode one that is."""
-    planned = context.input(PackedBlocks).counts
-    if dropped := add_counts([earlier(context, Tokenized).counts.get("dropped", {}), planned.get("dropped", {})]):
-        manifest.counts["dropped"] = dropped
-    if "longest_conversation" in planned:
-        manifest.counts["longest_conversation"] = planned["longest_conversation"]
-    original = chat_format(context.corpus, context.partition.branch).tokenizer
-    for shard in sorted(manifest.parts, key=lambda shard: shard["learned"] == shard["tokens"])[:1]:
+def add_sample(context: StepContext, manifest: DatasetManifest, spec: BlockSpec) -> None:
+    """Decode a conversation of some blocks, from a shard that has tokens without a loss if any has."""
+    if manifest.parts:
+        shard = min(manifest.parts, key=lambda shard: shard["learned"] == shard["tokens"])
+        original = chat_format(context.corpus, context.partition.branch).tokenizer
         previewing = bind(previews.preview_conversation, shard, spec, original)
         (manifest.about["conversation"],) = context.compute([Task("sample_conversation", previewing, shard["digest"])])
 
@@ -56,11 +52,18 @@ def marked_rows(manifest: DatasetManifest) -> list[Row]:
     return [{"loss": "LEARNED" if is_learned else "", "text": text.replace("\n", "↵")} for is_learned, text in parts]
 
 
-def too_long_warnings(manifests: Iterable[DatasetManifest]) -> Iterator[str]:
-    for manifest in manifests:
-        partition, counts = manifest.partition, manifest.counts
-        if too_long := counts.get("dropped", {}).get(TOO_LONG):
+def dropped_conversations(corpus: Corpus, blocks: Partition) -> dict[str, int]:
+    """Return how many of a source's conversations its blocks lack, by reason. That may change while the blocks stay."""
+    tokenized = corpus.stored(Tokenized, blocks.source, blocks.branch)
+    planned = corpus.stored(PackedBlocks, blocks.source, blocks.branch, blocks.size)
+    return add_counts(manifest.counts.get("dropped", {}) for manifest in (tokenized, planned) if manifest)
+
+
+def too_long_warnings(corpus: Corpus, branch: str) -> Iterator[str]:
+    for size, source in product(corpus.sizes.coverage(branch), conversation_sources(corpus)):
+        planned = corpus.stored(PackedBlocks, source, branch, size)
+        if planned and "dropped" in planned.counts:
             yield (
-                f"{partition.dataset} lacks {too_long:,} of the conversations of {partition.source} as {TOO_LONG}. "
-                f"The longest has {counts['longest_conversation']:,} tokens: see `block_sizes`."
+                f"{branch}-{size} lacks {planned.counts['dropped'][TOO_LONG]:,} of the conversations of {source} as "
+                f"{TOO_LONG}. The longest has {planned.counts['longest_conversation']:,} tokens: see `block_sizes`."
             )

@@ -37,7 +37,7 @@ from corpus_assets.steps.write.card_settings import card_settings
 from corpus_assets.steps.write.conversations import (
     MASK_SUMMARY,
     MESSAGES_SUMMARY,
-    add_conversations,
+    add_sample,
     chat_settings,
     marked_rows,
     too_long_warnings,
@@ -273,7 +273,7 @@ class BlockShards(BlocksStep):
         summary = _SUMMARIES[packing] + (MASK_SUMMARY if spec.has_loss_mask else FORM_SUMMARIES.get(branch.wwm, ""))
         manifest = self.manifest(context, [plan["split"] for plan in plans], written, summary)
         if conversations_among(earlier(context, Tokenized).parts):
-            add_conversations(context, manifest, spec)
+            add_sample(context, manifest, spec)
         else:
             manifest.about["samples"] = context.compute(
                 Task("sample_blocks", bind(previews.preview_blocks, shard, spec), shard["digest"])
@@ -287,6 +287,4 @@ class BlockShards(BlocksStep):
         return dict([*first, (LOSS_MASK, "list<int8>"), last] if is_masked else [*first, last])
 
     def warnings(self, corpus: Corpus, branch: str) -> Iterator[str]:
-        for size in corpus.sizes.coverage(branch):
-            built = (corpus.stored(BlockShards, source, branch, size) for source in conversation_sources(corpus))
-            yield from too_long_warnings(filter(None, built))
+        return too_long_warnings(corpus, branch)
