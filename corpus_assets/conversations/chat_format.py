@@ -59,12 +59,12 @@ def turn_tokens(corpus: Corpus, branch: str) -> list[str]:
 
 def _read_format(tokenizers: Tokenizers, branch: Branch) -> ChatFormat:
     files, day = tokenizers.configuration(branch), tokenizers.loaded_on(branch)
-    if not files or (not day and _TODAY.search(_chosen_template(files, branch))):
+    template = _chosen_template(files, branch)
+    if not files or (not day and _TODAY.search(template)):
         raise SettingsError(
             f"OUT keeps {branch.name} without all that its chat template needs. To load it again, "
             'change `revision` in its table in corpus.toml, for example to "main".'
         )
-    template = _chosen_template(files, branch)
     if not template:
         raise SettingsError(
             f"There are conversations, and {branch.name} has no chat template. Choose an instruct model, as with "

@@ -7,13 +7,12 @@ from contextlib import suppress
 from typing import Any
 
 from corpus_assets.conversations.messages import INSTRUCTING, PLAIN_KEYS, REASONING, Conversation, Message
+from corpus_assets.engine import Row
 from corpus_assets.errors import cut
-
-Row = dict[str, Any]
 
 LISTS = ("messages", "conversations", "conversation")
 _SHAPES = [*({key} for key in LISTS), {"instruction", "output"}, {"prompt", "completion"}]
-SHAPE_KEY = '"(?:messages|conversations?|output|completion)"'  # a regex; the JSON of any conversation has one
+ANSWER_KEYS = frozenset([*LISTS, "output", "completion"])  # any conversation has one
 _MEDIA = ("image", "images", "video", "videos", "audio", "audios")
 _BESIDE = ("system", "input", "history", "tools", "functions", "chosen", *_MEDIA)
 _ROLES = {

@@ -25,7 +25,8 @@ def left_out_conversations(corpus: Corpus, blocks: DatasetManifest, query: Query
     room = partition.size - blocks.about["settings"]["reserve_tokens"]
     for number, chunk in zip(numbers, lineage.last(Tokenized).parts, strict=True):
         starts, ends = conversation_spans(corpus.store, chunk)
-        left_out = np.flatnonzero((starts == ends) | (ends - starts > room))
+        lengths = ends - starts
+        left_out = np.flatnonzero((lengths == 0) | (lengths > room))
         if not len(left_out):
             continue
         records, outline = SplitRecords(corpus.store, chunk), read_table(corpus.store, chunk["outline"])
@@ -33,7 +34,7 @@ def left_out_conversations(corpus: Corpus, blocks: DatasetManifest, query: Query
         problems = outline["problem"].filter(outline["is_conversation"]).take(left_out).to_pylist()
         reasons = [UNFIT if problem else TOO_LONG for problem in problems]
         for index in wanted_records(corpus, lineage, number, query, table, reasons):
-            (row,), tokens = table.take([index]).to_pylist(), int((ends - starts)[left_out[index]])
+            (row,), tokens = table.take([index]).to_pylist(), int(lengths[left_out[index]])
             origin = next(origins_of([row["line"]], lineage.last(CleanCorpus).about["origins"][number]))
             problem = problems[index] and corpus.shown(f"The chat template {problems[index]}.")
             found = {"problem": problem} if problem else {"measured": {"tokens": tokens}}

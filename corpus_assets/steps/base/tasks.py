@@ -98,11 +98,10 @@ def filter_chunk(
     return Judged(**drop_list, tally=dict(answer.counts), histograms=[*answer.histograms])
 
 
-def remaining_documents(store: Store, chunk: FilteredChunk) -> tuple[Array, pa.Array]:
-    """Return the numbers and the texts of the documents that no drop list names."""
+def remaining_documents(store: Store, chunk: FilteredChunk) -> pa.Array:
+    """Return the texts of the documents that no drop list names."""
     texts = documents_in(read_table(store, chunk.text))
-    remains = is_remaining(store, chunk, len(texts))
-    return np.flatnonzero(remains), texts.filter(remains) if chunk.drop_lists else texts
+    return texts.filter(is_remaining(store, chunk, len(texts))) if chunk.drop_lists else texts
 
 
 def document_forms(

@@ -39,7 +39,7 @@ class Clean(PerSourceSection):
         """Return how conversations are cleaned, if at all. By default they get only what the user has switched on."""
         if self.conversations:
             return self
-        changed = ((name, value) for name, value in self if value != getattr(Clean(), name))
+        changed = ((name, value) for name, value in self if value != Clean.model_fields[name].default)
         asked = {name: value for name, value in changed if value and name not in _NO_REPAIRS}
         switches = {name: False for name, value in self if isinstance(value, bool)}
         nothing = {**switches, "unescape_html": False, "normalization": None}

@@ -22,7 +22,7 @@ from corpus_assets.storage import TaskOutput
 
 
 def size_languages(output: TaskOutput, chunk: FilteredChunk) -> LanguageSizes:
-    texts = remaining_documents(output.store, chunk)[1]
+    texts = remaining_documents(output.store, chunk)
     codes, sizes = languages_of(texts, [*LANGUAGES]), pc.binary_length(texts).to_numpy()
     return {"bytes": {code: int(sizes[codes == code].sum()) for code in LANGUAGES}}
 

@@ -159,8 +159,9 @@ class MixShards(BlocksStep):
             f"A shuffled mix of {of_blocks.partition.dataset}. {of_blocks.about['summary']}",
         )
         manifest.counts["largest_drift"] = plans["train"]["drift"]
-        for sampled_source in [one for one in context.inputs(BlockShards) if "conversation" in one.about][:1]:
-            manifest.about["conversation"] = sampled_source.about["conversation"]
+        samples = (source.about.get("conversation") for source in context.inputs(BlockShards))
+        if conversation := next(filter(None, samples), None):
+            manifest.about["conversation"] = conversation
         first_rows = plans["train"]["first_rows"]
         taken = [*map(add_counts, zip(*(shard["taken"] for shard in written["train"]), strict=True))]
         shares = draws["train"].shares(first_rows, taken)

@@ -49,7 +49,7 @@ def chat_warnings(corpus: Corpus, manifest: AnyManifest) -> Iterator[str]:
             f"The chat template of {branch} leaves a part out of {counts['incomplete']:,} of the "
             f"conversations of {source}, such as tools or reasoning. To train on that, set another `chat_template`."
         )
-    for token in [chunk["spells"] for chunk in manifest.parts if "spells" in chunk][:1]:
+    if token := next((chunk["spells"] for chunk in manifest.parts if "spells" in chunk), None):
         yield (
             f"Plain text of {source} spells out {token}, as if a chat template had written it. It gets no loss mask, "
             f"and may be cut in mid-turn. Give the conversations as rows of `messages`: see {GUIDE}."

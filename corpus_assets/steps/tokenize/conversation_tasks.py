@@ -37,6 +37,7 @@ from corpus_assets.steps.tokenize.step import Link, TokenizedChunk, Tokens
 from corpus_assets.steps.tokenize.stored import (
     boundary_of,
     conversation_spans,
+    count_unknown,
     kept_loaded,
     stored_ids,
     stored_masks,
@@ -101,7 +102,7 @@ def tokenize_conversations(
         documents=int(text.opens.sum()),
         tokens=len(ids.values),
         longest=int(ids.lengths.max()),
-        unknown_tokens=0 if traits.unknown_id is None else int((ids.values == traits.unknown_id).sum()),
+        unknown_tokens=count_unknown(ids.values, traits),
         of_conversations=ConversationCounts(
             unfit=len(problems) - problems.null_count,
             first_problem=next(filter(None, problems.to_pylist()), ""),

@@ -12,8 +12,8 @@ from corpus_assets.steps.split.step import SplitChunk
 from corpus_assets.steps.tokenize.reference import Sample, write_samples
 from corpus_assets.steps.tokenize.row_tokens import planning_columns, record_lengths, tokenize_checked
 from corpus_assets.steps.tokenize.step import TokenizedChunk, Tokens
-from corpus_assets.steps.tokenize.stored import load_engine, write_tokens
-from corpus_assets.steps.tokenize.tasks import START_BYTES, count_unknown, name_of, start_of
+from corpus_assets.steps.tokenize.stored import count_unknown, load_engine, write_tokens
+from corpus_assets.steps.tokenize.tasks import START_BYTES, name_of, start_of
 from corpus_assets.storage import TaskOutput
 
 

@@ -92,6 +92,10 @@ def write_tokens(output: TaskOutput, tokens: pa.Table, outline: pa.Table) -> str
     return key
 
 
+def count_unknown(ids: Array, traits: TokenizerTraits) -> int:
+    return 0 if traits.unknown_id is None else int(np.count_nonzero(ids == traits.unknown_id))
+
+
 def stored_ids(store: Store, chunk: TokenizedChunk) -> Ragged:
     return Ragged.from_arrow(read_table(store, chunk["key"])["ids"])
 

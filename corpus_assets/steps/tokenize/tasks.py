@@ -18,7 +18,7 @@ from corpus_assets.steps.tokenize.reference import Sample, write_samples
 from corpus_assets.steps.tokenize.sampling import checked
 from corpus_assets.steps.tokenize.split_points import is_split_point
 from corpus_assets.steps.tokenize.step import Link, TokenizedChunk, Tokens
-from corpus_assets.steps.tokenize.stored import boundary_of, load_engine, stored_ids, write_tokens
+from corpus_assets.steps.tokenize.stored import boundary_of, count_unknown, load_engine, stored_ids, write_tokens
 from corpus_assets.storage import TaskOutput
 
 START_BYTES = 1 << 12  # so much of a long document is compared
@@ -56,10 +56,6 @@ def tokenize_documents(
     return counted
 
 
-def count_unknown(ids: Array, traits: TokenizerTraits) -> int:
-    return 0 if traits.unknown_id is None else int(np.count_nonzero(ids == traits.unknown_id))
-
-
 def sample_documents(
     output: TaskOutput,
     chunk: TokenizedChunk,
@@ -69,7 +65,7 @@ def sample_documents(
     chat_format: ChatFormat | None,
 ) -> StoredFile:
     records = SplitRecords(output.store, chunk)
-    text = records.joined(joiner, for_conversations=" " if chat_format else "")
+    text = records.joined(joiner)
     ids, edges = stored_ids(output.store, chunk), document_edges(text.opens)
     sizes = np.diff(text.rows.offsets[edges])
 

@@ -52,7 +52,7 @@ def sample_document_blocks(
 
     def samples() -> Iterator[Sample | ConversationSample]:
         for chunk, base in zip(plan["chunks"], bases[bases <= max(fragments)], strict=False):
-            text = SplitRecords(store, chunk).joined(spec.branch.joiner, for_conversations=" " if chat else "")
+            text = SplitRecords(store, chunk).joined(spec.branch.joiner)
             sampler = Sampler(store, chunk, traits, chat) if chat and "conversations" in chunk else None
             edges, (begins, ends) = document_edges(text.opens), row_spans(store, chunk)
             for start, (name, ids, mask) in fragments.items():

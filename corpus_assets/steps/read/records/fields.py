@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from corpus_assets.conversations.messages import Conversation
-from corpus_assets.conversations.rows import LISTS, as_turns, conversation_in
+from corpus_assets.conversations.rows import ANSWER_KEYS, LISTS, as_turns, conversation_in
 from corpus_assets.errors import BadRecordError, cut
 
 CHAT = 'It holds chat turns. Give each conversation as one row, such as {"messages": [turn, turn]}.'
@@ -46,6 +46,8 @@ def texts_of(record: dict[str, Any], text_column: str | list[str], filled: set[s
 
 def conversation_of(record: dict[str, Any], text_column: str | list[str]) -> Conversation | None:
     """Return the conversation of a record that has no text."""
+    if ANSWER_KEYS.isdisjoint(record):
+        return None
     paths = [text_column] if isinstance(text_column, str) else text_column
     for path in paths:
         if path in LISTS and as_turns(record.get(path)):

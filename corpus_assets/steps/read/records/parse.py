@@ -23,7 +23,7 @@ from pydantic_core import from_json
 from corpus_assets.arrays import Array, Ragged, positions_of
 from corpus_assets.conversations import NO_ANSWER
 from corpus_assets.conversations.records import cells_of, columns_of
-from corpus_assets.conversations.rows import LISTS, SHAPE_KEY
+from corpus_assets.conversations.rows import ANSWER_KEYS, LISTS
 from corpus_assets.errors import BadRecordError, cut
 from corpus_assets.steps.read.records.bad_records import MAX_NESTING, TOO_DEEP, problem_in
 from corpus_assets.steps.read.records.fields import CHAT, conversation_of, is_chat, listed, texts_of
@@ -33,6 +33,7 @@ from corpus_assets.steps.read.settings import Read
 ARROW_TYPES = {"string": pa.large_string(), "int64": pa.int64(), "float64": pa.float64(), "bool": pa.bool_()}
 _MISSING = {"", "na", "n/a", "nan", "null", "none"}
 _TRUTH = {"true": True, "false": False, "1": True, "0": False}
+_ANSWER_KEY = "|".join(f'"{key}"' for key in ANSWER_KEYS)
 _JSON_SPACE = " \t\r\n"
 _JSON_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 _NO_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]{}")
@@ -212,7 +213,7 @@ def _parse_in_bulk(data: bytes, lines: pa.Array, settings: Read) -> pa.Table | N
     if not all(_is_utf8(column.chunk(0)) for column in table.columns):
         return None
     is_blank = pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts)).combine_chunks()
-    return None if pc.any(pc.match_substring_regex(lines.filter(is_blank), SHAPE_KEY)).as_py() else table
+    return None if pc.any(pc.match_substring_regex(lines.filter(is_blank), _ANSWER_KEY)).as_py() else table
 
 
 def _parse_object(line: bytes) -> dict[str, Any]:
