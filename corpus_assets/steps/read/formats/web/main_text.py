@@ -68,6 +68,12 @@ def main_text(page: Document) -> str:
     )
 
 
+def all_lines(page: Document) -> list[str]:
+    """Return each paragraph, heading, item, row and block of code of a page, which is taken apart on the way."""
+    body = page.find("body")
+    return [] if body is None else _Layout(_simplified(body)).lines
+
+
 def code_in(pre: Element) -> str:
     """Return the text of a block of code, in the lines that a browser shows."""
     for element in pre.select("br, div, p, li, tr"):

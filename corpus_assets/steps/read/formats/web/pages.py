@@ -8,7 +8,7 @@ import turbohtml
 import turbohtml.detect  # registers the codecs of browsers
 
 from corpus_assets.steps.read.formats.web import xhtml
-from corpus_assets.steps.read.formats.web.main_text import code_in, main_text
+from corpus_assets.steps.read.formats.web.main_text import all_lines, code_in, main_text
 from corpus_assets.steps.read.records.bad_records import bad_record, has_marker, problem_in
 from corpus_assets.steps.read.records.web import web_row
 
@@ -30,11 +30,7 @@ def mhtml_row(data: bytes, extractor: str) -> bytes:
 def page_row(
     data: bytes, charset: str | None, extractor: str, url: str | None = None, date: str | None = None
 ) -> bytes:
-    html = _as_utf8(data)
-    page = _parse_as_a_browser(data, charset) if html is None else turbohtml.parse(html, positions=False)
-    if xhtml.is_misread(page, data):
-        html = xhtml.with_end_tags(html or data.decode(f"whatwg-{page.encoding}", "replace"))
-        page = turbohtml.parse(html.removeprefix("\ufeff"), positions=False)
+    page, html = _parsed(data, charset)
     title = page.select_one("title:not(svg title)")
     heading = " ".join(title.text.split()) if title else None
     try:
@@ -43,6 +39,22 @@ def page_row(
         return bad_record(f"the page is too large or too deeply nested for the extractor ({type(error).__name__}).")
     code = "\n".join(map(code_in, page.select("pre:not(pre pre)")))
     return web_row(text, url, date, heading or None, code=code or None)
+
+
+def paragraphs_of(data: bytes) -> list[str]:
+    """Return all the text of a page that has no clutter, as the chapter of a book has none."""
+    page, _ = _parsed(data, None)
+    return all_lines(page)
+
+
+def _parsed(data: bytes, charset: str | None) -> tuple[turbohtml.Document, str | None]:
+    """Return the tree of a page, and its markup if that had to be decoded here."""
+    html = _as_utf8(data)
+    page = _parse_as_a_browser(data, charset) if html is None else turbohtml.parse(html, positions=False)
+    if xhtml.is_misread(page, data):
+        html = xhtml.with_end_tags(html or data.decode(f"whatwg-{page.encoding}", "replace"))
+        page = turbohtml.parse(html.removeprefix("\ufeff"), positions=False)
+    return page, html
 
 
 def _as_utf8(data: bytes) -> str | None:
