@@ -471,7 +471,8 @@ def test_the_engine_names_no_step():
 def test_listing_the_steps_imports_no_heavy_library():
     code = "import sys, corpus_assets.cli.inspect; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "corpus_assets.pipeline" in modules and not {"dagster", "numpy", "polars", "pyarrow"} & {*modules}
+    heavy = {"dagster", "mammoth", "numpy", "polars", "pyarrow", "pypdfium2"}
+    assert "corpus_assets.pipeline" in modules and not heavy & {*modules}
 
 
 def test_the_docs_show_these_files():

@@ -20,12 +20,14 @@ from corpus_assets.search.published import Published, in_out, in_snapshot
 from corpus_assets.snapshots.snapshot import Snapshot, snapshot_in
 from corpus_assets.snapshots.take import taken_of
 from corpus_assets.steps.base.drop import Tell
+from corpus_assets.steps.base.sections import section_at, section_in_words, without_empty_sections
 from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.deny.lists import forms_of
 from corpus_assets.storage import Store
 from corpus_resources.pool import Pool
 
 _MOST_NAMED = 20
+_UNKNOWN_ORIGIN = "(its origin is no longer known)"
 _NO_STORE = "OUT has no store, so nothing tells where RAW is, and it was not searched."
 
 
@@ -94,9 +96,9 @@ def _print_hits(found: Places, search: Search, as_json: bool, tell: Tell) -> boo
         counts[split.dataset] += len(hits)
         if not search.unsearched.keys().isdisjoint([split.dataset, *split.paths]):
             in_doubt.add(split.dataset)
-        for row, file, line in hits.iter_rows():
-            hit = {"dataset": split.dataset, "split": split.title, "row": row, "file": file, "line": line}
-            place = f"{file}:{line}" if file else "(its origin is no longer known)"
+        for origin in hits.iter_rows(named=True):
+            hit = {"dataset": split.dataset, "split": split.title, **without_empty_sections(origin)}
+            place = f"{hit['file']}:{hit['line']}{section_in_words(hit)}" if hit["file"] else _UNKNOWN_ORIGIN
             print(json.dumps(hit) if as_json else "{dataset} {split} {row}  ".format(**hit) + place)
     holding = [*+counts]
     clear = [name for name in counts if name not in {*holding, *in_doubt}]
@@ -109,7 +111,7 @@ def _print_hits(found: Places, search: Search, as_json: bool, tell: Tell) -> boo
 
 def _notes(corpus: Corpus, remains: Remains, is_found: bool) -> Iterator[str]:
     if remains.in_raw:
-        yield f"RAW still holds it: {_listed(remains.in_raw)}."
+        yield f"RAW still holds it: {_listed(corpus, remains)}."
     elif not remains.problems:
         yield "RAW does not hold it."
     yield from (f"Not all of RAW was searched. {problem}" for problem in remains.problems[:_MOST_NAMED])
@@ -125,10 +127,13 @@ def _notes(corpus: Corpus, remains: Remains, is_found: bool) -> Iterator[str]:
         yield f"Each snapshot needs a search of its own: {some_of(snapshots, _MOST_NAMED)}."
 
 
-def _listed(lines_by_file: dict[str, set[int]]) -> str:
+def _listed(corpus: Corpus, remains: Remains) -> str:
+    def named(file: str, line: int) -> str:
+        return f"{line}{section_in_words(corpus.shown(section_at(line, remains.books.get(file))))}"
+
     places = [
-        f"{file}:{some_of([*map(str, sorted(lines))])}" if lines else file
-        for file, lines in sorted(lines_by_file.items())
+        f"{file}:{some_of([named(file, line) for line in sorted(lines)])}" if lines else file
+        for file, lines in sorted(remains.in_raw.items())
     ]
     more = [f"{len(places) - _MOST_NAMED:,} more files"] if len(places) > _MOST_NAMED else []
     return "; ".join(places[:_MOST_NAMED] + more)

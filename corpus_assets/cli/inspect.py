@@ -10,6 +10,7 @@ from typing import Any
 
 from corpus_assets.engine import Corpus, Listing, Partition
 from corpus_assets.errors import CorpusError, SettingsError
+from corpus_assets.inspection.sections import Books
 from corpus_assets.inspection.status import built_sources, status
 from corpus_assets.pipeline import open_corpus
 from corpus_assets.publish.verify import changed_files
@@ -65,11 +66,13 @@ def show_dropped(
         if stale := ", ".join(partition.source for partition in now.stale(asked, thorough=False)):
             print(f"Warning: this is stale for {stale}. It answers for the last build; run `build`.", file=sys.stderr)
     tell, is_found = cache(lambda note: print(f"Warning: {note}", file=sys.stderr)), False  # each note once
+    books = Books(corpus, corpus.manifests.of(CleanCorpus))
     for source in sorted({*sources} or built):
         of_source = (manifest for manifest in blocks if manifest.partition.source == source)
         left_out = (left_out_conversations(corpus, manifest, query) for manifest in of_source)
         for record in chain(dropped_records(corpus, built[source], query, tell), *left_out):
-            sys.stdout.buffer.write(json.dumps(record, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
+            shown = json.dumps(books.placed(record) if books else record, ensure_ascii=False)
+            sys.stdout.buffer.write(shown.encode(errors="backslashreplace") + b"\n")
             is_found = True
     if is_found or (reasons and not {*reasons} & {*known}):
         return

@@ -9,7 +9,7 @@ from corpus_assets.errors import CorpusError
 
 class Lineage:
     def __init__(self, corpus: Corpus, manifest: AnyManifest) -> None:
-        self._corpus = corpus
+        self.corpus = corpus
         self._steps = {step.name: step for step in corpus.graph.steps}
         self._found: dict[str, Any] = {}
         self._follow(manifest)
@@ -29,8 +29,8 @@ class Lineage:
             step, is_of_another_source = self._steps.get(name), "/" in name
             if is_of_another_source or isinstance(step, ReadingStep):  # the raw files may have changed since
                 continue
-            above = step and self._corpus.manifests.get(manifest.partition.at(step))
-            if not (above and manifest.was_made_from(above) and manifest.is_published(self._corpus.store)):
+            above = step and self.corpus.manifests.get(manifest.partition.at(step))
+            if not (above and manifest.was_made_from(above) and manifest.is_published(self.corpus.store)):
                 raise CorpusError(f"{manifest.partition} is out of step with what it was made from. Run `build` first.")
             if name not in self._found:
                 self._follow(above)

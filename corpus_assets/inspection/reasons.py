@@ -10,6 +10,7 @@ from corpus_assets.engine import AnyManifest, Corpus, Row
 from corpus_assets.engine.step import step_version
 from corpus_assets.errors import CorpusError, cut
 from corpus_assets.inspection.concealed import concealing_steps, hiding_steps
+from corpus_assets.inspection.sections import Books
 from corpus_assets.steps.base import DropStep, TextStep
 from corpus_assets.steps.base.faults import blaming
 from corpus_assets.steps.base.text import add_counts
@@ -50,6 +51,7 @@ def rules_by_reason(corpus: Corpus, saved: SavedExamples) -> dict[str, list[Rule
     """Return the rules behind each reason. A rule's examples are from the source that it dropped most from."""
     rules = defaultdict[str, list[Rule]](list)
     origins = {source: digest(manifest.about["origins"]) for source, manifest in corpus.built(CleanCorpus).items()}
+    books = Books(corpus, corpus.built(CleanCorpus).values())
     for step in corpus.graph.enabled(""):
         if not isinstance(step, TextStep | DropStep):
             continue
@@ -73,7 +75,7 @@ def rules_by_reason(corpus: Corpus, saved: SavedExamples) -> dict[str, list[Rule
             except (CorpusError, OSError, ValueError):  # a table is gone or damaged, or its input was built anew
                 continue
             for row in rows:
-                wanted[row["reason"]].examples.append(row)
+                wanted[row["reason"]].examples.append(books.placed(row))
     return rules
 
 

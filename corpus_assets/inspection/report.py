@@ -20,6 +20,7 @@ from corpus_assets.publish.datasets import datasets
 from corpus_assets.publish.shares import shares_tables
 from corpus_assets.publish.steps import DatasetManifest
 from corpus_assets.steps.base.histograms import number
+from corpus_assets.steps.base.sections import section_in_words
 from corpus_assets.steps.base.text import add_counts
 from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.clean.step import ChangesOfOption, CleanCorpus, CleanManifest, add_histograms
@@ -83,6 +84,7 @@ def _render(corpus: Corpus, saved: SavedExamples) -> str:
             charts=charts,
             thresholds=thresholds.charts(corpus),
             number=number,
+            section=section_in_words,
             rules=rules_by_reason(corpus, saved),
             changes=[*_changes(corpus, cleaned)],
             rewrites=rewrites(corpus),

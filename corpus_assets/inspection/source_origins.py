@@ -13,6 +13,8 @@ from corpus_assets.arrays.ragged import runs_from
 from corpus_assets.engine import SplitName
 from corpus_assets.engine.lineage import Lineage
 from corpus_assets.inspection.aligning import lines_before_rewriting
+from corpus_assets.inspection.sections import Books
+from corpus_assets.steps.base.sections import SECTION_KEYS
 from corpus_assets.steps.base.tasks import places_of
 from corpus_assets.steps.base.text import TextStep
 from corpus_assets.steps.clean.step import CleanCorpus
@@ -31,6 +33,8 @@ ORIGINS = pa.schema(
         "length": pa.int32(),
         "position": pa.int64(),
         "opens": pa.bool_(),
+        "page": pa.int32(),
+        "chapter": pa.string(),
     }
 )
 _CHUNKS_AT_ONCE = 4
@@ -59,6 +63,7 @@ class Stream:
 
     def __init__(self, store: Store, lineage: Lineage, split: SplitName, joiner: str | None) -> None:
         self._store, self._lineage, self._joiner = store, lineage, joiner
+        self._books = Books(lineage.corpus, [lineage.last(CleanCorpus)])
         self._numbers = lineage.last(SplitCorpus).about["chunks"][split]
         if joiner is None:
             tokenized = [chunk for chunk in chunks_of(lineage.last(Tokenized), "documents") if chunk["split"] == split]
@@ -102,7 +107,14 @@ class Stream:
         positions[is_first] = spans.starts[numbers[is_first]]
         ends = np.where(np.append(is_first[1:], True), spans.ends[numbers], np.roll(positions, -1))
         columns = [spans.rows[numbers], found["file"], found["line"], ends - positions, positions, found["opens"]]
-        return pa.table(columns, ORIGINS.names).cast(ORIGINS)
+        return pa.table([*columns, *self._sections(found)], ORIGINS.names).cast(ORIGINS)
+
+    def _sections(self, origins: pa.Table) -> list[pa.Array]:
+        """Return the page and the chapter of each line."""
+        if not self._books:
+            return [pa.nulls(len(origins)) for _ in SECTION_KEYS]
+        sections = [*map(self._books.section, origins["file"].to_pylist(), origins["line"].to_pylist())]
+        return [pa.array([section.get(key) for section in sections]) for key in SECTION_KEYS]
 
     def _in_chunk(self, index: int, spans: Spans, numbers: Array) -> pa.Table:
         records = SplitRecords(self._store, self._chunks[index])

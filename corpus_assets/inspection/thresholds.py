@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from corpus_assets.engine import Corpus
 from corpus_assets.inspection.concealed import has_hidden_text
+from corpus_assets.inspection.sections import Books
 from corpus_assets.steps.base import DropManifest, DropStep
 from corpus_assets.steps.base.histograms import Chart, Histogram, NearDocument, identity, merged
 from corpus_assets.steps.base.text import origins_of
@@ -28,9 +29,11 @@ def _located(corpus: Corpus, manifest: DropManifest) -> Iterator[Histogram]:
     if not (histograms and cleaned) or corpus.stale([manifest.partition], thorough=False):
         return
 
+    books = Books(corpus, [cleaned])
+
     def located(one: NearDocument) -> NearDocument:
         (origin,) = origins_of([one["line"]], cleaned.about["origins"][one["chunk"]])
-        return {**one, **origin, "text": corpus.shown(one["text"])}
+        return {**one, **origin, **books.section(**origin), "text": corpus.shown(one["text"])}
 
     is_hidden = has_hidden_text(corpus, manifest.partition)
     for one in histograms:

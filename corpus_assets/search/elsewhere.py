@@ -14,11 +14,13 @@ from corpus_assets.arrays import Array, Ragged, read_table
 from corpus_assets.arrays.phrases import Phrases, after_breaks, fold, rows_at
 from corpus_assets.engine import Corpus, Partition, RawFile
 from corpus_assets.errors import CorpusError
+from corpus_assets.steps.base.sections import Sections
 from corpus_assets.steps.base.tasks import places_of
 from corpus_assets.steps.base.text import TextManifest, TextStep
 from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.deny.tasks import in_kept_columns
 from corpus_assets.steps.read.formats import formats_by_name
+from corpus_assets.steps.read.formats.books import NO_TEXT
 from corpus_assets.steps.read.formats.rows import EVERY_COLUMN, Format
 from corpus_assets.steps.read.raw_files import open_raw, own_bytes
 from corpus_assets.steps.read.records.bad_records import MAX_RECORD_BYTES
@@ -34,6 +36,7 @@ _EVERYTHING = {"text_column": EVERY_COLUMN, "keep_columns": {}, "record": "auto"
 @dataclass
 class Remains:
     in_raw: dict[str, set[int]] = field(default_factory=dict)  # the lines of each file; a web page's may be unknown
+    books: dict[str, Sections] = field(default_factory=dict)  # those among these files
     is_in_store: bool = False
     problems: list[str] = field(default_factory=list)  # why some of RAW was not searched
 
@@ -59,12 +62,15 @@ class SearchElsewhere:
         remains = self._remains
         for future in self._in_raw:
             try:
-                remains.in_raw |= future.result()
+                found = future.result()
+                remains.in_raw |= found.in_raw
+                remains.books |= found.books
+                remains.problems += map(self._corpus.shown, found.problems)
             except (CorpusError, OSError) as error:
                 remains.problems.append(self._corpus.shown(str(error)))
         as_written = {file for file, lines in remains.in_raw.items() if lines}
-        for manifest, number, found in self._in_store:
-            lines = found.result()
+        for manifest, number, search in self._in_store:
+            lines = search.result()
             remains.is_in_store |= bool(len(lines))
             if len(lines) and self._is_as_in_raw(manifest.partition):  # cleaning may have mended it there
                 files, lines = places_of(lines, self._corpus.manifest(manifest.partition).about["origins"][number])
@@ -90,20 +96,23 @@ class SearchElsewhere:
         return False
 
 
-def search_raw_file(
-    file: RawFile, reading: Read, formats: Mapping[str, Format], forms: list[bytes]
-) -> dict[str, set[int]]:
+def search_raw_file(file: RawFile, reading: Read, formats: Mapping[str, Format], forms: list[bytes]) -> Remains:
     """Return the lines that hold a phrase, in any field, for a file or for each member of it that has one."""
-    phrases, found = Phrases(forms), {}
+    phrases, found = Phrases(forms), Remains()
     for content in Unpacker(file, reading, formats):
         kind = formats[content.file.format]
         if kind.cut:  # its records are not its lines
             if _lines_with(own_bytes(content, kind), phrases, is_json=False):
-                found[content.file.name] = set[int]()
+                found.in_raw[content.file.name] = set()
             continue
         with open_raw(content, reading, formats) as opened:
-            if lines := _lines_with(opened.stream, phrases, opened.reader == "jsonl"):
-                found[content.file.name] = lines
+            if opened.reader == NO_TEXT:
+                if opened.stream.read() != b"empty":
+                    found.problems.append(f"The text of {content.file.name} cannot be read.")
+            elif lines := _lines_with(opened.stream, phrases, opened.reader == "jsonl"):
+                found.in_raw[content.file.name] = lines
+                if opened.sections:
+                    found.books[content.file.name] = opened.sections
     return found
 
 

@@ -18,7 +18,10 @@ from corpus_assets.steps.export.tasks import megatron_lengths
 from corpus_assets.steps.mix.documents import chosen_starts
 from corpus_assets.steps.tokenize.step import Tokenized
 
-PLACES = pl.Schema({"row": pl.Int64(), "file": pl.String(), "line": pl.Int64()})
+PLACES = pl.Schema(
+    {"row": pl.Int64(), "file": pl.String(), "line": pl.Int64(), "page": pl.Int32(), "chapter": pl.String()}
+)
+_ORIGIN = PLACES.names()[1:]
 _ROWS_AT_ONCE = 200_000
 
 
@@ -40,7 +43,7 @@ def in_dataset(origins: Origins | None, split: SplitName, hits: pl.DataFrame) ->
     with suppress(CorpusError, OSError):
         if origins:
             first = entries_of(origins, split, hits["row"].to_numpy(), hits["offset"].to_numpy())
-            hits = hits.with_columns(first["file"], first["line"])
+            hits = hits.hstack(first.select(_ORIGIN))
             whole, cut = hits.filter(pl.col("next_row").is_null()), hits.drop_nulls("next_row")
             following = entries_of(origins, split, cut["next_row"].to_numpy(), cut["next_offset"].to_numpy())
             return pl.concat([whole, cut.filter(~following["opens"])])
@@ -71,8 +74,7 @@ def in_export_of_blocks(positions: Array, in_mix: pl.DataFrame, tokens: Array) -
     starts = offsets_of(tokens)
     rows = in_mix["row"].to_numpy()
     in_mix = in_mix.select(
-        "file",
-        "line",
+        *_ORIGIN,
         "next_row",
         block="row",
         row=starts[rows] + np.minimum(in_mix["offset"].to_numpy(), tokens[rows] - 1),
@@ -83,13 +85,13 @@ def in_export_of_blocks(positions: Array, in_mix: pl.DataFrame, tokens: Array) -
 
 
 def unplaced(hits: pl.DataFrame) -> pl.DataFrame:
-    return hits.with_columns(file=pl.lit(None, pl.String), line=pl.lit(None, pl.Int64))
+    return hits.with_columns(pl.lit(None, PLACES[name]).alias(name) for name in _ORIGIN)
 
 
 def _of_tokens(corpus: Corpus, manifest: AnyManifest, split: SplitName, positions: Array) -> pl.DataFrame:
     stream = Stream(corpus.store, Lineage(corpus, manifest), split, None)
     found = pl.DataFrame(stream.origins(Spans(np.arange(len(positions)), positions, positions + 1)))
-    return found.unique("row", keep="last", maintain_order=True).select("file", "line")
+    return found.unique("row", keep="last", maintain_order=True).select(_ORIGIN)
 
 
 def _of_chosen_documents(

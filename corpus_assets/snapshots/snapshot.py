@@ -62,10 +62,13 @@ class Snapshot:
             with self.store.open(name) as stream:
                 file = pq.ParquetFile(stream, pre_buffer=False)
                 groups = [n for n in range(file.num_row_groups) if _may_hold(file.metadata.row_group(n), rows)]
-                table = file.read_row_groups(groups, ORIGINS.names, use_threads=False)
+                columns = [name for name in ORIGINS.names if name in file.schema_arrow.names]
+                table = file.read_row_groups(groups, columns, use_threads=False)
         except (FileNotFoundError, pa.ArrowInvalid):
             raise self._damaged(name) from None
-        return table.filter(np.isin(table["row"].to_numpy(), rows)).cast(ORIGINS)
+        wanted = table.filter(np.isin(table["row"].to_numpy(), rows))
+        # A column that the file lacks is null, as `page` and `chapter` are where there is no book.
+        return pa.concat_tables([ORIGINS.empty_table(), wanted], promote_options="default").cast(ORIGINS)
 
 
 def open_folder(folder: str) -> Store:

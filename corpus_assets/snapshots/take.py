@@ -28,7 +28,10 @@ from corpus_assets.steps.read.files.listing import list_raw
 from corpus_assets.steps.read.pinned import PinnedFile, sha256_of
 from corpus_assets.storage import Store, version_of
 
-_LIBRARIES = "corpus-assets ftfy tokenizers transformers turbohtml trafilatura rjieba pycld2 pyarrow polars isal"
+_LIBRARIES = (
+    "corpus-assets ftfy tokenizers transformers turbohtml trafilatura pypdfium2 mammoth "
+    "rjieba pycld2 pyarrow polars isal"
+)
 _TAKEN = "store/snapshots.json"
 _ENTRIES_A_GROUP = 1 << 16
 
@@ -88,7 +91,7 @@ def _write_origins(origins: StoredOrigins, folder: Path, threads: ThreadPoolExec
             _new(folder / name),
             row_group_size=_ENTRIES_A_GROUP,
             compression="zstd",
-            use_dictionary=["file", "split"],
+            use_dictionary=["file", "split", "page", "chapter"],
             column_encoding=dict.fromkeys(["row", "line", "position"], "DELTA_BINARY_PACKED"),
         )
         return name

@@ -15,7 +15,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # These libraries decide the output's bytes, so a worker must have the versions that went into the chunks' names.
-_LIBRARIES = ("corpus-assets cutword-lite ftfy gigatoken isal polars pyarrow pycld2 rjieba tokenizers").split()
+_LIBRARIES = (
+    "corpus-assets cutword-lite ftfy gigatoken isal mammoth polars pyarrow pycld2 pypdfium2 rjieba tokenizers"
+).split()
 _CONNECT_SECONDS = 10
 
 

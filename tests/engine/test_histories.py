@@ -19,7 +19,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from chats import CHATML, chat_model, stock
-from histories import ADDRESS, FILE_MARK, PAGE_MARK, History, marks_in
+from histories import ADDRESS, FILE_MARK, PAGE_MARK, History, marks_in, text_in
 from project import Threads, freeze_here, without_dagster
 from reference import LINE_ENDS, tokenizer
 
@@ -172,7 +172,7 @@ class Watch:
         found = {top_of(hit["dataset"] if "/" in hit["dataset"] else f"datasets/{hit['dataset']}") for hit in hits}
         assert found >= {top for top, text in texts.items() if mark in text}
         assert bool(hits) == (mark in texts["datasets/text"])
-        assert all(mark in Path("raw", hit["file"]).read_text() for hit in hits)
+        assert all(mark in text_in(Path("raw", hit["file"])) for hit in hits)
 
     def take_a_snapshot(self, status):
         dataset, folder = self.history.draw.choice(sorted(status["datasets"])), f"runs/{len(self.snapshots)}"

@@ -7,6 +7,7 @@ import re
 import shutil
 from pathlib import Path
 
+from books import docx, epub, pdf, scanned_pdf
 from chats import as_lines, conversations
 from reference import book, web_page
 
@@ -70,10 +71,30 @@ OWN_FILES = [
 FILE_MARK, PAGE_MARK, ADDRESS = r"Zq\d+x", r"Hq\d+x", "@example.ro"
 SHARED_PAGES = [web_page(number, f"Hq{number}x") for number in range(8)]
 BAD_LINE = "{{bad {}\n"
+BOOK_WRITERS = {  # each takes a title and paragraphs
+    ".epub": lambda title, paragraphs: epub({title: paragraphs}),
+    ".docx": lambda title, paragraphs: docx({title: paragraphs}),
+    ".pdf": lambda title, paragraphs: pdf(paragraphs) if paragraphs else scanned_pdf(),
+}
+_texts_of_books = {}  # by their bytes
+
+
+def text_in(file):
+    return _texts_of_books[file.read_bytes()] if file.suffix in BOOK_WRITERS else file.read_text()
+
+
+def write_text(file, text):
+    """Write a file of any format. The title of a book has its mark too."""
+    data = text.encode()
+    if writer := BOOK_WRITERS.get(file.suffix):
+        data = writer("".join(re.findall(FILE_MARK, text)[:1]), [*filter(None, text.split("\n"))])
+        _texts_of_books[data] = text
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(data)
 
 
 def marks_in(folder, pattern):
-    return {mark for file in Path(folder).rglob("*.*") for mark in re.findall(pattern, file.read_text())}
+    return {mark for file in Path(folder).rglob("*.*") for mark in re.findall(pattern, text_in(file))}
 
 
 class History:
@@ -88,6 +109,7 @@ class History:
             self.add(source, ".jsonl")
         for source in "abc":
             self.add(source)
+        self.add_a_book()
         if self.has_talk:
             self.talk()
         self.set(9)
@@ -95,6 +117,7 @@ class History:
     def change(self):
         """Make a few changes, and yield after each."""
         raw = [self.add, self.edit, self.append, self.rename, self.delete, self.delete, self.delete_a_source]
+        raw += [self.add_a_book] * 2
         other = [self.spoil, self.spoil, self.mend, self.set, self.set, self.set, self.damage, self.delete_the_store]
         for change in self.draw.sample([*raw, *other, self.deny, *[self.talk] * 3 * self.has_talk], 3):
             change()
@@ -110,13 +133,19 @@ class History:
 
     @property
     def failing_sources(self):
-        spoilt = {file.parent.name for file in self._files() if "{bad" in file.read_text()}
+        spoilt = {file.parent.name for file in self._files() if "{bad" in text_in(file)}
         return set() if self.settings.get("read.on_bad_record") else spoilt
 
     def add(self, source=None, ending=None):
         source = source or self.draw.choice("abc")
         ending = ending or (".jsonl" if source == "b" else self.draw.choice([".txt", ".md", ".jsonl"]))
         self.project.write(f"raw/{source}/{self.draw.randrange(10**6)}{ending}", self._text(ending))
+
+    def add_a_book(self):
+        """Add a book to any source. One in five has no text."""
+        ending = self.draw.choice(sorted(BOOK_WRITERS))
+        file = Path(f"raw/{self.draw.choice('abc')}/{self.draw.randrange(10**6)}{ending}")
+        write_text(file, self._text(ending) if self.draw.randrange(5) else "")
 
     def talk(self):
         """Add a file of conversations, to a source of its own or to one of plain text."""
@@ -131,12 +160,12 @@ class History:
     def edit(self):
         file = self._file()
         times = file.stat()
-        file.write_bytes(file.read_bytes().replace(b" to ", b" at ", 1))
+        write_text(file, text_in(file).replace(" to ", " at ", 1))
         os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
 
     def append(self):
         file = self._file()
-        file.write_text(file.read_text() + self._text(file.suffix))
+        write_text(file, text_in(file) + self._text(file.suffix))
 
     def rename(self):
         file = self._file()
@@ -158,7 +187,7 @@ class History:
 
     def mend(self):
         for file in self._files():
-            if "{bad" in file.read_text():
+            if "{bad" in text_in(file):
                 file.write_text(re.sub(r"\{bad .*\n", "", file.read_text()))
 
     def set(self, count=3):

@@ -17,6 +17,8 @@ class NearDocument(TypedDict):
     line: int  # in its chunk, or else in its `file`
     chunk: NotRequired[int]
     file: NotRequired[str]
+    page: NotRequired[int]
+    chapter: NotRequired[str]
 
 
 class Histogram(TypedDict):

@@ -1,9 +1,10 @@
 """clean_corpus: each chunk is parsed into records and cleaned, and empty and bad records are dropped."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from corpus_assets.config import Section, Settings
 from corpus_assets.conversations import NO_ANSWER
@@ -23,11 +24,22 @@ from corpus_assets.engine import (
 from corpus_assets.lazy import lazy
 from corpus_assets.steps.base.checks import Totals, counts_add_up, sampled
 from corpus_assets.steps.base.rewrite import record_totals
-from corpus_assets.steps.base.text import Origin, Slices, TextChunk, TextCounts, TextStep, origins_of, text_counts
+from corpus_assets.steps.base.sections import Sections
+from corpus_assets.steps.base.text import (
+    Origin,
+    Slices,
+    TextChunk,
+    TextCounts,
+    TextStep,
+    add_counts,
+    origins_of,
+    text_counts,
+)
 from corpus_assets.steps.clean.settings import Clean
+from corpus_assets.steps.read.formats import books
 from corpus_assets.steps.read.records import web
 from corpus_assets.steps.read.settings import Read
-from corpus_assets.steps.read.step import RawText, identity_of, located_chunks
+from corpus_assets.steps.read.step import RawSlice, RawText, identity_of, located_chunks
 from corpus_assets.storage import Store, version_of
 
 if TYPE_CHECKING:
@@ -37,6 +49,7 @@ else:
 
 LISTED_BAD_RECORDS = 100  # of a source, in its manifest
 _EXAMPLES = 5  # of each kind of change
+_USUAL_EMPTY_SHARE = 0.1  # of web pages and books, at most
 # These settings choose and cut the files, and reach this step only through its input.
 _NOT_PARSING = "record sources skip_lines encoding format quotes include exclude extractor max_expansion".split()
 _REASONS = {
@@ -45,6 +58,7 @@ _REASONS = {
     "bad_record": 'The record cannot be read, and was skipped (on_bad_record = "skip").',
     NO_ANSWER: "The conversation has no answer of the assistant to learn.",
     **web.REASONS,
+    **books.REASONS,
 }
 
 
@@ -62,6 +76,7 @@ class CleanedChunk(TextChunk):
     columns: list[str]  # those named in the settings that had a value
     lengths: list[int]  # a histogram of its records' bytes, by powers of two
     changes: list[Change]
+    pages_and_books: NotRequired[dict[str, int]]  # how many were "read", and how many of those "empty" or scanned
 
 
 class BadRecord(Origin):
@@ -79,6 +94,8 @@ class CleanAbout(TypedDict):
     columns: list[str]
     lengths: list[int]
     changes: dict[str, ChangesOfOption]  # by their options, with spaces between
+    books: NotRequired[dict[str, Sections]]  # by file
+    pages_and_books: NotRequired[dict[str, int]]  # the sum of the chunks'
 
 
 CleanManifest = Manifest[TextChunk, TextCounts, CleanAbout]
@@ -153,6 +170,8 @@ class CleanCorpus(TextStep[CleanManifest]):
             "columns": sorted({name for chunk in chunks for name in chunk["columns"]}),
             "lengths": add_histograms(chunk["lengths"] for chunk in chunks),
             "changes": _by_options(change for chunk in chunks for change in chunk["changes"]),
+            "books": _sections_of_books(raw, context.settings[Clean]),
+            "pages_and_books": add_counts(chunk.get("pages_and_books", {}) for chunk in chunks),
         }
         parts = [narrow(chunk, TextChunk) for chunk in chunks]
         return context.manifest(parts, text_counts(sum(chunk["read"] for chunk in chunks), parts), about)
@@ -178,6 +197,36 @@ class CleanCorpus(TextStep[CleanManifest]):
         if len(cleaned := corpus.built(CleanCorpus)) == len(corpus.listing.sources):
             for name in sorted(wanted.keys() - {name for one in cleaned.values() for name in one.about["columns"]}):
                 yield f"No record has a value for {name!r}. Check `{wanted[name]}` under [read]."
+        for source, manifest in cleaned.items():
+            yield from _warning_of_empty_pages(source, manifest)
+
+
+def _sections_of_books(raw: list[list[RawSlice]], cleaning: Clean) -> dict[str, Sections]:
+    """Return the sections of each book. `replace` takes text out, so it applies to the titles too."""
+
+    def replaced(title: str) -> str:
+        for old, new in cleaning.replace.items():
+            title = title.replace(old, new)
+        return title
+
+    books = {text["file"]: text["sections"] for slices in raw for text in slices if "sections" in text}
+    return {
+        file: sections | {"titles": [*map(replaced, sections["titles"])]} if "titles" in sections else sections
+        for file, sections in books.items()
+    }
+
+
+def _warning_of_empty_pages(source: str, manifest: CleanManifest) -> Iterator[str]:
+    counts = Counter(manifest.about.get("pages_and_books", {}))
+    if counts["empty"] <= _USUAL_EMPTY_SHARE * counts["read"]:
+        return
+    scanned = manifest.counts["dropped"].get("scanned", 0)
+    reasons = ["--reason empty"] * (counts["empty"] > scanned) + ["--reason scanned"] * bool(scanned)
+    yield (
+        f"In {source}, {counts['empty']:,} of {counts['read']:,} web pages and documents "
+        f"({counts['empty'] / counts['read']:.0%}) were empty{' or scanned' if scanned else ''}, and gave no text. "
+        f"`dropped {' '.join(reasons)}` lists them."
+    )
 
 
 def add_histograms(histograms: Iterable[list[int]]) -> list[int]:

@@ -17,11 +17,12 @@ from corpus_assets.steps.clean.repair import clean, clean_and_compare, clean_in_
 from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.clean.step import LISTED_BAD_RECORDS, Change, CleanedChunk
 from corpus_assets.steps.read.copies import read_slices
+from corpus_assets.steps.read.formats.books import BOOK, NO_TEXT
 from corpus_assets.steps.read.records.documents import document_starts
 from corpus_assets.steps.read.records.fields import conversation_of, texts_of
 from corpus_assets.steps.read.records.garbled import is_garbled
 from corpus_assets.steps.read.records.parse import Records, lines_of, parse_json
-from corpus_assets.steps.read.records.web import CODE, WEB, web_settings
+from corpus_assets.steps.read.records.web import CODE, NO_PAGES, WEB, web_settings
 from corpus_assets.steps.read.settings import Read, shard_name
 from corpus_assets.steps.read.step import RawSlice
 from corpus_assets.steps.read.tasks import read_records
@@ -35,7 +36,8 @@ def clean_chunk(output: TaskOutput, slices: list[RawSlice], reading: Read, clean
     bad, separators, columns_found = dict[int, str](), list[int](), set[str]()
     reasons: dict[int, str] = {}
     for (layout, markup), run in groupby(slices, lambda one: (one["format"], one["markup"])):
-        records = read_records(output.store, alike := list(run), reading)
+        alike, parsing = list(run), _reading_for(layout, reading)
+        records = read_records(output.store, alike, parsing)
         bad |= {first_line + line: problem for line, problem in sorted(records.bad.items())}
         reasons |= {first_line + line: reason for line, reason in records.reasons.items()}
         columns_found |= records.filled_paths
@@ -48,7 +50,7 @@ def clean_chunk(output: TaskOutput, slices: list[RawSlice], reading: Read, clean
         gaps = np.zeros(len(cleaned) + 1, int) if records.gaps is None else records.gaps
         columns = {
             "line": (first_line + records.lines).astype(np.int32),
-            "opens": document_starts(records, reading.document) | opens_slice,
+            "opens": document_starts(records, parsing.document) | opens_slice,
             "text": cleaned,
             "keeps_lines": np.full(len(cleaned), layout in LAYOUTS),
             "gap": gaps[:-1].astype(np.int32),
@@ -70,7 +72,19 @@ def clean_chunk(output: TaskOutput, slices: list[RawSlice], reading: Read, clean
         "columns": sorted(columns_found),
         "lengths": np.bincount(np.frexp(lengths[lengths > 0])[1] - 1).tolist(),
         "changes": changes,
+        "pages_and_books": _count_pages_and_books(slices, dropped),
     }
+
+
+def _count_pages_and_books(slices: list[RawSlice], dropped: dict[str, list[int]]) -> dict[str, int]:
+    """Count the web pages and the books of a chunk, and those among them that gave no text."""
+    is_whole = np.repeat([raw["format"] in (WEB, NO_TEXT) for raw in slices], [raw["lines"] for raw in slices])
+
+    def count(*reasons: str) -> int:
+        return sum(int(is_whole[dropped[reason]].sum()) for reason in reasons if dropped.get(reason))
+
+    books_with_text = sum(raw["format"] == BOOK and not raw["gaps"][0] for raw in slices)
+    return {"read": int(is_whole.sum()) - count(*NO_PAGES) + books_with_text, "empty": count("empty", "scanned")}
 
 
 def _cleaned_prose(records: Records, options: Clean, markup: str, indented: bool) -> tuple[pa.Array, list[Change]]:
@@ -143,7 +157,12 @@ def _plainly_cleaned_conversation(conversation: Conversation, cleaning: Clean) -
     return rewritten(conversation, (clean_one(string, options) for string in strings_of(conversation))).text
 
 
+def _reading_for(layout: str, reading: Read) -> Read:
+    """A book is one document, whatever rule groups the rows and lines of other files."""
+    return reading.model_copy(update={"document": "auto"}) if layout in (BOOK, NO_TEXT) else reading
+
+
 def _options_for(layout: str, cleaning: Clean) -> Clean:
-    """The entities of a web page are decoded already. Any that its text still has is one that the page shows."""
-    is_decoded = layout == WEB and cleaning.unescape_html == "auto"
+    """The entities of a web page or a book are decoded already. Any that its text still has is one that it shows."""
+    is_decoded = layout in (WEB, BOOK) and cleaning.unescape_html == "auto"
     return cleaning.model_copy(update={"unescape_html": False}) if is_decoded else cleaning

@@ -15,7 +15,7 @@ from corpus_assets.steps.base import Answer, FilterStep, Given, drop
 from corpus_assets.steps.base.answers import StoredTable
 from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.clean.step import CleanCorpus
-from corpus_assets.steps.read.files.listing import UNKNOWN_ENDING, list_files
+from corpus_assets.steps.read.files.listing import UNKNOWN_ENDING, list_files, parsing_key
 from corpus_assets.steps.read.formats import formats_by_name
 from corpus_assets.steps.read.settings import Read
 from corpus_assets.storage import content_digest, version_of
@@ -49,7 +49,8 @@ class Contaminated(FilterStep):
         return [settings[Dedup].only("against_words"), settings[Clean], settings[Split].only("valid")]
 
     def cache_key(self, settings: Settings) -> object:
-        readers = {name: [name, reader.revision] for name, reader in formats_by_name().items()}
+        formats = formats_by_name().items()
+        readers = {name: [name, parsing_key(kind) if kind.parser else kind.revision] for name, kind in formats}
         files = sorted((readers[file.format], _content_hash(file)) for file in _evaluation_files(settings))
         return [files, CleanCorpus.revision, version_of("ftfy")]
 

@@ -18,9 +18,10 @@ from corpus_assets.steps.base.text import Origin
 from corpus_assets.steps.clean.repair import clean, clean_in_every_way
 from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.decontaminate.step import EvaluationIndex
+from corpus_assets.steps.read.formats.books import BOOK, NO_TEXT, REASONS
 from corpus_assets.steps.read.formats.rows import EVERY_COLUMN, Format
 from corpus_assets.steps.read.raw_files import open_raw
-from corpus_assets.steps.read.records.parse import read_every_string, read_text
+from corpus_assets.steps.read.records.parse import read_every_string, read_reasons, read_text
 from corpus_assets.steps.read.settings import Read
 from corpus_assets.steps.read.slicing import slice_file
 from corpus_assets.steps.read.unpacking import Unpacker
@@ -82,6 +83,9 @@ def _read(
     reading = Read(text_column=EVERY_COLUMN, record="line")
     for content in (content for file in files for content in Unpacker(file, reading, formats)):
         with open_raw(content, reading, formats) as opened:
+            if opened.reader == NO_TEXT:
+                _refuse_unless_empty(opened.stream.read())
+                continue
             for one in slice_file(opened.stream, opened.reader, reading, _SLICE_BYTES):
                 try:
                     lines, texts, longest = _texts(one.data, opened.reader, cleaning)
@@ -90,9 +94,16 @@ def _read(
                 yield content.file, one.line + lines + 1, texts, longest
 
 
+def _refuse_unless_empty(line: bytes) -> None:
+    """Fail for a book whose text cannot be read, since it would stay in the training data unnoticed."""
+    (reason,) = read_reasons(line, Read()).reasons.values()
+    if reason in REASONS:
+        raise BadRecordError(0, f"{REASONS[reason]} Or take it out of `against`.")
+
+
 def _texts(data: bytes, reader: str, cleaning: Clean) -> tuple[Array, pa.Array, pa.Array]:
     """Return each record's line, its strings joined, and its longest string, which is the most likely to be quoted."""
-    if reader == "text":
+    if reader in ("text", BOOK):
         read = read_text(data, Read())
         lines, both = read.lines, [read.texts] * 2
     else:

@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from io import BytesIO
 from itertools import chain
 from typing import IO
 
 from corpus_assets.engine import RawFile
 from corpus_assets.errors import BadRecordError
+from corpus_assets.steps.base.sections import Sections
+from corpus_assets.steps.read.book_files import book_lines, whole_book
 from corpus_assets.steps.read.decoding import Blocks, as_utf8, stream_of
 from corpus_assets.steps.read.files.endings import markup_of
 from corpus_assets.steps.read.formats.prose import file_rows, paragraph_rows
@@ -27,9 +30,10 @@ _BLOCK_BYTES = 1 << 20
 @dataclass(frozen=True)
 class OpenFile:
     stream: IO[bytes]
-    reader: str  # how its lines are parsed: "text", "jsonl", or a layout of plain text
+    reader: str  # how its lines are parsed: "text", "jsonl", "no_text", or a layout of plain text
     skipped: int = 0  # lines
     offset: int | None = None  # where the stream starts in the file, if it is the file's own bytes
+    sections: Sections | None = None  # of a book
 
 
 @contextmanager
@@ -40,6 +44,9 @@ def open_raw(content: Content, settings: Read, formats: Mapping[str, Format]) ->
         with naming(file):
             if kind.cut:
                 opened = OpenFile(own_bytes(content, kind), file.format)
+            elif kind.parser:
+                book = book_lines(whole_book(blocks), kind.parser)
+                opened = OpenFile(BytesIO(book.data), book.reader, sections=book.sections)
             elif kind.is_binary:
                 data = stack.enter_context(content.seekable())
                 opened = OpenFile(stream_of([blocks.damage]), "jsonl") if blocks.damage else OpenFile(data, file.format)

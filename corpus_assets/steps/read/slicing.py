@@ -10,6 +10,7 @@ from corpus_assets.arrays.ngrams import ODD, mix
 from corpus_assets.arrays.ragged import TILE_BYTES
 from corpus_assets.arrays.utf8 import windows
 from corpus_assets.errors import BadRecordError
+from corpus_assets.steps.read.formats.books import BOOK
 from corpus_assets.steps.read.raw_files import rest_of_line
 from corpus_assets.steps.read.records.documents import document_starts
 from corpus_assets.steps.read.records.garbled import without_garbled
@@ -101,7 +102,7 @@ def _last_start(data: bytes, reader: str, markup: str, settings: Read, gap_befor
     """Return where the last document or passage begins, and its gap. Only as many lines are parsed as that takes."""
     if settings.document == "file" or (reader, markup) == ("page", "code"):
         return 0, 0
-    is_plain = reader in ("passages", "page")
+    is_plain = reader in ("passages", "page", BOOK)
     if not is_plain and settings.document in ("auto", "record"):
         return len(data), 0
     start, look = len(data), len(data) if reader == "page" else _FIRST_LOOK_BYTES

@@ -12,7 +12,8 @@ from corpus_assets.engine import Column, Corpus, Manifest, Preview, StepContext,
 from corpus_assets.engine.step import SAMPLE_ROWS, Content, ReadingStep
 from corpus_assets.errors import some_of
 from corpus_assets.lazy import lazy
-from corpus_assets.steps.read.files.listing import extraction_key
+from corpus_assets.steps.base.sections import Sections
+from corpus_assets.steps.read.files.listing import extraction_key, parsing_key
 from corpus_assets.steps.read.formats import formats_by_name
 from corpus_assets.steps.read.formats.rows import whole_file
 from corpus_assets.steps.read.pinned import require_pinned_content
@@ -28,6 +29,7 @@ else:
 T = TypeVar("T")
 LINE_BYTES = 32  # a shorter line counts as this long in a chunk, since each line takes memory of its own
 TASKS_OF_PAGES = 4  # to a chunk's worth of bytes, since extracting text is slower than any other reading
+_TASKS_OF_BOOKS = 32  # likewise; a byte of a book takes longer still
 _COLUMNS = [
     Column("file", "string"),
     Column("first_line", "int64"),
@@ -40,7 +42,7 @@ class RawSlice(TypedDict):
     """A run of whole documents or passages of one file."""
 
     file: str  # a member is named as if its archive were a folder
-    format: str  # how its lines are parsed: "text", "jsonl", "web", or a layout of plain text
+    format: str  # how its lines are parsed: "text", "jsonl", "web", "no_text", or a layout of plain text
     markup: str  # where it has code: "none", "code" for all of it, or a language such as "markdown"
     gaps: list[int]  # the line feeds before and after it, where a document goes on across its edge
     first_line: int
@@ -51,6 +53,7 @@ class RawSlice(TypedDict):
     copy: NotRequired[str]  # the stored file that has it decoded, unless it is read from the raw file
     offset: NotRequired[int]  # where it lies in either
     compressed: NotRequired[tuple[str, int]]  # how it is compressed in the raw file, and to how many bytes
+    sections: NotRequired[Sections]  # of the whole book, in its first slice
     path: NotRequired[str]  # where the raw file now is; `located_chunks` adds it
 
 
@@ -66,6 +69,10 @@ class Scan(RawChunk, TaskResult):
 
 class Extracted(RawChunk, TaskResult):
     """The rows of some slices of web pages. They have no file's name, so a file may be renamed for free."""
+
+
+class Parsed(TaskResult):
+    books: list[list[RawSlice]]  # the slices of each one's text, likewise with no file's name
 
 
 class RawCounts(TypedDict):
@@ -108,6 +115,7 @@ class RawText(ReadingStep[RawManifest]):
             for batch in _groups(files, chunk_bytes, lambda file: (digest(file.name), file.size))
         )
         slices = _with_pages_extracted(context, [one for scan in scans for one in scan["slices"]])
+        slices = _with_books_parsed(context, slices)
         counts: RawCounts = {
             "files": len(files),
             "bytes": sum(one["bytes"] for one in slices),
@@ -191,6 +199,30 @@ def _with_pages_extracted(context: StepContext, slices: list[RawSlice]) -> list[
         return rows | {"archive": one["archive"]} if "archive" in one else rows
 
     return [rows_of(one) if one["format"] in shared else one for one in slices]
+
+
+def _with_books_parsed(context: StepContext, slices: list[RawSlice]) -> list[RawSlice]:
+    """Replace each slice that is the file of a book by the slices of its text."""
+    formats = {name: kind for name, kind in formats_by_name().items() if kind.parser}
+    locate, chunk_bytes = _locator(context), context.settings.compute.chunk_bytes
+    books = [locate(book) for book in slices if book["format"] in formats]
+    results = context.compute(
+        Task(
+            "parse",
+            bind(tasks.parse_books, group, formats, chunk_bytes),
+            [chunk_bytes, [[book["digest"], parsing_key(formats[book["format"]])] for book in group]],
+            sum(book["bytes"] for book in group),
+            stands_alone=True,  # no setting under [read] changes the text of a book
+        )
+        for group in _groups(books, chunk_bytes // _TASKS_OF_BOOKS, lambda book: (book["digest"], book["bytes"]))
+    )
+    parsed = (book for result in results for book in result["books"])
+
+    def text_of(book: RawSlice) -> list[RawSlice]:
+        named = [text | {"file": book["file"]} for text in next(parsed)]
+        return [text | {"archive": book["archive"]} for text in named] if "archive" in book else named
+
+    return [text for raw in slices for text in (text_of(raw) if raw["format"] in formats else [raw])]
 
 
 def identity_of(slices: Sequence[RawSlice]) -> object:

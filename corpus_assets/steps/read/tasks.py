@@ -1,4 +1,4 @@
-"""Scanning raw files into slices, extracting the text of web pages, and reading a slice back as records."""
+"""Scanning raw files into slices, extracting the text of web pages and books, and reading a slice back as records."""
 
 from collections.abc import Mapping
 from io import BytesIO
@@ -8,17 +8,18 @@ import xxhash
 from corpus_assets.engine import RawFile
 from corpus_assets.errors import BadRecordError, CorpusError
 from corpus_assets.steps.base.text import origins_of
+from corpus_assets.steps.read.book_files import book_lines, whole_book
 from corpus_assets.steps.read.copies import Copies, read_slices
 from corpus_assets.steps.read.files.endings import companions, markup_of
 from corpus_assets.steps.read.formats.rows import Format, Pieces
 from corpus_assets.steps.read.raw_files import OpenFile, json_lines, open_raw, own_bytes
-from corpus_assets.steps.read.records.bad_records import has_marker
+from corpus_assets.steps.read.records.bad_records import MARKER, has_marker
 from corpus_assets.steps.read.records.garbled import without_garbled
 from corpus_assets.steps.read.records.parse import READERS, Records
 from corpus_assets.steps.read.records.web import WEB
 from corpus_assets.steps.read.settings import Read
 from corpus_assets.steps.read.slicing import MAX_DOCUMENT_BYTES, slice_file
-from corpus_assets.steps.read.step import TASKS_OF_PAGES, Extracted, RawSlice, Scan
+from corpus_assets.steps.read.step import TASKS_OF_PAGES, Extracted, Parsed, RawSlice, Scan
 from corpus_assets.steps.read.text.plain_text import LAYOUTS, Extent, LineLengths, read_plain
 from corpus_assets.steps.read.unpacking import Content, Unpacker, naming
 from corpus_assets.storage import Store, TaskOutput
@@ -38,6 +39,8 @@ def scan_files(
                 name, kind = content.file.name, formats[content.file.format]
                 if kind.cut:
                     own = _page_slices(copies, content, kind, chunk_bytes // TASKS_OF_PAGES)
+                elif kind.parser:
+                    own = [_book_slice(copies, content)]
                 else:
                     with open_raw(content, settings, formats) as opened:
                         scan["lines_skipped"] += opened.skipped
@@ -67,6 +70,22 @@ def extract_pages(
             lines = b"".join(json_lines(rows(BytesIO(data), settings)))
             extracted.append(copies.add(_slice("", WEB, lines, lines=lines.count(b"\n")), lines))
     return {"slices": extracted}
+
+
+def parse_books(output: TaskOutput, books: list[RawSlice], formats: Mapping[str, Format], chunk_bytes: int) -> Parsed:
+    """Convert the files of books to plain text, and cut that into slices."""
+    parsed: list[list[RawSlice]] = []
+    with Copies(output, MAX_DOCUMENT_BYTES) as copies:
+        for book, data in zip(books, read_slices(output.store, books), strict=True):
+            parser = formats[book["format"]].parser
+            assert parser
+            text, reader, sections = book_lines(data, parser)
+            nameless = RawFile("", "", book["format"], "", len(text), ())
+            slices = _slices(copies, nameless, OpenFile(BytesIO(text), reader), Read(), chunk_bytes)
+            if sections:
+                slices[0]["sections"] = sections
+            parsed.append(slices)
+    return {"books": parsed}
 
 
 def read_records(store: Store, slices: list[RawSlice], settings: Read) -> Records:
@@ -112,6 +131,18 @@ def _page_slices(copies: Copies, content: Content, kind: Format, size: int) -> l
             slices.append(one if "offset" in one else copies.add(one, data))
             start, offset = end, next_offset
     return slices
+
+
+def _book_slice(copies: Copies, content: Content) -> RawSlice:
+    """Return a whole file as one slice for `parse_books`. It stays in RAW if it can be read there."""
+    file, data = content.file, whole_book(content.blocks)
+    book = _slice(file.name, file.format, data)
+    if not (content.has_ranges and data) or data.startswith(MARKER):
+        return copies.add(book, data)
+    book["offset"] = 0
+    if file.compression:
+        book["compressed"] = (file.compression, file.size)
+    return book
 
 
 def _runs(pieces: Pieces, size: int) -> Pieces:

@@ -55,7 +55,7 @@ def test_members_give_what_they_would_as_files(project):
         "inner.zip": zipped({"e.md": "# seven"}),
         "empty.txt": "",
         "README.md": "a note",
-        "scan.pdf": "%PDF",
+        "scan.djvu": "AT&TFORM",
         "._z.txt": b"\0\5\x16\7",
     }
     archives = {"a.zip": zipped(members), "b.tar": tarred(members), "c.tgz": tarred(members, "gz")}
@@ -125,9 +125,9 @@ def test_damage_is_one_bad_record_with_its_place(project):
 @pytest.mark.parametrize("name", ["a.zip", "a.tar", "a.tgz"])
 def test_an_archive_that_is_cut_anywhere_loses_nothing_in_silence(unpack, name):
     draw = random.Random(name)
-    members = {name: draw.randbytes(draw.randrange(3000)) for name in ("a.txt", "b.pdf", "c" * 120 + ".txt", "d.txt")}
+    members = {name: draw.randbytes(draw.randrange(3000)) for name in ("a.txt", "b.djvu", "c" * 120 + ".txt", "d.txt")}
     whole = zipped(members) if name == "a.zip" else tarred(members, "gz" if name == "a.tgz" else "")
-    expected = {f"{name}/{member}": data for member, data in members.items() if member != "b.pdf"}
+    expected = {f"{name}/{member}": data for member, data in members.items() if member != "b.djvu"}
     assert unpack(name, whole) == expected
     for size in [*range(0, len(whole), 512), *draw.sample(range(len(whole)), 40)]:
         found = unpack(name, whole[:size])
@@ -166,7 +166,7 @@ def test_an_archive_may_not_expand_without_bound(unpack, monkeypatch):
     text = b"a" * 2_000_000
     for name, content in {
         "a.zip": zipped({"a.txt": text}),
-        "a.tgz": tarred({"passed-over.pdf": text}, "gz"),
+        "a.tgz": tarred({"passed-over.djvu": text}, "gz"),
         "b.zip": zipped({"a.txt.gz": gzip.compress(text)}),
         "c.zip": zipped({f"{number}.zip": zipped({"a.txt": text[:90_000]}) for number in range(20)}, zipfile.ZIP_LZMA),
     }.items():
@@ -248,7 +248,7 @@ def test_tar_archives_may_be_joined(unpack, name, compression):
 
 
 def test_only_another_archive_may_follow_a_tar_archive(unpack):
-    first, second = tarred({"a.txt": "red"}), tarred({"b.pdf": "fox"})
+    first, second = tarred({"a.txt": "red"}), tarred({"b.djvu": "fox"})
     for rest in (b"noise", b"noise" * 999, second[:100], second[:1024], bytes(1 << 18) + second):
         found = unpack("a.tar", first + rest)
         assert found["a.tar/a.txt"] == b"red" and "damaged" in found["a.tar"]

@@ -36,8 +36,8 @@ def test_markup_as_raw_is_refused_unless_it_is_asked_for(project, name, text, ki
 
 def test_a_binary_format_is_named_and_an_unknown_ending_is_text(project):
     project.write("corpus.toml", ALL_TRAIN)
-    said = project.run("build", project.write("a.pdf", "%PDF"), code=2).err
-    assert "it is PDF" in said and "format =" not in said
+    said = project.run("build", project.write("a.djvu", "AT&TFORM"), code=2).err
+    assert "it is an e-book" in said and "format =" not in said
     project.run("build", project.write("europarl.pt", "Bom dia."))
     assert project.texts() == ["Bom dia."]
 

@@ -45,13 +45,13 @@ def test_files_as_people_save_them_give_the_same_records(project):
 def test_odd_lines_and_files(project):
     project.write("raw/a.txt", "a\u2028b\nc\x85d\ne\x0cf\n")
     project.write("raw/b.jsonl", '{"text": "up \\ud83c down"}\n{"text": " "}\n')
-    for name in ["empty.txt", ".hidden.txt", "README.md", "c.txt.part", "d.pdf"]:
+    for name in ["empty.txt", ".hidden.txt", "README.md", "c.txt.part", "d.djvu"]:
         project.write(f"raw/{name}", "" if name == "empty.txt" else "not data")
     project.write("corpus.toml", BY_LINE + ALL_TRAIN)
     assert "Passed over c.txt.part" in project.run("build").out
     assert project.texts() == ["a\nb", "c…d", "e\x0cf", "up \ufffd down"]
     status = project.status()
-    assert set(status["passed_over"]) == {".hidden.txt", "README.md", "c.txt.part", "d.pdf"}
+    assert set(status["passed_over"]) == {".hidden.txt", "README.md", "c.txt.part", "d.djvu"}
     main = status["sources"]["main"]
     assert (main["records_read"], main["records_kept"], main["dropped"]) == (5, 4, {"empty": 1})
 

@@ -27,9 +27,8 @@ _MARKED_UP = {
     "the metadata of a crawl": ".wat .cdx .cdxj",
 }
 _BINARY = {
-    "PDF": ".pdf",
-    "an office document": ".doc .docx .odt .xls .xlsx .ods .ppt .pptx .odp",
-    "an e-book": ".epub .mobi .azw3 .djvu",
+    "an office document of another kind": ".doc .odt .xls .xlsx .ods .ppt .pptx .odp",
+    "an e-book of another kind": ".mobi .azw3 .djvu",
     "an archive of another kind": ".7z .rar .zim .wacz",
     "compressed in another way": ".lz4 .lz .lzma .z .snappy",
     "a database": ".sqlite .sqlite3 .duckdb",

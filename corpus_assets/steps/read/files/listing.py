@@ -119,6 +119,8 @@ def why_not(name: str, settings: Read, formats: Mapping[str, Format]) -> str | N
     file, ending = name.rpartition("/")[2], endings_of(name)[1]
     if is_hidden(name):
         return "hidden"
+    if file.startswith("~$"):
+        return "a lock file of Word"
     patterns = [pattern.rpartition("/")[2] for pattern in settings.include]
     # "*.arrow" is meant for the data of a saved dataset, and not for its cache.
     if STATE_FILES.fullmatch(file) and not _matches(file, [pattern for pattern in patterns if pattern[:1] != "*"]):
@@ -160,15 +162,18 @@ def _source_of(name: str, settings: Read) -> str:
 def describe(entry: Entry, settings: Read, formats: Mapping[str, Format]) -> RawFile:
     _, ending, compression = endings_of(entry.name)
     kind = _format_of(ending, formats) or formats["text"]
-    if settings.format != "auto" and not kind.members:
+    if settings.format != "auto" and not (kind.members or kind.parser):
         kind = formats[settings.format]
     signature = (*entry.signature, kind.name, kind.revision)
     if kind.cut or kind.members:
         signature += (extraction_key(settings),)
+    if kind.parser:
+        signature += (parsing_key(kind),)
     if not kind.members:
         return RawFile(entry.name, entry.path, kind.name, compression, entry.size, signature)
     patterns = tuple(settings.include), tuple(settings.exclude)
     signature += (digest(patterns, [one.revision for one in formats.values()]),)
+    signature += tuple(parsing_key(known) for known in formats.values() if known.parser)
     return RawFile(entry.name, entry.path, kind.name, compression, entry.size, signature, *patterns)
 
 
@@ -176,6 +181,18 @@ def extraction_key(settings: Read) -> str:
     """Return what decides the text of a web page, besides its bytes and its format."""
     libraries = ["fastwarc", "turbohtml", *(["trafilatura"] if settings.extractor == "trafilatura" else [])]
     return " ".join(f"{library} {version_of(library)}" for library in libraries)
+
+
+def parsing_key(kind: Format) -> str:
+    """Return what decides the text of a book, besides its bytes. Chapters are laid out as web pages are."""
+    assert kind.parser
+    libraries = [f"{library} {version_of(library)}" for library in kind.parser.libraries]
+    return " ".join([f"{kind.name} {kind.revision}", *libraries, _html_key()])
+
+
+@cache
+def _html_key() -> str:
+    return f"html {formats_by_name()['html'].revision} {extraction_key(Read())}"
 
 
 def _format_of(ending: str, formats: Mapping[str, Format]) -> Format | None:

@@ -1,13 +1,14 @@
 """The registry of input formats.
 
-A format turns a file into JSON lines, in which each record keeps the number of the line that it began on. So all that
-follows reads only plain text and JSON lines.
+A format turns a file into JSON lines, in which each record keeps the number of the line that it began on. A book is
+turned into plain text. So all that follows reads only plain text and JSON lines.
 """
 
 from typing import IO
 
 from corpus_assets.steps.read.files.endings import PAGE_MARKUPS
 from corpus_assets.steps.read.formats.archives import ARCHIVES
+from corpus_assets.steps.read.formats.books import BOOK_FORMATS
 from corpus_assets.steps.read.formats.delimited import csv_rows, tsv_rows
 from corpus_assets.steps.read.formats.json_array import array_rows
 from corpus_assets.steps.read.formats.rows import Format, Rows
@@ -36,6 +37,7 @@ FORMATS = [
     Format("parquet", [".parquet", ".pq"], "Parquet", parquet_rows, is_binary=True),
     Format("arrow", [".arrow", ".feather", ".ipc"], "Arrow", arrow_rows, is_binary=True),
     *WEB_FORMATS,
+    *BOOK_FORMATS,
     *ARCHIVES,
 ]
 

@@ -34,6 +34,14 @@ class Member:
 
 
 @dataclass(frozen=True)
+class Parser:
+    """What makes plain text of a book."""
+
+    module: str  # it has a function `read_book`
+    libraries: Sequence[str]  # another version of one may give another text
+
+
+@dataclass(frozen=True)
 class Format:
     """An input format: the endings of its files, and a function from a file's bytes to its records."""
 
@@ -46,6 +54,7 @@ class Format:
     # For web pages, whose `rows` are slow: it cuts the file's own bytes into records, which all workers then share.
     cut: Callable[[IO[bytes]], Pieces] | None = None
     members: Callable[[IO[bytes]], Iterator[Member]] | None = None  # for an archive, in place of `rows`
+    parser: Parser | None = None  # for a book, in place of `rows`
 
 
 def whole_file(stream: IO[bytes]) -> Pieces:

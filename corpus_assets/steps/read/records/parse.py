@@ -25,6 +25,7 @@ from corpus_assets.conversations import NO_ANSWER
 from corpus_assets.conversations.records import cells_of, columns_of
 from corpus_assets.conversations.rows import ANSWER_KEYS, LISTS
 from corpus_assets.errors import BadRecordError, cut
+from corpus_assets.steps.read.formats.books import NO_TEXT
 from corpus_assets.steps.read.records.bad_records import MAX_NESTING, TOO_DEEP, problem_in
 from corpus_assets.steps.read.records.fields import CHAT, conversation_of, is_chat, listed, texts_of
 from corpus_assets.steps.read.records.web import CODE, DROPPED, WEB, web_settings
@@ -122,7 +123,19 @@ def read_web(data: bytes, settings: Read) -> Records:
     return replace(records, kept=kept, reasons=reasons, code=records.kept[CODE])
 
 
-READERS: dict[str, Callable[[bytes, Read], Records]] = {"text": read_text, "jsonl": read_jsonl, WEB: read_web}
+def read_reasons(data: bytes, settings: Read) -> Records:
+    """Read the lines that stand for books without text. Each has the reason to drop its book."""
+    records = read_text(data, settings)
+    reasons = dict(zip(records.lines.tolist(), map(str.strip, records.texts.to_pylist()), strict=True))
+    return replace(records, texts=pa.repeat(pa.scalar("", pa.large_string()), len(reasons)), reasons=reasons)
+
+
+READERS: dict[str, Callable[[bytes, Read], Records]] = {
+    "text": read_text,
+    "jsonl": read_jsonl,
+    WEB: read_web,
+    NO_TEXT: read_reasons,
+}
 
 
 def read_every_string(data: bytes) -> list[list[bytes]]:

@@ -7,6 +7,7 @@ WEB = "web"  # the reader of these rows
 DROPPED = "reason_to_drop"
 CODE = "blocks_of_code"  # the text of a page's <pre> elements, which `text` has too
 _HEADING = "title_unless_in_text"  # a line that stood twice would break the rules about repeats
+NO_PAGES = ("not_a_page", "http_status", "not_html")
 REASONS = {
     "not_a_page": "The WARC record holds no response or text, but a request, metadata or a note of the crawler.",
     "http_status": "The server answered with a redirect, an error or only a part of the page.",

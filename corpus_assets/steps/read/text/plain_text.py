@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.arrays import Array, Ragged, offsets_of, slices
 from corpus_assets.arrays.utf8 import WHITESPACE, follows_blank
+from corpus_assets.steps.read.formats.books import BOOK
 from corpus_assets.steps.read.records.parse import Records, lines_of, no_columns, skip_or_fail, split_lines
 from corpus_assets.steps.read.settings import Read
 from corpus_assets.steps.read.text import passages
@@ -21,7 +22,8 @@ from corpus_assets.steps.read.text.markup import code_spans
 from corpus_assets.steps.read.text.passages import Lines
 
 # "passages": documents end at separator lines. "documents": each line is one. "page": the file is one.
-LAYOUTS = ("passages", "documents", "page")
+# So is a book, which is cut as plain text is.
+LAYOUTS = ("passages", "documents", "page", BOOK)
 _LONG_LINE_BYTES = 1000
 _LONG_PAGE_BYTES = 100_000
 _SEPARATOR = re.compile(r'<\|(endoftext|end_of_text|startoftext)\|>|<doc id=".*>|</doc>')
@@ -77,7 +79,7 @@ def read_plain(data: bytes, settings: Read, layout: str, markup: str, extents: S
 
 def _separators(lines: Ragged, layout: str) -> Array:
     """Return the numbers of the lines that only end a document, as in TinyStories and wikiextractor's output."""
-    if layout == "page":
+    if layout in ("page", BOOK):
         return np.zeros(0, int)
     tags = np.flatnonzero(lines.values[lines.offsets[:-1]] == ord("<"))
     texts = (line.decode(errors="replace").rstrip() for line in lines.take(tags).to_bytes().to_pylist())
