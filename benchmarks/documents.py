@@ -31,7 +31,7 @@ class Manual(NamedTuple):
 
 MANUALS = [
     Manual("en", "debmake", "doc/debmake-doc", "html/*.en.html", ["*.en.epub", "*.en.pdf"]),
-    Manual("en", "developers", "developers-reference", "[bdlnprst]*.html", ["*.epub", "*.pdf"]),
+    Manual("en", "developers", "developers-reference", "developers-reference.html", ["*.epub", "*.pdf"]),
     Manual("ro", "installation", "doc/installation-guide-amd64/ro", "*.html", ["*.pdf.gz"]),
     Manual("ro", "live", "doc/live-manual", "html/*.ro.html", ["epub/*.ro.epub"]),
     Manual("zh", "debmake", "doc/debmake-doc", "html/*.zh-cn.html", ["*.zh-cn.epub", "*.zh-cn.pdf"]),
@@ -98,7 +98,8 @@ def files_of(manual: Manual, folder: Path, pages: list[Path]) -> Iterator[tuple[
         (path,) = folder.glob(pattern)
         data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         yield pattern.removesuffix(".gz").rpartition(".")[2], data
-    yield "docx", subprocess.check_output(["pandoc", "--quiet", "--sandbox", "-t", "docx", "-o", "-", *pages])
+    html = re.sub(rb"<(img|iframe)\b[^>]*>", b"", b"".join(map(Path.read_bytes, pages)))  # which pandoc would fetch
+    yield "docx", subprocess.check_output(["pandoc", "--quiet", "-f", "html", "-t", "docx", "-o", "-"], input=html)
 
 
 def main() -> None:

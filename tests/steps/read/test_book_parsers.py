@@ -156,6 +156,8 @@ def test_headings_that_count_up_and_lines_that_repeat_are_no_running_heads():
         (["Bring these:", "• a coat, since the wind on the deck is cold at", "  Easter", "• a ticket"],
          ["Bring these:", "• a coat, since the wind on the deck is cold at Easter", "• a ticket"]),
         (["Contents", *(f"{name} . . . . . 1{len(name)}" for name in ("Storms", "Calm", "Ferries"))], ["Contents"]),
+        (["A non-free firmware is one that the maker le-", "a dat as non-", "firmware."],
+         ["A non-free firmware is one that the maker le-a dat as non-firmware."]),
         (["ˆIn s˘apt˘amˆana"], ["În săptămâna"]),
     ],
 )  # fmt: skip
@@ -175,6 +177,13 @@ def test_a_pdf_keeps_code_scripts_and_cells_apart():
     ]
     expected = ["10^6 t of H_2O și sare.", "\n".join(code), "Ferry | 6:00"]
     assert paragraphs(read_pdf(writer.file(["".join(page)]))) == expected
+
+
+def test_quotation_marks_that_are_drawn_last_find_their_places_in_chinese():
+    writer = Pdf()
+    pieces = [("他说 开船 了。", 70), ("“  ”", 80)]
+    page = "".join(writer.text(text, x, 100) for text, x in pieces)
+    assert paragraphs(read_pdf(writer.file([page]))) == ["他说“开船”了。"]
 
 
 def test_a_page_on_its_side_is_read():

@@ -9,7 +9,7 @@ from corpus_assets.steps.read.formats.books.book import SOFT_HYPHEN
 from corpus_assets.steps.read.formats.books.pdf.spelling import WIDE
 
 _WORD = re.compile(r"[^\W\d_]+")
-_COMPOUND = re.compile(r"(?=\b([^\W\d_]+[-‐][^\W\d_]+))")
+_COMPOUND = re.compile(r"(?=\b([^\W\d_]+-[^\W\d_]+))")
 _BROKEN_WORD = re.compile(r"\b([^\W\d_]+)[-‐]$")
 _NO_SPACE_AFTER = re.compile(r"(?:\S[-‐/—–]|[，。、；：！？（）《》「」【】])$")
 _NO_SPACE_BEFORE = "，。、；：！？（）《》「」【】"
@@ -20,10 +20,12 @@ _SHORTEST_PART = 4  # letters, in a compound that is known only by its parts
 
 class Joiner:
     def __init__(self, lines: Sequence[str]) -> None:
-        text = "\n".join(lines).lower()
+        text = "\n".join(lines).lower().replace("‐", "-")
         breaks = [halves for line, following in pairwise(lines) if (halves := _halves(line, following))]
         self._counts = Counter(_WORD.findall(text)) - Counter(half for halves in breaks for half in halves)
-        self._counts.update(_COMPOUND.findall(text))
+        compounds = _COMPOUND.findall(text)
+        self._counts.update(compounds)
+        self._first_parts = Counter(compound.partition("-")[0] for compound in compounds)
         # Word processors seldom break words, so there a hyphen is the author's.
         self._breaks_words = sum(_sign(self._evidence_of_a_break(*halves)) for halves in breaks) > -_TELLING
 
@@ -50,8 +52,14 @@ class Joiner:
             return False
         if evidence := self._evidence_of_a_break(*halves):
             return evidence > 0
-        are_words = all(len(half) >= _SHORTEST_PART and self._counts[half] for half in halves)
-        return self._breaks_words and following[0].islower() and not are_words
+        return self._breaks_words and following[0].islower() and not self._looks_like_a_compound(*halves)
+
+    def _looks_like_a_compound(self, first: str, second: str) -> bool:
+        if min(len(first), len(second)) == 1:  # no typesetter leaves a single letter, and Romanian has "le-a"
+            return True
+        is_prefix = len(first) > 2 and 2 * self._first_parts[first] > self._counts[first]  # such as "non" or "într"
+        are_long = min(len(first), len(second)) >= _SHORTEST_PART
+        return bool(self._counts[second] and (is_prefix or (are_long and self._counts[first])))
 
     def _evidence_of_a_break(self, first: str, second: str) -> int:
         return self._counts[first + second] - self._counts[f"{first}-{second}"]

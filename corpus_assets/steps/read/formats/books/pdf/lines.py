@@ -16,7 +16,7 @@ from corpus_assets.steps.read.formats.books.fonts import is_monospaced
 from corpus_assets.steps.read.formats.books.pdf.spelling import WIDE, as_script, mended, readable
 
 CELL_BREAK = " | "
-_WORD = re.compile(r"\S+")
+_WORD = re.compile(r"[“”]|[^\s“”]+")  # a quotation mark may be drawn apart from its word
 _ANGLES_SAMPLED = 15
 # Distances are in ems, which are sizes of the font.
 _OFF_THE_LINE = 0.7  # above or below
@@ -145,6 +145,8 @@ def _by_line(words: Iterator[_Word]) -> Iterator[list[_Word]]:
 
 
 def _line(words: list[_Word], characters: _Characters) -> Line:
+    if any(WIDE.match(word.text) for word in words):  # its quotation marks may be drawn last, in another font
+        words = sorted(words, key=lambda word: word.left)
     body = _most_of(words)
     first = words[0]
     # Code may have Chinese in its strings and comments, which comes from another font.
@@ -190,7 +192,8 @@ def _between(before: _Word, word: _Word, size: float) -> str:
     gap = (word.left - before.right) / size
     if gap > _CELL_GAP:
         return CELL_BREAK
-    if WIDE.match(before.text[-1]) and WIDE.match(word.text[0]):
+    neighbours = before.text[-1] + word.text[0]
+    if WIDE.search(neighbours) and not WIDE.sub("", neighbours).strip("“”‘’"):
         return " " * (gap > _GAP_IN_CHINESE)
     is_level = word.start == before.start + len(before.text) + 1 and abs(word.baseline - before.baseline) < 0.5
     return " " * (gap > _SPACE or (word.follows_space and is_level))

@@ -48,7 +48,7 @@ def without_running_heads(pages: list[Page]) -> list[Page]:
 
 
 def without_contents(page: Page) -> Page:
-    if sum(bool(_LEADERS.search(line.text)) for line in page) < max(_ENTRIES_WITH_LEADERS * len(page), 3):
+    if sum(bool(_LEADERS.search(line.text)) for line in page) < max(_ENTRIES_WITH_LEADERS * len(page), 2):
         return page
     return [line for line in page if not _ENTRY.search(line.text)]
 

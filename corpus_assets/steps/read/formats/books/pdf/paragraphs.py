@@ -20,6 +20,7 @@ _SET_APART = 1.15  # times the usual distance between lines
 _WIDEST_LEADING = 2.6  # as in double spacing
 _INDENT = 0.7
 _SLACK = 1  # that a line may leave unused besides the next word
+_SLACK_IN_A_SENTENCE = 0.2  # of its width, since it may stand in a box or a quotation
 _NEIGHBOURS = 5  # lines above and below, which show where the margins are
 _NARROWEST_COLUMN = 12
 _BLANK_LINE = 1.6  # times the usual distance between lines of code
@@ -89,7 +90,7 @@ def _margins(column: list[Line], index: int) -> tuple[float, float]:
     line, near = column[index], column[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS + 1]
     alike = [other for other in near if _have_one_size(other, line)]
     # In justified text, lines that end together show the margin even beside a wider table or abstract.
-    is_flush = sum(abs(other.right - line.right) < 0.5 for other in alike) > 2
+    is_flush = sum(abs(other.right - line.right) < 0.5 for other in alike) > 1
     right = line.right if is_flush else max(other.right for other in near)
     return min(other.left for other in alike), right
 
@@ -145,8 +146,11 @@ def _is_in_mid_sentence(above: Line, line: Line) -> bool:
 def _is_full(paragraph: _Paragraph, following: Line) -> bool:
     """Return whether the next word would not have fitted into a paragraph's last line."""
     last = paragraph.lines[-1]
-    is_wide = last.right - last.left > _NARROWEST_COLUMN * last.size and CELL_BREAK not in last.text
-    return is_wide and paragraph.margin - last.right < following.first_word_width + _SLACK * last.size
+    width = last.right - last.left
+    if width < _NARROWEST_COLUMN * last.size or CELL_BREAK in last.text:
+        return False
+    slack = _SLACK * last.size if _SENTENCE_END.search(last.text) else _SLACK_IN_A_SENTENCE * width
+    return paragraph.margin - last.right < following.first_word_width + slack
 
 
 def _is_indented(line: Line, margin: float) -> bool:
