@@ -58,6 +58,12 @@ def test_a_short_book_is_one_record_wherever_it_lies_and_whatever_is_set_for_oth
     assert project.texts(out="single") == [WITH_TITLES]
 
 
+def test_the_patterns_of_the_changelog_leave_books_out(project):
+    files = BOOKS | {"d.PDF.gz": b"", "e.zip": zip_of(BOOKS), "f.txt": PIER}
+    build(project, files, 'read.exclude = ["*.epub*", "*.pdf*", "*.docx*"]\n')
+    assert project.texts() == [PIER]
+
+
 def test_a_long_book_is_cut_as_its_plain_text_is(project, parsed):
     paragraphs = book(1, 90_000, "sentences").split("\n")
     files = {"book/a.epub": epub({"One": paragraphs}), "plain/a.txt": "\n\n".join(["One", *paragraphs])}
