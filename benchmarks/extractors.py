@@ -1,4 +1,4 @@
-"""How well and how fast each extractor finds the main text of the pages of scrapinghub/article-extraction-benchmark."""
+"""How well and how fast each extractor finds the main text of the pages of two benchmarks."""
 
 import argparse
 import gzip
@@ -9,44 +9,59 @@ from collections.abc import Callable
 from pathlib import Path
 
 import turbohtml
+import wcxb
 
 from corpus_assets.steps.read.formats.web.pages import page_row
+
+Scoring = Callable[[list[str]], str]
 
 
 def by_resiliparse(page: bytes) -> str:
     from resiliparse.extract.html2text import extract_plain_text
 
-    return extract_plain_text(page.decode(), main_content=True, alt_texts=False)
+    return extract_plain_text(page.decode(errors="replace"), main_content=True, alt_texts=False)
 
 
 EXTRACTORS: dict[str, Callable[[bytes], str]] = {
     "fast": lambda page: json.loads(page_row(page, None, "fast"))["text"],
     "trafilatura": lambda page: json.loads(page_row(page, None, "trafilatura"))["text"],
-    "turbohtml": lambda page: turbohtml.parse(page.decode(), positions=False).main_text(),
+    "turbohtml": lambda page: turbohtml.parse(page.decode(errors="replace"), positions=False).main_text(),
     "resiliparse": by_resiliparse,
 }
 
 
+def articles(clone: Path) -> tuple[list[bytes], Scoring]:
+    """The benchmark's own evaluate.py does the scoring."""
+    scoring = runpy.run_path(str(clone / "evaluate.py"))
+    truth = json.loads((clone / "ground-truth.json").read_bytes())
+
+    def score(texts: list[str]) -> str:
+        matches = map(scoring["string_shingle_matching"], (page["articleBody"] for page in truth.values()), texts)
+        metrics = scoring["metrics_from_tp_fp_fns"]([*matches])
+        return "F1 {f1:.4f}, precision {precision:.3f}, recall {recall:.3f}".format_map(metrics)
+
+    return [gzip.decompress((clone / "html" / f"{name}.html.gz").read_bytes()) for name in truth], score
+
+
+def test_split(clone: Path) -> tuple[list[bytes], Scoring]:
+    pages = wcxb.read_split(clone, "test")
+    return [page.html for page in pages], lambda texts: wcxb.summary(pages, texts)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clone", type=Path, help="a clone of the benchmark, whose evaluate.py does the scoring")
+    parser.add_argument("clone", type=Path, help="a clone of WCXB, or of scrapinghub/article-extraction-benchmark")
     parser.add_argument("--extractors", nargs="+", choices=EXTRACTORS, default=[*EXTRACTORS])
     options = parser.parse_args()
 
-    scoring = runpy.run_path(str(options.clone / "evaluate.py"))
-    truth = dict(sorted(json.loads((options.clone / "ground-truth.json").read_bytes()).items()))
-    pages = [gzip.decompress((options.clone / "html" / f"{name}.html.gz").read_bytes()) for name in truth]
-    print(f"{len(pages)} pages, {sum(map(len, pages)) / 1e6:.0f} MB. The halves take turns, in the order of names.")
-    print(f"{'':14}{'F1':>7}{'precision':>11}{'recall':>8}{'1st half':>10}{'2nd half':>10}{'ms a page':>11}")
+    pages, score = (test_split if (options.clone / "test").is_dir() else articles)(options.clone)
+    print(f"{len(pages)} pages, {sum(map(len, pages)) / 1e6:.0f} MB")
     for name in options.extractors:
         EXTRACTORS[name](pages[0])  # imports its library
         start = time.process_time()
         texts = [*map(EXTRACTORS[name], pages)]
         ms = 1000 * (time.process_time() - start) / len(pages)
-        matches = [*map(scoring["string_shingle_matching"], (one["articleBody"] for one in truth.values()), texts)]
-        whole, first, second = map(scoring["metrics_from_tp_fp_fns"], (matches, matches[::2], matches[1::2]))
-        scores = f"{whole['f1']:7.3f}{whole['precision']:11.3f}{whole['recall']:8.3f}"
-        print(f"{name:14}{scores}{first['f1']:10.3f}{second['f1']:10.3f}{ms:11.1f}", flush=True)
+        print(f"{name:12}{ms:6.1f} ms a page, {score(texts)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import zipfile
 
 from project import NO_TOKENIZERS
 
+from corpus_assets.steps.read.formats.web import html_rows
 from corpus_assets.steps.read.records.bad_records import has_marker, problem_in
 from corpus_assets.steps.read.settings import Read
 
@@ -44,6 +45,11 @@ def rows(read, data, extractor="fast"):
     found = (row for _, row in read(io.BytesIO(data), Read(extractor=extractor)))
     parsed = ({"text": problem_in(row)} if has_marker(row) else json.loads(row) for row in found)
     return [row.get("reason_to_drop") or row["text"] for row in parsed]
+
+
+def text_of(html, extractor="fast"):
+    (text,) = rows(html_rows, html.encode(), extractor)
+    return text
 
 
 def zipped(members, method=zipfile.ZIP_DEFLATED):

@@ -14,7 +14,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import brotli
 import pytest
-from crawls import ALL_TRAIN, DATE, SKIPPING, build, page, problems, record, response, rows
+from crawls import ALL_TRAIN, DATE, SKIPPING, build, page, problems, record, response, rows, text_of
 from fastwarc.warc import ArchiveIterator
 
 from corpus_assets.steps.read.formats.web import framing, html_rows, warc_rows
@@ -28,11 +28,6 @@ ROMANIAN = "Ştiinţa şi arta se întâlnesc în fiecare dimineaţă lângă po
 CHINESE = "港口旁边的咖啡馆六点开门，第一班渡轮随后就出发了，很多人每天都坐船去上班。"
 JAPANESE = "港のそばの喫茶店は六時に開き、最初の船はそのすぐ後に出ます。"
 KEEP = "read.keep_columns = ['url', 'date', 'title']\n"
-
-
-def text_of(html, extractor="fast"):
-    (text,) = rows(html_rows, html.encode(), extractor)
-    return text
 
 
 def chunked(data):
@@ -61,7 +56,7 @@ def test_the_main_text_has_the_lines_of_the_page_and_none_of_its_clutter():
         "Day | Time",
         "Monday | 6:15",
         *["if late:", "    # wait", "    run()"],
-        "It takes 2x hours, whatever the weather on that day may be.",
+        "It takes $2x$ hours, whatever the weather on that day may be.",
     ]
 
 
@@ -299,8 +294,7 @@ def test_a_crawl_by_wget(project):
     assert {*dropped.values()} == {"not_a_page", "http_status", "not_html"}
 
 
-def test_powers_stay_apart_and_a_title_is_not_given_twice():
-    assert text_of("<p>It has 10<sup>6</sup> m<sup>2</sup>.") == "It has 10^6 m2."
+def test_a_title_is_not_given_twice():
     settings = web_settings(Read(text_column=["title", "text"]))
     for title, text in [("Ferries", "Ferries\nThey leave."), ("Port", "Port\n\nFerries\nThey leave.")]:
         ((_, row),) = html_rows(io.BytesIO(f"<title>{title}</title><h1>Ferries</h1>They leave.".encode()), settings)

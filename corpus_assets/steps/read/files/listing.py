@@ -179,7 +179,7 @@ def describe(entry: Entry, settings: Read, formats: Mapping[str, Format]) -> Raw
 
 def extraction_key(settings: Read) -> str:
     """Return what decides the text of a web page, besides its bytes and its format."""
-    libraries = ["fastwarc", "turbohtml", *(["trafilatura"] if settings.extractor == "trafilatura" else [])]
+    libraries = ["fastwarc", "turbohtml", "trafilatura" if settings.extractor == "trafilatura" else "mathml-to-latex"]
     return " ".join(f"{library} {version_of(library)}" for library in libraries)
 
 

@@ -20,7 +20,7 @@ def bad_record(problem: str) -> bytes:
 
 
 def has_marker(data: bytes) -> bool:
-    return MARKER in data
+    return MARKER[:1] in data and MARKER in data  # one byte is found far sooner
 
 
 def problem_in(data: bytes) -> str:

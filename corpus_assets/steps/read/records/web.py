@@ -1,6 +1,7 @@
 """The rows of web pages. A record that is no page has a row too, with no text and the reason, so that it is counted."""
 
-from corpus_assets.steps.read.formats.rows import as_json
+from pydantic_core import to_json
+
 from corpus_assets.steps.read.settings import Read
 
 WEB = "web"  # the reader of these rows
@@ -26,7 +27,7 @@ def web_row(
 ) -> bytes:
     heading = None if f"\n{title}\n" in f"\n{text}\n" else title
     fields = {"text": text, "url": url, "date": date, "title": title}
-    return as_json(fields | {_HEADING: heading, DROPPED: dropped, CODE: code})
+    return to_json(fields | {_HEADING: heading, DROPPED: dropped, CODE: code})
 
 
 def web_settings(settings: Read) -> Read:

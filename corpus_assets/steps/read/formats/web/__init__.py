@@ -36,8 +36,8 @@ def wet_rows(stream: IO[bytes], settings: Read) -> Rows:
 
 
 WEB_FORMATS = [
-    Format("html", [".html", ".htm", ".xhtml"], "HTML", html_rows, revision=2, cut=whole_file),
-    Format("mhtml", [".mhtml", ".mht"], "HTML", mhtml_rows, revision=2, cut=whole_file),
-    Format("warc", [".warc", ".arc"], "WARC", warc_rows, revision=2, cut=warc_records),
+    Format("html", [".html", ".htm", ".xhtml"], "HTML", html_rows, revision=3, cut=whole_file),
+    Format("mhtml", [".mhtml", ".mht"], "HTML", mhtml_rows, revision=3, cut=whole_file),
+    Format("warc", [".warc", ".arc"], "WARC", warc_rows, revision=3, cut=warc_records),
     Format("wet", [".wet"], "WET", wet_rows, revision=2, cut=warc_records),
 ]

@@ -8,7 +8,10 @@ import turbohtml
 import turbohtml.detect  # registers the codecs of browsers
 
 from corpus_assets.steps.read.formats.web import xhtml
-from corpus_assets.steps.read.formats.web.main_text import all_lines, code_in, main_text
+from corpus_assets.steps.read.formats.web.head import head_of
+from corpus_assets.steps.read.formats.web.layout import lay_out
+from corpus_assets.steps.read.formats.web.main_text import main_text
+from corpus_assets.steps.read.formats.web.simplify import code_in, simplify_chapter
 from corpus_assets.steps.read.records.bad_records import bad_record, has_marker, problem_in
 from corpus_assets.steps.read.records.web import web_row
 
@@ -30,24 +33,29 @@ def mhtml_row(data: bytes, extractor: str) -> bytes:
 def page_row(
     data: bytes, charset: str | None, extractor: str, url: str | None = None, date: str | None = None
 ) -> bytes:
-    page, html = _parsed(data, charset)
-    title = page.select_one("title:not(svg title)")
-    heading = " ".join(title.text.split()) if title else None
+    page, html = parse_page(data, charset)
+    head = head_of(page)
     try:
-        text = _by_trafilatura(html or page.html) if extractor == "trafilatura" else main_text(page)
+        text = _by_trafilatura(html or page.html) if extractor == "trafilatura" else main_text(body_of(page), head)
     except (RecursionError, MemoryError) as error:
         return bad_record(f"the page is too large or too deeply nested for the extractor ({type(error).__name__}).")
     code = "\n".join(map(code_in, page.select("pre:not(pre pre)")))
-    return web_row(text, url, date, heading or None, code=code or None)
+    return web_row(text, url, date, head.title or None, code=code or None)
 
 
 def paragraphs_of(data: bytes) -> list[str]:
     """Return all the text of a page that has no clutter, as the chapter of a book has none."""
-    page, _ = _parsed(data, None)
-    return all_lines(page)
+    page, _ = parse_page(data, None)
+    body = body_of(page)
+    simplify_chapter(body)
+    return lay_out(body, joins_lists=False).paragraphs
 
 
-def _parsed(data: bytes, charset: str | None) -> tuple[turbohtml.Document, str | None]:
+def body_of(page: turbohtml.Document) -> turbohtml.Element:
+    return page.find("body") or turbohtml.Element("body")
+
+
+def parse_page(data: bytes, charset: str | None) -> tuple[turbohtml.Document, str | None]:
     """Return the tree of a page, and its markup if that had to be decoded here."""
     html = _as_utf8(data)
     page = _parse_as_a_browser(data, charset) if html is None else turbohtml.parse(html, positions=False)

@@ -1,0 +1,118 @@
+"""Makes the examples that fit_extractor.py learns from: pages whose lines are labelled, whole and cut down."""
+
+import random
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from wcxb import Page, words_in
+
+from corpus_assets.steps.read.formats.web.head import Head, head_of
+from corpus_assets.steps.read.formats.web.layout import Layout, lay_out
+from corpus_assets.steps.read.formats.web.pages import body_of, parse_page
+from corpus_assets.steps.read.formats.web.simplify import simplify_page
+from corpus_assets.steps.read.formats.web.tree import tree_of
+
+RUN = 4  # words that a line must share with the main text, in a row
+NEARBY = 8  # lines on either side
+
+
+@dataclass(frozen=True)
+class Example:
+    layout: Layout
+    head: Head
+    is_main: np.ndarray  # for each line
+
+
+def example_of(page: Page) -> Example:
+    tree, _ = parse_page(page.html, None)
+    head, body = head_of(tree), body_of(tree)
+    simplify_page(body)
+    layout = lay_out(body)
+    lines = [words_in(line) for line in layout.paragraphs]
+    is_main = labels(lines, page.main_text) if lines else np.zeros(0, bool)
+    if page.kind == "forum" and is_main.any():
+        is_main[heading_before(is_main.argmax(), layout)] = True  # it is the question, and many labels leave it out
+    return Example(layout, head, is_main)
+
+
+def heading_before(paragraph: int, layout: Layout) -> list[int]:
+    headings = [block for block, name in zip(layout.owners, layout.names, strict=True) if name[0] == "h1"]
+    return np.flatnonzero(np.isin(tree_of(layout).leaves[:paragraph], headings))[-1:].tolist()
+
+
+def labels(lines: list[list[str]], main_text: str) -> np.ndarray:
+    """Which lines make up the main text. Each of its words goes to one line, and the surest lines choose first."""
+    wanted = words_in(main_text)
+    whole_lines = {tuple(words_in(line)) for line in main_text.split("\n")}
+    spaced = f" {' '.join(wanted)} "
+    sizes = np.array([*map(len, lines)])
+    is_quoted = shares_in_runs(lines, wanted) > 0.6
+    support = mean_nearby(is_quoted, np.sqrt(sizes))
+    sureness = is_quoted * np.minimum(sizes // RUN, 2) + 0.9 * support
+
+    is_main, unclaimed = (sizes == 0) & (support > 0.5), Counter(wanted)
+    for number in np.argsort(-sureness, kind="stable"):
+        line = lines[number]
+        is_label_amid_text = len(line) < RUN and support[number] >= 0.3 and f" {' '.join(line)} " in spaced
+        if is_quoted[number] or tuple(line) in whole_lines or is_label_amid_text:
+            claimed = Counter(line) & unclaimed
+            if claimed.total() > 0.6 * len(line):
+                is_main[number] = True
+                unclaimed.subtract(claimed)
+    return is_main
+
+
+def shares_in_runs(lines: list[list[str]], wanted: list[str]) -> np.ndarray:
+    """For each line, the share of its words that stand in a run which the wanted text has too."""
+    runs = {tuple(wanted[start : start + RUN]) for start in range(len(wanted))}
+    words = [word for line in lines for word in line]
+    in_run = np.zeros(len(words))
+    for start in range(len(words) - RUN + 1):
+        if tuple(words[start : start + RUN]) in runs:
+            in_run[start : start + RUN] = 1
+    sizes = np.array([*map(len, lines)])
+    return np.bincount(np.arange(len(lines)).repeat(sizes), in_run, len(lines)) / np.maximum(sizes, 1)
+
+
+def mean_nearby(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    kernel = np.exp(-abs(np.arange(-NEARBY, NEARBY + 1)) / 3)
+    kernel[NEARBY] = 0
+    return (np.convolve(values * weights, kernel) / (np.convolve(weights, kernel) + 1e-9))[NEARBY:-NEARBY]
+
+
+def cut_down(example: Example, draw: random.Random) -> Example:
+    """A copy without some of its clutter, text and wrappers. The benchmark has few pages that are short or plain."""
+    layout, tree = example.layout, tree_of(example.layout)
+    page = len(layout.firsts) - 1
+    children, names = defaultdict(list), defaultdict(list)
+    for child, parent in enumerate(tree.neighbours[:page, 1].tolist()):
+        children[parent].append(child)
+    for block, name in zip(layout.owners, layout.names, strict=True):
+        names[block].append(name)
+    paragraph_of = {block: number for number, block in enumerate(tree.leaves.tolist())}
+    main_before = np.append(0, np.bincount(tree.leaves, example.is_main, page + 1).cumsum())
+
+    clutter_cut, text_cut, wrappers_cut = map(draw.choice, ([0, 0, 0.2, 0.5, 1], [0, 0.2, 0.5, 0.9], [0, 0, 0.3]))
+    most_main = draw.randint(2, 8) if draw.random() < 0.3 else len(paragraph_of)
+    kept, kept_labels = Layout(), []
+
+    def add(block: int) -> None:
+        is_clutter = main_before[block + 1] == main_before[layout.firsts[block]]
+        if is_clutter and draw.random() < clutter_cut:
+            return
+        first = len(kept.firsts)
+        if block in paragraph_of:
+            so_far, number = sum(kept_labels), paragraph_of[block]
+            if not is_clutter and so_far >= 2 and (so_far >= most_main or draw.random() < text_cut):
+                return
+            kept.add_paragraph(layout.paragraphs[number], layout.linked[number], layout.images[number])
+            kept_labels.append(not is_clutter)
+        for child in children[block]:
+            add(child)
+        for name in names[block] if len(kept.firsts) > first else []:
+            if name[0] not in ("div", "section") or draw.random() >= wrappers_cut:
+                kept.enclose(first, name)
+
+    add(page)
+    return Example(kept, example.head if draw.random() < 0.6 else Head(), np.array(kept_labels))
