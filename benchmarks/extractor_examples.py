@@ -8,9 +8,9 @@ import numpy as np
 from wcxb import Page, words_in
 
 from corpus_assets.steps.read.formats.web.head import Head, head_of
-from corpus_assets.steps.read.formats.web.layout import Layout, lay_out
-from corpus_assets.steps.read.formats.web.pages import body_of, parse_page
-from corpus_assets.steps.read.formats.web.simplify import simplify_page
+from corpus_assets.steps.read.formats.web.layout import Layout
+from corpus_assets.steps.read.formats.web.layout import Page as LaidOut
+from corpus_assets.steps.read.formats.web.pages import laid_out, parse_page
 from corpus_assets.steps.read.formats.web.tree import tree_of
 
 RUN = 4  # words that a line must share with the main text, in a row
@@ -21,14 +21,16 @@ NEARBY = 8  # lines on either side
 class Example:
     layout: Layout
     head: Head
-    is_main: np.ndarray  # for each line
+    is_main: np.ndarray  # for each paragraph
+
+    @property
+    def page(self) -> LaidOut:
+        return LaidOut(self.layout, self.head)
 
 
 def example_of(page: Page) -> Example:
     tree, _ = parse_page(page.html, None)
-    head, body = head_of(tree), body_of(tree)
-    simplify_page(body)
-    layout = lay_out(body)
+    layout, head = laid_out(tree, head_of(tree))
     lines = [words_in(line) for line in layout.paragraphs]
     is_main = labels(lines, page.main_text) if lines else np.zeros(0, bool)
     if page.kind == "forum" and is_main.any():

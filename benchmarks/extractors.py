@@ -11,6 +11,7 @@ from pathlib import Path
 import turbohtml
 import wcxb
 
+from corpus_assets.steps.read.formats.web.drafts import finished_rows
 from corpus_assets.steps.read.formats.web.pages import page_row
 
 Scoring = Callable[[list[str]], str]
@@ -22,11 +23,16 @@ def by_resiliparse(page: bytes) -> str:
     return extract_plain_text(page.decode(errors="replace"), main_content=True, alt_texts=False)
 
 
-EXTRACTORS: dict[str, Callable[[bytes], str]] = {
-    "fast": lambda page: json.loads(page_row(page, None, "fast"))["text"],
-    "trafilatura": lambda page: json.loads(page_row(page, None, "trafilatura"))["text"],
-    "turbohtml": lambda page: turbohtml.parse(page.decode(errors="replace"), positions=False).main_text(),
-    "resiliparse": by_resiliparse,
+def by_us(pages: list[bytes], extractor: str) -> list[str]:
+    """The pages follow each other as in a crawl."""
+    return [json.loads(row)["text"] for row in finished_rows(page_row(page, None, extractor) for page in pages)]
+
+
+EXTRACTORS: dict[str, Callable[[list[bytes]], list[str]]] = {
+    "fast": lambda pages: by_us(pages, "fast"),
+    "trafilatura": lambda pages: by_us(pages, "trafilatura"),
+    "turbohtml": lambda pages: [turbohtml.parse(page, positions=False, encoding="utf-8").main_text() for page in pages],
+    "resiliparse": lambda pages: [*map(by_resiliparse, pages)],
 }
 
 
@@ -57,9 +63,9 @@ def main() -> None:
     pages, score = (test_split if (options.clone / "test").is_dir() else articles)(options.clone)
     print(f"{len(pages)} pages, {sum(map(len, pages)) / 1e6:.0f} MB")
     for name in options.extractors:
-        EXTRACTORS[name](pages[0])  # imports its library
+        EXTRACTORS[name](pages[:1])  # imports its library
         start = time.process_time()
-        texts = [*map(EXTRACTORS[name], pages)]
+        texts = EXTRACTORS[name](pages)
         ms = 1000 * (time.process_time() - start) / len(pages)
         print(f"{name:12}{ms:6.1f} ms a page, {score(texts)}", flush=True)
 

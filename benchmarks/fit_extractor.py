@@ -17,9 +17,9 @@ from extractor_examples import Example, cut_down, example_of
 from torch.nn import functional
 from wcxb import Page, read_split, summary, words_in
 
-from corpus_assets.steps.read.formats.web.main_text import main_paragraphs
+from corpus_assets.steps.read.formats.web.main_text import main_texts
 from corpus_assets.steps.read.formats.web.network import WEIGHTS_FILE, Inputs, block_states, inputs_of, log_odds
-from corpus_assets.steps.read.formats.web.tree import Tree
+from corpus_assets.steps.read.formats.web.tree import PAGE, Tree
 from corpus_assets.steps.read.formats.web.words import UNKNOWN, Vocabulary, first_words, type_words, words_of
 
 TEACHERS = 4
@@ -67,7 +67,7 @@ def lessons_of(page: Page, example: Example, vocabulary: Vocabulary) -> list[Les
     draw, lessons = random.Random(page.name), []
     for copy in [example, *(cut_down(example, draw) for _ in range(CUT_COPIES))]:
         word_counts = np.array([len(words_in(line)) + 1 for line in copy.layout.paragraphs])
-        inputs = inputs_of(copy.layout, copy.head, vocabulary)
+        inputs = inputs_of([copy.page], vocabulary)
         lessons.append(Lesson(inputs, copy.is_main, word_counts, KINDS.index(page.kind)))
     return lessons
 
@@ -119,7 +119,7 @@ def loss_of(weights: dict, inputs: Inputs, lessons: list[Lesson], targets: torch
     """Cross-entropy and 1 - F1, in which each page counts alike. Guessing its kind tells comments from a forum."""
     states = block_states(weights, inputs, lambda values: functional.dropout(values, 0.1))
     odds = log_odds(weights, states, inputs.tree)
-    roots, page_of_line = inputs.tree.neighbours[inputs.tree.leaves, -1].unique(return_inverse=True)
+    roots, page_of_line = inputs.tree.neighbours[inputs.tree.leaves, PAGE].unique(return_inverse=True)
 
     def by_page(values: torch.Tensor) -> torch.Tensor:
         return torch.zeros(len(lessons)).index_add(0, page_of_line, values)
@@ -189,9 +189,7 @@ def main() -> None:
     weights = {name: values.half().numpy() for name, values in student.items() if name != "kinds"}
 
     if held_out:
-        texts = [
-            "\n".join(main_paragraphs(example.layout, example.head, vocabulary, weights)) for _, example in held_out
-        ]
+        texts = main_texts([example.page for _, example in held_out], vocabulary, weights)
         print(summary([page for page, _ in held_out], texts))
     else:
         np.savez_compressed(WEIGHTS_FILE, vocabulary=vocabulary.words, **weights)

@@ -4,10 +4,11 @@ import random
 
 import numpy as np
 import pytest
-from crawls import text_of
+from crawls import response, rows, text_of
 
+from corpus_assets.steps.read.formats.web import warc_rows
 from corpus_assets.steps.read.formats.web.head import Head
-from corpus_assets.steps.read.formats.web.layout import lay_out
+from corpus_assets.steps.read.formats.web.layout import Page, lay_out
 from corpus_assets.steps.read.formats.web.network import block_states, fitted, inputs_of
 from corpus_assets.steps.read.formats.web.pages import body_of, paragraphs_of, parse_page
 
@@ -112,6 +113,14 @@ def random_markup(draw, depth=0):
     return f'<{tag} class="{draw.choice(["", "post", "side-bar zqx"])}">{"".join(parts)}</{tag.split()[0]}>'
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_page_has_the_same_text_in_a_crawl_as_alone(seed):
+    draw = random.Random(seed)
+    titles = [f"<title>{draw.choice(ENGLISH)}</title>" for _ in range(60)]
+    pages = [title + "".join(random_markup(draw) for _ in range(draw.randrange(8))) for title in titles]
+    assert rows(warc_rows, b"".join(map(response, pages))) == [*map(text_of, pages)]
+
+
 def plain_states(weights, inputs, firsts):
     """The network block by block, from what each holds alone."""
     blocks, page = range(len(firsts)), len(firsts) - 1
@@ -141,5 +150,5 @@ def test_the_network_equals_its_plain_reference(seed):
     draw = random.Random(seed)
     page, _ = parse_page("".join(["<p>A start.", *(random_markup(draw) for _ in range(4))]).encode(), None)
     layout, (vocabulary, weights) = lay_out(body_of(page)), fitted()
-    inputs = inputs_of(layout, Head("Reply", ENGLISH[0], ("Article",)), vocabulary)
+    inputs = inputs_of([Page(layout, Head("Reply", ENGLISH[0], ("Article",)))], vocabulary)
     assert block_states(weights, inputs) == pytest.approx(plain_states(weights, inputs, layout.firsts), abs=1e-9)

@@ -12,21 +12,24 @@ from corpus_assets.steps.read.settings import Read
 
 
 def html_rows(stream: IO[bytes], settings: Read) -> Rows:
+    from corpus_assets.steps.read.formats.web.drafts import finished_rows
     from corpus_assets.steps.read.formats.web.pages import html_row
 
-    return enumerate(html_row(page, settings.extractor) for _, page in whole_file(stream))
+    return enumerate(finished_rows(html_row(page, settings.extractor) for _, page in whole_file(stream)))
 
 
 def mhtml_rows(stream: IO[bytes], settings: Read) -> Rows:
+    from corpus_assets.steps.read.formats.web.drafts import finished_rows
     from corpus_assets.steps.read.formats.web.pages import mhtml_row
 
-    return enumerate(mhtml_row(page, settings.extractor) for _, page in whole_file(stream))
+    return enumerate(finished_rows(mhtml_row(page, settings.extractor) for _, page in whole_file(stream)))
 
 
 def warc_rows(stream: IO[bytes], settings: Read) -> Rows:
+    from corpus_assets.steps.read.formats.web.drafts import finished_rows
     from corpus_assets.steps.read.formats.web.warc import response_row
 
-    return enumerate(response_row(record, settings.extractor) for _, record in warc_records(stream))
+    return enumerate(finished_rows(response_row(record, settings.extractor) for _, record in warc_records(stream)))
 
 
 def wet_rows(stream: IO[bytes], settings: Read) -> Rows:

@@ -7,8 +7,11 @@ Elements that hold the same paragraphs are one block, which has the names of the
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from turbohtml import Element, Node, Text
+
+from corpus_assets.steps.read.formats.web.head import Head
 
 Name = tuple[str, str | None, str | None, str | None]  # an element's tag, class, id, and role or itemprop
 
@@ -42,12 +45,27 @@ class Layout:
         self.names.append(name)
         self.owners.append(len(self.firsts) - 1)
 
+    def extend(self, page: "Layout") -> None:
+        """Add another page, beside those that are there."""
+        start = len(self.firsts)
+        self.paragraphs += page.paragraphs
+        self.linked += page.linked
+        self.images += page.images
+        self.firsts += [start + first for first in page.firsts]
+        self.names += page.names
+        self.owners += [start + owner for owner in page.owners]
+
     def join(self, count: int, elements: int, separator: str) -> None:
         """Make one paragraph of so many of the latest blocks, which are paragraphs. Only the first elements stay."""
         joined = separator.join(self.paragraphs[-count:]), sum(self.linked[-count:]), sum(self.images[-count:])
         del self.paragraphs[-count:], self.linked[-count:], self.images[-count:], self.firsts[-count:]
         del self.names[elements:], self.owners[elements:]
         self.add_paragraph(*joined)
+
+
+class Page(NamedTuple):
+    layout: Layout
+    head: Head
 
 
 def lay_out(body: Element, joins_lists: bool = True) -> Layout:

@@ -4,17 +4,16 @@ Sizes are in bytes of UTF-8, which weigh a Chinese sentence about as its English
 since not every script has them.
 """
 
-from collections.abc import Hashable, Iterable
-from itertools import count
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import chain, count
 from operator import itemgetter
 from string import ascii_uppercase, digits
 
 import numpy as np
 
 from corpus_assets.arrays import Array
-from corpus_assets.steps.read.formats.web.head import Head
-from corpus_assets.steps.read.formats.web.layout import Layout
-from corpus_assets.steps.read.formats.web.tree import Tree
+from corpus_assets.steps.read.formats.web.layout import Layout, Page
+from corpus_assets.steps.read.formats.web.tree import AFTER, BEFORE, PAGE, PARENT, Tree
 
 _SIGNS = ["\0", "\n", ".!?", ":", ",;", digits, ascii_uppercase, "|/()[]{}<>=_*#@$%&+"]
 _END, _LINE_FEED, _FULL_STOP, _COLON = range(4)
@@ -26,29 +25,47 @@ _OPENING = 40  # characters of a description, by which the paragraph that it quo
 _LEAST_OF_TITLE = 0.3
 
 
-def tally_paragraphs(layout: Layout, head: Head) -> Array:
-    """Return a column for each paragraph, of numbers that add up over a block. The first row has their sizes."""
+def tally_paragraphs(layout: Layout, pages: Sequence[Page]) -> Array:
+    """Return a column for each paragraph, of numbers that add up over a block. The first row has their sizes.
+
+    The layout is that of all the pages.
+    """
     texts = layout.paragraphs
     sizes, last_signs, sign_counts = _signs_in(texts)
     lines = sign_counts[_LINE_FEED] + 1
     in_links = np.minimum(sizes * layout.linked // np.fromiter(map(len, texts), int), sizes)
     prose = np.maximum(sizes - in_links - _LABEL_BYTES * lines, 0)
 
-    share_of_title = np.fromiter(map(head.title.__contains__, texts), bool) * sizes / (len(head.title.encode()) + 1)
-    opening = head.description[:_OPENING]
-    is_described = [opening in text for text in texts] if len(opening) == _OPENING else 0 * sizes
+    share_of_title = sizes * np.fromiter(chain.from_iterable(map(_title_weights, pages)), float)
+    is_described = np.fromiter(chain.from_iterable(map(_are_described, pages)), bool)
     marks = [share_of_title * (share_of_title > _LEAST_OF_TITLE), is_described]
 
-    originals = first_equals(texts)
+    originals = first_equals(page.layout.paragraphs for page in pages)
     is_repeat, has_copies = originals < np.arange(len(texts)), np.bincount(originals)[originals] > 1
     kinds = sizes * np.array([is_repeat, has_copies, last_signs == _FULL_STOP, last_signs == _COLON])
     return np.concatenate([[sizes, prose, lines, layout.images, in_links, *marks], kinds, sign_counts[_FULL_STOP:]])
 
 
-def namesakes_of(layout: Layout) -> Array:
-    """Return for each block the first one whose outermost element has the same tag and class."""
-    outer_names = dict(zip(layout.owners, map(itemgetter(0, 1), layout.names), strict=True))
-    return first_equals(map(outer_names.get, range(len(layout.firsts))))
+def _title_weights(page: Page) -> list[float]:
+    """Return for each paragraph the share of the title that one of its bytes makes up."""
+    title = page.head.title
+    weight = 1 / (len(title.encode()) + 1)
+    return [weight if text in title else 0 for text in page.layout.paragraphs]
+
+
+def _are_described(page: Page) -> list[bool]:
+    opening = page.head.description[:_OPENING]
+    return [len(opening) == _OPENING and opening in text for text in page.layout.paragraphs]
+
+
+def namesakes_of(pages: Sequence[Page]) -> Array:
+    """Return for each block the first of its page whose outermost element has the same tag and class."""
+    return first_equals(_outer_names(page.layout) for page in pages)
+
+
+def _outer_names(layout: Layout) -> Iterable[Hashable]:
+    by_block = dict(zip(layout.owners, map(itemgetter(0, 1), layout.names), strict=True))
+    return map(by_block.get, range(len(layout.firsts)))
 
 
 def measure_blocks(tree: Tree[Array], tallies: Array, namesakes: Array) -> Array:
@@ -58,19 +75,22 @@ def measure_blocks(tree: Tree[Array], tallies: Array, namesakes: Array) -> Array
     running = running.cumsum(axis=1)
     earlier = running.take(tree.firsts, axis=1)
     inside = running[:, 1:] - earlier
+    pages = tree.neighbours[:, PAGE]
+    earlier = earlier[:7] - earlier[:7].take(pages, axis=1)
     amounts, marks, parts = inside[:3], inside[5:7], inside[7:]
     size, prose, lines, _, in_links = inside[:5]
-    page = amounts[:, -1:] + 1
+    page = amounts.take(pages, axis=1) + 1
     measures = [
         np.log1p(inside[:5]) / 3,
         np.log([size / lines]) / 3,
         np.sqrt(np.concatenate([[prose, in_links], parts]) / size),
         amounts / page,
-        amounts / (amounts.take(tree.neighbours[:, 1], axis=1) + 1),
+        amounts / (amounts.take(tree.neighbours[:, PARENT], axis=1) + 1),
         earlier[:3] / page,
         np.minimum(marks, 1),
         np.minimum(earlier[5:7], 1),
-        np.concatenate([np.log(page) / 8, np.minimum(marks[:, -1:], 1)]).repeat(len(size), axis=1),
+        np.log(page) / 8,
+        np.minimum(marks.take(pages, axis=1), 1),
         *_among_others(tree, namesakes, prose),
     ]
     rows: Array = np.concatenate(measures).T - 0.3
@@ -81,10 +101,11 @@ def _among_others(tree: Tree[Array], namesakes: Array, prose: Array) -> list[Arr
     """Return how each block stands among its neighbours, and among those of its name, as a post does in a thread."""
     number = np.bincount(namesakes)[namesakes]
     their_prose = np.bincount(namesakes, prose)[namesakes]
-    parents, beside = tree.neighbours[:, 1], tree.neighbours.T[2:4]
+    parents, pages = tree.neighbours[:, PARENT], tree.neighbours[:, PAGE]
+    beside = tree.neighbours.T[[BEFORE, AFTER]]
     return [
         np.log([number, tree.depths, np.bincount(parents) + 1]) / 2,
-        np.array([2 * their_prose / (prose[-1] + their_prose + 1), np.log1p(their_prose / number) / 3]),
+        np.array([2 * their_prose / (prose[pages] + their_prose + 1), np.log1p(their_prose / number) / 3]),
         namesakes[beside] == namesakes,
         parents[beside] == parents,
     ]
@@ -105,6 +126,12 @@ def _signs_in(texts: list[str]) -> tuple[Array, Array, Array]:
     return ends - np.concatenate([[-1], ends[:-1]]), kinds[ends - 1], counts.reshape(len(texts), -1).T
 
 
-def first_equals(items: Iterable[Hashable]) -> Array:
-    """Return for each item the position of the first that equals it."""
-    return np.fromiter(map(dict[Hashable, int]().setdefault, items, count()), int)
+def first_equals(groups: Iterable[Iterable[Hashable]]) -> Array:
+    """Return for each item the position of the first in its group that equals it.
+
+    >>> first_equals(["aba", "bb"]).tolist()
+    [0, 1, 0, 3, 3]
+    """
+    positions = count()
+    firsts = (map(dict[Hashable, int]().setdefault, items, positions) for items in groups)
+    return np.fromiter(chain.from_iterable(firsts), int)

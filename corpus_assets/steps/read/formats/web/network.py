@@ -5,7 +5,7 @@ its neighbours, of all that it holds and of all that hold it. benchmarks/fit_ext
 these same functions on torch's arrays.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,8 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from corpus_assets.steps.read.formats.web.head import Head
-from corpus_assets.steps.read.formats.web.layout import Layout
+from corpus_assets.steps.read.formats.web.layout import Layout, Page
 from corpus_assets.steps.read.formats.web.measures import measure_blocks, namesakes_of, tally_paragraphs
 from corpus_assets.steps.read.formats.web.tree import Tree, tree_of
 from corpus_assets.steps.read.formats.web.words import Vocabulary
@@ -35,9 +34,12 @@ class Inputs:
     namesakes: Tensor  # the first block of each one's name
 
 
-def inputs_of(layout: Layout, head: Head, vocabulary: Vocabulary) -> Inputs:
-    tree, tallies, namesakes = tree_of(layout), tally_paragraphs(layout, head), namesakes_of(layout)
-    words, word_counts = vocabulary.read(layout, head, tree.leaves)
+def inputs_of(pages: Sequence[Page], vocabulary: Vocabulary) -> Inputs:
+    layout = Layout()
+    for page in pages:
+        layout.extend(page.layout)
+    tree, tallies, namesakes = tree_of(layout), tally_paragraphs(layout, pages), namesakes_of(pages)
+    words, word_counts = vocabulary.read(layout, pages, tree.leaves)
     sizes = np.bincount(tree.leaves, tallies[0], len(tree.firsts))
     return Inputs(tree, measure_blocks(tree, tallies, namesakes), words, word_counts, sizes, namesakes)
 

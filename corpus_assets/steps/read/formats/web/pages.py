@@ -3,24 +3,25 @@
 import codecs
 import email
 from contextlib import suppress
+from functools import partial
 
 import turbohtml
 import turbohtml.detect  # registers the codecs of browsers
 
 from corpus_assets.steps.read.formats.web import xhtml
-from corpus_assets.steps.read.formats.web.head import head_of
-from corpus_assets.steps.read.formats.web.layout import lay_out
-from corpus_assets.steps.read.formats.web.main_text import main_text
-from corpus_assets.steps.read.formats.web.simplify import code_in, simplify_chapter
+from corpus_assets.steps.read.formats.web.drafts import Draft, Unfinished
+from corpus_assets.steps.read.formats.web.head import Head, head_of
+from corpus_assets.steps.read.formats.web.layout import Page, lay_out
+from corpus_assets.steps.read.formats.web.simplify import code_in, simplify_chapter, simplify_page
 from corpus_assets.steps.read.records.bad_records import bad_record, has_marker, problem_in
 from corpus_assets.steps.read.records.web import web_row
 
 
-def html_row(data: bytes, extractor: str) -> bytes:
+def html_row(data: bytes, extractor: str) -> Draft:
     return bad_record(problem_in(data)) if has_marker(data) else page_row(data, None, extractor)
 
 
-def mhtml_row(data: bytes, extractor: str) -> bytes:
+def mhtml_row(data: bytes, extractor: str) -> Draft:
     """Return the row of a page that a browser saved as a single file. The page is its first part in HTML."""
     if has_marker(data):
         return bad_record(problem_in(data))
@@ -32,15 +33,22 @@ def mhtml_row(data: bytes, extractor: str) -> bytes:
 
 def page_row(
     data: bytes, charset: str | None, extractor: str, url: str | None = None, date: str | None = None
-) -> bytes:
+) -> Draft:
     page, html = parse_page(data, charset)
     head = head_of(page)
     try:
-        text = _by_trafilatura(html or page.html) if extractor == "trafilatura" else main_text(body_of(page), head)
+        found = _by_trafilatura(html or page.html) if extractor == "trafilatura" else laid_out(page, head)
     except (RecursionError, MemoryError) as error:
         return bad_record(f"the page is too large or too deeply nested for the extractor ({type(error).__name__}).")
     code = "\n".join(map(code_in, page.select("pre:not(pre pre)")))
-    return web_row(text, url, date, head.title or None, code=code or None)
+    row_with = partial(web_row, url=url, date=date, title=head.title or None, code=code or None)
+    return row_with(found) if isinstance(found, str) else Unfinished(found, row_with)
+
+
+def laid_out(page: turbohtml.Document, head: Head) -> Page:
+    body = body_of(page)
+    simplify_page(body)
+    return Page(lay_out(body), head)
 
 
 def paragraphs_of(data: bytes) -> list[str]:

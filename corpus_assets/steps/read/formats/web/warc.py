@@ -8,6 +8,7 @@ from typing import Any
 from fastwarc.warc import HeaderMap, WarcRecord, WarcRecordType
 
 from corpus_assets.steps.read.formats.web.bodies import decoded_body, is_binary
+from corpus_assets.steps.read.formats.web.drafts import Draft
 from corpus_assets.steps.read.formats.web.framing import TOO_LONG
 from corpus_assets.steps.read.formats.web.pages import page_row
 from corpus_assets.steps.read.records.bad_records import MARKER, MAX_RECORD_BYTES, bad_record, too_long
@@ -21,7 +22,7 @@ _START_OF_HTTP = re.compile(rb"%b(?P<interim>(?:(?=HTTP/[\d.]+ 1\d\d)%b)*)HTTP/"
 _MOST_HEADER_BYTES = 1 << 20
 
 
-def response_row(data: bytes, extractor: str) -> bytes:
+def response_row(data: bytes, extractor: str) -> Draft:
     if data.startswith(MARKER):
         return data.rstrip()
     try:
@@ -47,7 +48,7 @@ def conversion_row(data: bytes) -> bytes:
         return bad_record("its text is not UTF-8, as that of a WET file must be.")
 
 
-def _response_row(data: bytes, extractor: str) -> bytes:
+def _response_row(data: bytes, extractor: str) -> Draft:
     record = _parsed(data)
     origin = _origin(record)
     if record.record_type not in (WarcRecordType.response, WarcRecordType.resource):

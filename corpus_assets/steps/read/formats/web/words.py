@@ -9,7 +9,7 @@ import numpy as np
 
 from corpus_assets.arrays import Array
 from corpus_assets.steps.read.formats.web.head import Head
-from corpus_assets.steps.read.formats.web.layout import Layout, Name
+from corpus_assets.steps.read.formats.web.layout import Layout, Name, Page
 
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _FIRST_WORD = re.compile(r"[^\W\d]+|.|", re.DOTALL)
@@ -47,13 +47,12 @@ class Vocabulary:
         self._numbers = {word: number for number, word in enumerate(words, UNKNOWN + 1)}
         self._numbers_in = lru_cache(4096)(lambda name: self._numbers_of(words_of(name)))
 
-    def read(self, layout: Layout, head: Head, leaves: Array) -> tuple[Array, Array]:
+    def read(self, layout: Layout, pages: Sequence[Page], leaves: Array) -> tuple[Array, Array]:
         """Return the numbers of the words of all blocks, and how many each block has. Each has at least one."""
-        of_names = [*map(self._numbers_in, layout.names), self._numbers_of(type_words(head))]
+        roots = np.cumsum([len(page.layout.firsts) for page in pages]) - 1
+        of_names = [*map(self._numbers_in, layout.names), *(self._numbers_of(type_words(page.head)) for page in pages)]
         numbers = np.fromiter(chain(self._numbers_of(first_words(layout.paragraphs)), *of_names), int)
-        owners = np.concatenate(
-            [leaves, np.array([*layout.owners, len(layout.firsts) - 1]).repeat([*map(len, of_names)])]
-        )
+        owners = np.concatenate([leaves, np.concatenate([layout.owners, roots]).repeat([*map(len, of_names)])])
         return numbers[owners.argsort(kind="stable")], np.bincount(owners)
 
     def _numbers_of(self, words: list[str]) -> list[int]:
