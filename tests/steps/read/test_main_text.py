@@ -95,6 +95,12 @@ def test_what_is_hidden_inside_the_text_is_left_out():
     assert text_of(html) == f"{first}\n{second}"
 
 
+def test_a_request_for_javascript_is_no_text():
+    notice = "<noscript><p>This site needs JavaScript, so please turn it on.</p></noscript>"
+    assert text_of(f'<body>{notice}<div id="app"></div>') == ""
+    assert text_of(f"<body>{notice}<p>{ENGLISH[0]}") == ENGLISH[0]
+
+
 def test_a_chapter_keeps_its_captions_notes_and_the_paragraphs_of_its_quotations():
     html = (
         "<blockquote><p>One.<p>Two.</blockquote><figure><figcaption>A map.</figure><aside>A note.</aside><p hidden>No."

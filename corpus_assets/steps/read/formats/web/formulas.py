@@ -14,7 +14,6 @@ from corpus_assets.steps.read.formats.web.mathml import tex_of_mathml
 _MATHML = r"math, m\:math, mml\:math"
 _SCRIPTS = 'script[type^="math/"]'
 _IMAGES = r'img:is([class*=tex], [class*=math], [class*=equation], [src*=tex], [alt*="\\"], [alt^="$"])'
-_LAZY_COPY = "img + noscript > img"
 _WRAPPERS = ".katex, .katex-display, .mwe-math-element, .MathJax, .MathJax_Display, mjx-container"
 _WITH_TEX = "[data-tex], [data-latex]"
 _FORMULAS = f"{_MATHML}, {_SCRIPTS}, {_IMAGES}, {_WRAPPERS}, {_WITH_TEX}, .math"
@@ -79,8 +78,6 @@ def _first(element: Element, selector: str) -> Element | None:
 
 
 def _tex_of_image(image: Element) -> str:
-    if image.matches(_LAZY_COPY):
-        return ""
     text = (image.attr("alt") or "").replace("<br />", " ").strip()
     if request := _RENDERER.search(image.attr("src") or ""):
         asked = request["query"] or (request["field"] or "").replace("+", " ")

@@ -25,6 +25,9 @@ def simplify_page(body: Element) -> None:
     for element in body.select(_FURNITURE):
         if _paragraphs_in(element) <= half_of_page:  # otherwise it lacks its end tag, or is misnamed
             element.extract()
+    for fallback in [*body.iter_elements("noscript")]:
+        if len(fallback.select("h1, li, p, tr")) < 2:  # it is a notice or a copy of an image, and not the page
+            fallback.extract()
     _leave_only_text(body)
     for element in body.select(_HIDDEN):
         if element.tag not in _INLINE and element.select_one("p, li, tr"):
