@@ -85,36 +85,47 @@ def mean_nearby(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def cut_down(example: Example, draw: random.Random) -> Example:
     """A copy without some of its clutter, text and wrappers. The benchmark has few pages that are short or plain."""
-    layout, tree = example.layout, tree_of(example.layout)
-    page = len(layout.firsts) - 1
-    children, names = defaultdict(list), defaultdict(list)
-    for child, parent in enumerate(tree.neighbours[:page, 1].tolist()):
-        children[parent].append(child)
+    is_kept = a_few_paragraphs(example, draw) if draw.random() < 0.3 else thinned_paragraphs(example, draw)
+    wrappers_cut = draw.choice([0, 0, 0.3])
+    layout, kept = example.layout, Layout()
+    paragraphs = zip(is_kept, layout.paragraphs, layout.linked, layout.images, strict=True)
+    names = defaultdict(list)
     for block, name in zip(layout.owners, layout.names, strict=True):
         names[block].append(name)
-    paragraph_of = {block: number for number, block in enumerate(tree.leaves.tolist())}
-    main_before = np.append(0, np.bincount(tree.leaves, example.is_main, page + 1).cumsum())
-
-    clutter_cut, text_cut, wrappers_cut = map(draw.choice, ([0, 0, 0.2, 0.5, 1], [0, 0.2, 0.5, 0.9], [0, 0, 0.3]))
-    most_main = draw.randint(2, 8) if draw.random() < 0.3 else len(paragraph_of)
-    kept, kept_labels = Layout(), []
-
-    def add(block: int) -> None:
-        is_clutter = main_before[block + 1] == main_before[layout.firsts[block]]
-        if is_clutter and draw.random() < clutter_cut:
-            return
-        first = len(kept.firsts)
-        if block in paragraph_of:
-            so_far, number = sum(kept_labels), paragraph_of[block]
-            if not is_clutter and so_far >= 2 and (so_far >= most_main or draw.random() < text_cut):
-                return
-            kept.add_paragraph(layout.paragraphs[number], layout.linked[number], layout.images[number])
-            kept_labels.append(not is_clutter)
-        for child in children[block]:
-            add(child)
-        for name in names[block] if len(kept.firsts) > first else []:
+    kept_before = []  # each block
+    for block, first in enumerate(layout.firsts):
+        kept_before.append(len(kept.firsts))
+        if first == block:
+            is_wanted, *paragraph = next(paragraphs)
+            if is_wanted:
+                kept.add_paragraph(*paragraph)
+        for name in names[block] if len(kept.firsts) > kept_before[first] else []:
             if name[0] not in ("div", "section") or draw.random() >= wrappers_cut:
-                kept.enclose(first, name)
+                kept.enclose(kept_before[first], name)
+    return Example(kept, example.head if draw.random() < 0.6 else Head(), example.is_main[is_kept])
 
-    add(page)
-    return Example(kept, example.head if draw.random() < 0.6 else Head(), np.array(kept_labels))
+
+def thinned_paragraphs(example: Example, draw: random.Random) -> np.ndarray:
+    """A mask that lacks whole blocks of clutter, and some of the main text but for its start."""
+    clutter_cut, text_cut = draw.choice([0, 0, 0.2, 0.5, 1]), draw.choice([0, 0.2, 0.5, 0.9])
+    leaves, is_kept = tree_of(example.layout).leaves, np.ones(len(example.is_main), bool)
+    for block, first in enumerate(example.layout.firsts):
+        inside = slice(*leaves.searchsorted([first, block + 1]))
+        if not example.is_main[inside].any() and draw.random() < clutter_cut:
+            is_kept[inside] = False
+    most = draw.randint(2, 8) if draw.random() < 0.3 else len(leaves)
+    later = np.flatnonzero(example.is_main)[2:]
+    is_kept[later] = [draw.random() >= text_cut for _ in later]
+    is_kept[later[is_kept[later]][most - 2 :]] = False
+    return is_kept
+
+
+def a_few_paragraphs(example: Example, draw: random.Random) -> np.ndarray:
+    """A mask of a little main text and up to a little clutter, in which prose is likelier than labels and links."""
+    main, is_kept = np.flatnonzero(example.is_main), np.zeros(len(example.is_main), bool)
+    is_kept[[*main[:2], *draw.choices(main, k=draw.randint(0, 6))]] = True
+    unlinked = np.array([*map(len, example.layout.paragraphs)]) - example.layout.linked
+    chances = unlinked.clip(5, 100) * ~example.is_main
+    if chances.any():
+        is_kept[draw.choices(range(len(chances)), chances, k=draw.randint(0, 3))] = True
+    return is_kept

@@ -25,7 +25,7 @@ from corpus_assets.steps.read.formats.web.words import UNKNOWN, Vocabulary, firs
 TEACHERS = 4
 PAGES_IN_BATCH, LEARNING_RATE = 8, 6e-3
 FEWEST_SITES = {"tag": 5, "name": 15, "first word": 40}  # that must have a word, so that none stands for one site
-CUT_COPIES, CUT_SHARE = 6, 0.4
+CUT_COPIES, CUT_SHARE = 8, 0.5
 KINDS = ["article", "collection", "documentation", "forum", "listing", "product", "service"]
 ARTICLE_STRICTNESS = 1  # an article is easy to find whole, so what costs there is the teasers and comments around it
 FOLDS = 4

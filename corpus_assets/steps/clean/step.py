@@ -202,16 +202,12 @@ class CleanCorpus(TextStep[CleanManifest]):
 
 
 def _sections_of_books(raw: list[list[RawSlice]], cleaning: Clean) -> dict[str, Sections]:
-    """Return the sections of each book. `replace` takes text out, so it applies to the titles too."""
-
-    def replaced(title: str) -> str:
-        for old, new in cleaning.replace.items():
-            title = title.replace(old, new)
-        return title
-
+    """Return the sections of each book. Titles are cleaned too, since `replace` takes text out."""
     books = {text["file"]: text["sections"] for slices in raw for text in slices if "sections" in text}
     return {
-        file: sections | {"titles": [*map(replaced, sections["titles"])]} if "titles" in sections else sections
+        file: sections | {"titles": tasks.clean_titles(sections["titles"], cleaning)}
+        if "titles" in sections
+        else sections
         for file, sections in books.items()
     }
 

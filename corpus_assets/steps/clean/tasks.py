@@ -76,6 +76,10 @@ def clean_chunk(output: TaskOutput, slices: list[RawSlice], reading: Read, clean
     }
 
 
+def clean_titles(titles: list[str], cleaning: Clean) -> list[str]:
+    return [clean_one(title, _options_for(BOOK, cleaning)) for title in titles]
+
+
 def _count_pages_and_books(slices: list[RawSlice], dropped: dict[str, list[int]]) -> dict[str, int]:
     """Count the web pages and the books of a chunk, and those among them that gave no text."""
     is_whole = np.repeat([raw["format"] in (WEB, NO_TEXT) for raw in slices], [raw["lines"] for raw in slices])

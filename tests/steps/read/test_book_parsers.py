@@ -45,6 +45,12 @@ def test_an_epub_without_headings_names_its_files_and_may_lie_in_a_folder():
     assert paragraphs(book) == [PIER, "End."] and book.sections["titles"] == ["one.xhtml", "two.xhtml"]
 
 
+def test_prose_with_notes_is_no_table_of_contents_and_a_picture_is_no_title():
+    body = "<h1><img/></h1>" + f'<p>{PIER}<a href="#n">*</a></p>' * 3
+    book = read_epub(zip_of(epub_members({"a.xhtml": body}, guide='<reference type="toc" href="a.xhtml#toc"/>')))
+    assert paragraphs(book) == [f"{PIER}*"] * 3 and book.sections["titles"] == ["a.xhtml"]
+
+
 def test_drm_is_told_from_obfuscated_fonts_and_from_damage():
     members = epub_members({"a%20b.xhtml": "<p>Open.</p>"}, "OEBPS/book.opf")
     assert paragraphs(read_epub(zip_of(members | encryption_of("OEBPS/font.otf")))) == ["Open."]
@@ -131,6 +137,13 @@ def test_a_paragraph_goes_on_in_the_next_column_past_a_footnote():
         "Not on Sundays.",
         "Tickets are sold on board.",
     ]
+
+
+def test_headings_that_begin_alike_are_no_running_heads():
+    writer = Pdf()
+    headings = ["Introduction to cats", "Introduction to dogs", "Feeding"]
+    pages = [writer.text(heading, 70, 60) + writer.lines([f"{heading} is a chapter."], y=300) for heading in headings]
+    assert paragraphs(read_pdf(writer.file(pages)))[::2] == headings
 
 
 def test_headings_that_count_up_and_lines_that_repeat_are_no_running_heads():

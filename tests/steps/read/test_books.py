@@ -162,8 +162,8 @@ def test_every_command_names_the_page_or_the_chapter(project, parsed):
 
 def test_a_title_hides_what_was_taken_out(project, parsed):
     project.write("denied.txt", "Ana Pop")
-    chapters = {"For Ana Pop, Dan and dan@example.ro": book(2, 30_000, "sentences").split("\n")}
-    build(project, {"a.docx": docx(chapters)}, "filter.deny = ['denied.txt']\nredact = {}\nclean.replace.Dan = 'X'\n")
+    chapters = {"For Ana Pop, Da\u0301n and dan@example.ro": book(2, 30_000, "sentences").split("\n")}
+    build(project, {"a.docx": docx(chapters)}, "filter.deny = ['denied.txt']\nredact = {}\nclean.replace.'Dán' = 'X'\n")
     (title,) = {origin["chapter"] for origin in project.traced("text", "train", ":") + project.dropped()}
     assert title.startswith("For ") and title.endswith(", X and <EMAIL>") and "Ana" not in title
 

@@ -50,6 +50,7 @@ def inside_a_sentence(html, head=""):
         (r'<span class="math">\alpha</span>', r"$\alpha$"),
         (r'<img class="latex" alt="h \sin t" src="h.png">', r"$h \sin t$"),
         ('<img class="tex" alt="$n$">', "$n$"),
+        ('<math alttext="No text available"><mi>a</mi></math><math><mi>b</mi></math>', "$a$ $b$"),
         (r'<span class="d-none">$\begingroup$</span><img class="tex" alt="a<br />b">', "$a b$"),
         (r'<img src="/cgi-bin/mimetex.cgi?\alpha+1">', r"$\alpha+1$"),
         ('<img src="/latex.php?latex=a+%2B+b&amp;bg=fff">', "$a + b$"),
@@ -73,10 +74,17 @@ def test_a_formula_is_written_once_as_tex(html, written):
         (f'<semantics>{HALF}<annotation encoding="MathType-MTEF">feaag</annotation></semantics>', r"\frac{1}{2}"),
         ("<mfrac><mn>1</mn><mn>2</mn><mn>3</mn></mfrac>", "1 2 3"),
         ("x + 1", "x + 1"),
+        ("<mi>Rmax</mi><mtext>the log of it</mtext>", r"Rmax \text{the log of it}"),
+        pytest.param("<mrow>" * 480 + "<mi>x</mi>", "x", id="deep"),
     ],
 )
 def test_mathml_becomes_valid_tex(mathml, tex):
     assert inside_a_sentence(f"<math>{mathml}</math>") == f"${tex}$"
+
+
+def test_an_element_with_paragraphs_is_no_formula():
+    html = '<div data-latex="false" class="MathJax-off"><p>Take <script type="math/tex">x</script>.</div>'
+    assert text_of(html) == "Take $x$."
 
 
 def test_the_copy_of_a_lazy_image_is_no_second_formula():
@@ -84,8 +92,8 @@ def test_the_copy_of_a_lazy_image_is_no_second_formula():
 
 
 def test_other_delimiters_become_dollars_where_a_script_would_typeset_them():
-    html = r"\( a \), \[ b \\[2pt] c \], [tex]d[/tex] and <code>\(e\)</code>"
-    assert inside_a_sentence(html, MATHJAX) == r"$a$, $$b \\[2pt] c$$, $d$ and \(e\)"
+    html = r"\( a \), \[ b \\[2pt] c \], [tex]d[/tex] and <code>\(e\)</code> in C:\(x86)"
+    assert inside_a_sentence(html, MATHJAX) == r"$a$, $$b \\[2pt] c$$, $d$ and \(e\) in C:\(x86)"
     assert inside_a_sentence(html) == html.replace("<code>", "").replace("</code>", "")
 
 
@@ -96,6 +104,10 @@ def test_other_delimiters_become_dollars_where_a_script_would_typeset_them():
         r'<img alt="C:\Users\ana\boat">some',
         '<img class="math" alt="images/12.png">some',
         '<span class="math">some</span>',
+        '<span class="mathjax">some</span>',
+        '<img src="gloves-latex.jpg?v=1" alt="Blue gloves">some',
+        '<img class="math-games" alt="A B C"><img class="equation" alt="image">some',
+        r'<img alt="DOMAIN\user login">some',
     ],
 )
 def test_what_only_looks_like_a_formula_is_none(html):
@@ -108,6 +120,7 @@ def test_what_only_looks_like_a_formula_is_none(html):
         ("2<sup>n</sup>, x<sup>2</sup>, 10<sup>−16</sup> and 2011<sub>3</sub>", "2^n, x^2, 10^{−16} and 2011_3"),
         ("<i>e</i><sup><i>x</i><sup>2</sup> </sup>H<sub>2</sub>O", "e^{x^2} H_2O"),
         ("the 21<sup>st</sup> Ferry<sup>®</sup><sup>[3]</sup>", "the 21st Ferry®[3]"),
+        ("XIX<sup>e</sup>, al 2<sup>-lea</sup> and Acme<sup>TM</sup>", "XIXe, al 2-lea and AcmeTM"),
         (
             "all<sup>but for what the small print of the ticket rules out</sup>",
             "all but for what the small print of the ticket rules out",

@@ -108,6 +108,11 @@ def test_a_chapter_keeps_its_captions_notes_and_the_paragraphs_of_its_quotations
     assert paragraphs_of(html.encode()) == ["One.", "Two.", "A map.", "A note."]
 
 
+def test_a_chapter_has_its_cdata_and_drop_caps_but_no_page_numbers():
+    html = '<p><img alt="T"/>he har<span epub:type="pagebreak">12</span>bour.</p><pre><![CDATA[a < b && c]]></pre>'
+    assert paragraphs_of(html.encode()) == ["The harbour.", "a < b && c"]
+
+
 def random_markup(draw, depth=0):
     tag = draw.choice(["div", "div", "section", "ul", "li", "p", "a href=a", "img", "pre", "br"])
     parts = (

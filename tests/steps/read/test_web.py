@@ -182,7 +182,7 @@ def test_pages_and_crawls_as_they_are_saved_give_the_same_text_with_its_place(pr
     crawl = [record("request", b"GET /"), response(html, url="<https://example.org/wget>"), response("", status="500")]
     single_file = (
         'MIME-Version: 1.0\nContent-Type: multipart/related; boundary="cut"\n\n--cut\nContent-Type: text/html\n'
-        "Content-Transfer-Encoding: quoted-printable\nContent-Location: https://example.org/saved\n\n"
+        "Content-Transfer-Encoding: quoted-printable\nContent-Location: https://example.org/café\n\n"
         f"{quopri.encodestring(html.encode()).decode()}\n--cut\nContent-Type: text/css\n\np {{}}\n--cut--\n"
     )
     pages = {
@@ -212,7 +212,7 @@ def test_pages_and_crawls_as_they_are_saved_give_the_same_text_with_its_place(pr
         place: (row["url"], row["date"], row["title"]) for place, row in zip(kept, project.rows("text"), strict=True)
     }
     assert columns["a.html:1"] == (None, None, "The title")
-    assert columns["d.mhtml:1"] == ("https://example.org/saved", None, "The title")
+    assert columns["d.mhtml:1"] == ("https://example.org/café", None, "The title")
     assert columns["each.warc.gz:2"] == ("https://example.org/wget", DATE, "The title")
     assert columns["x.warc.wet.gz:2"] == ("https://example.org/a", DATE, None)
     status = project.status()

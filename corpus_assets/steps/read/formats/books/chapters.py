@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from corpus_assets.errors import cut
 from corpus_assets.steps.read.formats.books.book import Book, book_of
 from corpus_assets.steps.read.formats.web.pages import paragraphs_of
 
 _HEADING = re.compile(rb"<h([1-6])(?:\s[^<>]*)?>", re.IGNORECASE)
+_END_OF_HEADING = re.compile(rb"</h[1-6]\s*>", re.IGNORECASE)
 # A heading is marked with the non-character of its level, since only text comes out of `paragraphs_of`.
 _MARKS = "\ufdd1\ufdd2\ufdd3\ufdd4\ufdd5\ufdd6"
-_MARK = re.compile(f"[{_MARKS}]")
-_TITLE_CHARACTERS = 100
+_END_MARK = "\ufdd0"
+_MARK = re.compile(f"[{_MARKS}{_END_MARK}]")
+_LONGEST_TITLE = 300  # a title is never cut, since half of a phrase could not be hidden
 
 
 class Paragraph(NamedTuple):
@@ -23,11 +24,13 @@ class Paragraph(NamedTuple):
 
 def marked_paragraphs(page: bytes) -> Iterator[Paragraph]:
     level = 0
-    for marked in paragraphs_of(_HEADING.sub(rb"\g<0>&#xfdd\1;", page)):
+    page = _END_OF_HEADING.sub(rb"&#xfdd0;\g<0>", _HEADING.sub(rb"\g<0>&#xfdd\1;", page))
+    for marked in paragraphs_of(page):
         level = _MARKS.find(marked[:1]) + 1 or level
         text = _MARK.sub("", marked)
-        if text.strip():  # a heading may begin with a picture or a line break
+        if text.strip():
             yield Paragraph(text.strip() if level else text, level)
+        if text.strip() or _END_MARK in marked:  # a heading may begin with a line break, or be only a picture
             level = 0
 
 
@@ -42,6 +45,6 @@ def in_chapters(pages: Mapping[str, list[Paragraph]]) -> Book:
             is_title = 0 < level <= (main_level or len(_MARKS))
             if is_title or not chapters or (number == 0 and main_level is None):
                 chapters.append([])
-                titles.append(cut(text, _TITLE_CHARACTERS) if is_title else name)
+                titles.append(text if is_title and len(text) <= _LONGEST_TITLE else name)
             chapters[-1].append(text)
     return book_of(chapters, titles)

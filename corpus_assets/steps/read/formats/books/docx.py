@@ -15,8 +15,8 @@ from corpus_assets.steps.read.formats.books.fonts import is_monospaced
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # the format of .doc, in which Word also wraps what it encrypts
 _ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
-_NEEDS_EDITING = re.compile(rb"oMath|:fldSimple|:ruby\b|:vanish\b")
-_WRAPPERS = ("fldSimple", "ruby", "rubyBase")  # of the result of a field, and of a word that has its reading above it
+_NEEDS_EDITING = re.compile(rb"oMath|:fldSimple|:dir\b|:bdo\b|:ruby\b|:vanish\b")
+_WRAPPERS = ("fldSimple", "ruby", "rubyBase", "dir", "bdo")  # of a field's result, a word with its reading, a direction
 _STYLES = """
 p[style-name^='toc '] => !
 p[style-name='Source Code'] => pre:separator('\\n')

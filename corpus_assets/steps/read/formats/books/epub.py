@@ -1,6 +1,7 @@
 """EPUB: a zip archive of XHTML files, which its spine puts in order."""
 
 import posixpath
+import re
 from io import BytesIO
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, fromstring
@@ -12,7 +13,8 @@ from corpus_assets.steps.read.formats.zip_names import member_names
 
 _CONTAINER, _ENCRYPTION = "META-INF/container.xml", "META-INF/encryption.xml"
 _HAS_PASSWORD = 0x1  # a flag of a zip member
-_LINKS_A_PARAGRAPH = 0.8  # at least, in a table of contents
+_LINK = re.compile(rb"<a\s[^<>]*+>([^<]*+)")
+_LINKED_SHARE = 0.5  # of a table of contents, at least
 
 
 class _Archive:
@@ -47,9 +49,13 @@ def read_book(data: bytes) -> Book:
         page = archive.read(name)
         paragraphs = [*marked_paragraphs(page)]
         # EPUB 2 points to where the table of contents is, and that file may hold chapters too.
-        if name not in contents or page.count(b" href=") < _LINKS_A_PARAGRAPH * len(paragraphs):
+        if name not in contents or not _is_mostly_links(page, paragraphs):
             pages[name] = paragraphs
     return in_chapters(pages)
+
+
+def _is_mostly_links(page: bytes, paragraphs: list[Paragraph]) -> bool:
+    return sum(map(len, _LINK.findall(page))) > _LINKED_SHARE * sum(len(text.encode()) for text, _ in paragraphs)
 
 
 def _package_name(archive: _Archive) -> str:

@@ -14,21 +14,23 @@ from corpus_assets.steps.read.formats.web.mathml import tex_of_mathml
 _MATHML = r"math, m\:math, mml\:math"
 _SCRIPTS = 'script[type^="math/"]'
 _IMAGES = r'img:is([class*=tex], [class*=math], [class*=equation], [src*=tex], [alt*="\\"], [alt^="$"])'
-_WRAPPERS = ".katex, .katex-display, .mwe-math-element, .MathJax, .MathJax_Display, mjx-container"
+_WRAPPERS = ".katex, .katex-display, .mwe-math-element, [class~=MathJax], .MathJax_Display, mjx-container"
 _WITH_TEX = "[data-tex], [data-latex]"
 _FORMULAS = f"{_MATHML}, {_SCRIPTS}, {_IMAGES}, {_WRAPPERS}, {_WITH_TEX}, .math"
 _DISPLAYED = "[display=block], [display=true], [type*=display], .katex-display, .MathJax_Display, div"
+_HAS_PROSE = "article, blockquote, h1, h2, h3, li, p"
 _CODE = "code, kbd, pre, samp, script, tt"
 
-_IMAGE_CLASS = re.compile(r"(?<![a-z])((la)?tex|math|equation)(?![a-z])")
-_RENDERER = re.compile(r"(?:latex|mimetex|mathtex)(?:\.\w+)?\?(?:latex=(?P<field>[^&]*)|(?P<query>.*))", re.DOTALL)
-_PATH = re.compile(r"^[A-Za-z]:\\|\.(png|jpe?g|gif|svg|bmp|webp)$", re.IGNORECASE)
+_IMAGE_CLASS = re.compile(r"(?:^|[ _-])((la)?tex|math|equation)(?:$| )")
+_RENDERER = re.compile(r"\blatex\.php\?latex=(?P<field>[^&]*)|(?:\.latex|tex\.cgi)\?(?P<query>.*)", re.DOTALL)
+_PATH = re.compile(r"^\w{2,}\\\w+ [a-z]{3}|^[A-Z]:\\|\.(png|jpe?g|gif|svg|bmp|webp)$", re.IGNORECASE)
+_WORDS = re.compile(r"(?=.*?[a-z]{4})[^\\^_=$(+]*+")  # a description, in place of TeX
 _COMMAND = re.compile(r"\\[A-Za-z]+|[_^]\{")
 _ENCLOSED = re.compile(r"\{\\(?:display|text)style (.*)\}|\$\$(.*)\$\$|\$(.*)\$|\\\((.*)\\\)|\\\[(.*)\\\]")
-_COMMENT = re.compile(r"(?<!\\)%.*\n|%\]\]>")
+_COMMENT = re.compile(r"^[ \t]*+%.*+|(?<!\\)%$", re.MULTILINE)
 _TYPESETTER = re.compile("mathjax|katex", re.IGNORECASE)
-_DELIMITER = re.compile(r"\\\\|\\[(\[]\s*|(?<!\s)\s*+\\[)\]]|\[/?i?(?:la)?tex\]")
-_DOLLARS = {"\\[": "$$", "\\]": "$$", "\\\\": "\\\\"}  # the last is TeX's line break, which a bracket may follow
+_DELIMITER = re.compile(r"(\\\\|\\[(\[]\s*|(?<!\s)\s*+\\[)\]]|\[/?i?(?:la)?tex\])")  # or TeX's line break
+_CLOSING = {"\\(": "\\)", "\\[": "\\]", **{f"[{name}]": f"[/{name}]" for name in ("tex", "itex", "latex", "ilatex")}}
 
 
 def write_formulas(body: Element) -> None:
@@ -37,9 +39,10 @@ def write_formulas(body: Element) -> None:
     if any(formula.has_class("math") for formula in formulas) or _is_typeset(body):
         _rewrite_delimiters(body)
     if any(formula.tag == "script" for formula in formulas):
-        body.remove("[class*=MathJax]:not(:has(script), script)")  # what MathJax 2 has made of the scripts
+        body.remove(f"[class^=MathJax]:not(:has(script, {_HAS_PROSE}))")  # what MathJax 2 has made of the scripts
     for formula in formulas:
-        if formula.closest("body"):  # otherwise it has gone with the one that held it
+        has_gone = not formula.closest("body")  # with the one that held it
+        if not (has_gone or formula.select_one(_HAS_PROSE)):
             _replace(formula, _bare(_tex_in(formula)))
 
 
@@ -47,6 +50,8 @@ def _replace(formula: Element, tex: str) -> None:
     if not tex:
         return
     text = Text(f"$${tex}$$" if _first(formula, _DISPLAYED) else f"${tex}$")
+    if (before := formula.previous_sibling) and before.text.endswith("$"):
+        formula.insert_before(Text(" "))  # or two would read as the start of a display
     formula.replace_with(Element("p", children=[text]) if formula.tag in ("div", "p") else text)
 
 
@@ -62,10 +67,11 @@ def _tex_in(formula: Element) -> str:
         return formula.text if is_tex else ""
     if annotation := formula.select_one('[encoding*="tex" i]:not([encoding^=text])'):
         return annotation.text
-    if holder := _first(formula, f'{_WITH_TEX}, [alttext]:not([alttext=""])'):
-        return holder.attr("data-tex") or holder.attr("data-latex") or holder.attr("alttext") or ""
+    if holder := _first(formula, _WITH_TEX):
+        return holder.attr("data-tex") or holder.attr("data-latex") or ""
     if math := _first(formula, _MATHML):
-        return tex_of_mathml(math)
+        text = math.attr("alttext")
+        return text if text and not _WORDS.fullmatch(text) else tex_of_mathml(math)
     if image := formula.select_one("img[alt]"):
         return image.attr("alt") or ""
     if remains := formula.select_one(".katex-mathml"):  # a sanitizer has taken its tags, and left the TeX at its end
@@ -83,7 +89,7 @@ def _tex_of_image(image: Element) -> str:
         asked = request["query"] or (request["field"] or "").replace("+", " ")
         return text or unquote(asked).replace("&space;", " ")
     is_tex = _IMAGE_CLASS.search(image.attr("class") or "") or _COMMAND.search(text) or _ENCLOSED.fullmatch(text)
-    return text if is_tex and not _PATH.search(text) else ""
+    return text if is_tex and not (_PATH.search(text) or _WORDS.fullmatch(text)) else ""
 
 
 def _bare(tex: str) -> str:
@@ -100,8 +106,18 @@ def _is_typeset(body: Element) -> bool:
 
 
 def _rewrite_delimiters(body: Element) -> None:
-    """Put `$` for the other signs that enclose TeX."""
+    """Put `$` for each pair of the other signs that enclose TeX."""
     texts = [node for node in body.descendants if type(node) is Text and ("\\" in node.data or "tex]" in node.data)]
-    for text in texts:
-        if text.parent and not text.parent.closest(_CODE):
-            text.data = _DELIMITER.sub(lambda found: _DOLLARS.get(found[0].strip(), "$"), text.data)
+    texts = [text for text in texts if text.parent and not text.parent.closest(_CODE)]
+    pieces = [_DELIMITER.split(text.data) for text in texts]  # a formula may go on over a line break
+    opening: tuple[list[str], int] | None = None
+    for of_text in pieces:
+        for position in range(1, len(of_text), 2):
+            sign = of_text[position].strip()
+            if sign in _CLOSING:
+                opening = of_text, position
+            elif opening and sign == _CLOSING[opening[0][opening[1]].strip()]:
+                of_text[position] = opening[0][opening[1]] = "$$" if sign == "\\]" else "$"
+                opening = None
+    for text, of_text in zip(texts, pieces, strict=True):
+        text.data = "".join(of_text)

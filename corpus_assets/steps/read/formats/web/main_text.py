@@ -13,7 +13,7 @@ from corpus_assets.steps.read.formats.web.words import Vocabulary
 
 _DOUBT = 1.6  # the network is surer than it should be on pages that it has not seen
 _PULL_OF_PEERS = 0.4
-_SURE_ODDS, _MOST_ODDS = 5, 50
+_LEAST_BEST_ODDS, _SURE_ODDS, _MOST_ODDS = 2, 5, 50  # logarithms, as all odds here
 _ONLY_LINKS = 0.8  # of a paragraph
 # A page beyond either is a book or a table of data. Its clutter is nothing beside its text, so it is kept whole.
 _MOST_BLOCKS, _MOST_CHARACTERS = 30_000, 4_000_000
@@ -40,11 +40,10 @@ def _chosen_texts(pages: Sequence[Page], vocabulary: Vocabulary, weights: Weight
     inputs = inputs_of(pages, vocabulary)
     sizes = inputs.sizes[inputs.tree.leaves]
     odds = _among_peers(log_odds(weights, block_states(weights, inputs), inputs.tree), sizes, inputs)
-    chances = 1 / (1 + np.exp(-odds.clip(-_MOST_ODDS, _MOST_ODDS) / _DOUBT))
     end = 0
     for page in pages:
         start, end = end, end + len(page.layout.paragraphs)
-        yield "\n".join(compress(page.layout.paragraphs, _best_choice(chances[start:end], sizes[start:end]).tolist()))
+        yield "\n".join(compress(page.layout.paragraphs, _best_choice(odds[start:end], sizes[start:end]).tolist()))
 
 
 def _among_peers(odds: Array, sizes: Array, inputs: Inputs) -> Array:
@@ -56,8 +55,10 @@ def _among_peers(odds: Array, sizes: Array, inputs: Inputs) -> Array:
     return pulled
 
 
-def _best_choice(chances: Array, sizes: Array) -> Array:
+def _best_choice(odds: Array, sizes: Array) -> Array:
     """Return a mask of the likeliest paragraphs, as many as give the highest expected F1. That is never none."""
+    odds = odds + max(_LEAST_BEST_ODDS - odds.max(), 0)  # some paragraph is main text, whatever the names say
+    chances = 1 / (1 + np.exp(-np.maximum(odds, -_MOST_ODDS) / _DOUBT))
     order = (-chances).argsort(kind="stable")
     expected = (sizes * chances)[order].cumsum()
     scores = expected / (sizes[order].cumsum() + expected[-1])

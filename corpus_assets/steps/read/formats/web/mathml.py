@@ -14,7 +14,6 @@ _MENDS = {
     r"\\left\. ?\\right ?(\S)": r"\\big\1",
     r"\\big(?=[{}])": r"\\",
     r"\\big(?![a-z])": "",
-    rf"(?<![\\{{a-z])({'|'.join(_FUNCTIONS)})(?![a-z])": r"\\\1",
     r"\\_\{": "{}_{",  # scripts before their base
     r"\\(?:over|under)set\{(\\(?:over|under)line)\}": r"\1",
     r"\\hdots": r"\\cdots",
@@ -34,6 +33,9 @@ def tex_of_mathml(math: Element) -> str:
     math.remove("annotation, annotation-xml")
     for fenced in math.select("mfenced"):
         _spell_out_fences(fenced)
+    for name in math.select("mi, mo"):
+        if name.text.strip() in _FUNCTIONS:
+            name.tag, name.text = "mn", f"\\{name.text.strip()}"  # a number is passed on as it is
     for stack in math.select(_NO_LINE):
         stack.tag = "mtable"  # a binomial coefficient is no fraction
     for base in math.select(":is(msub, msup, msubsup) > :first-child"):
@@ -42,7 +44,7 @@ def tex_of_mathml(math: Element) -> str:
         table.wrap(Element("mtable"))  # only an inner table becomes a matrix
     try:
         tex: str = MathMLToLaTeX.convert(f"<math>{math.inner_xml}</math>")
-    except (ExpatError, InvalidNumberOfChildrenError):
+    except (ExpatError, InvalidNumberOfChildrenError, RecursionError):
         return " ".join(math.stripped_strings)
     for pattern, mended in _MENDS.items():
         tex = re.sub(pattern, mended, tex)

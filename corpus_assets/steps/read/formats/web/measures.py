@@ -22,6 +22,7 @@ _KIND_OF_BYTE = bytes(_KIND_OF_SIGN.get(byte, len(_SIGNS)) for byte in range(256
 _OTHER_PUNCTUATION = dict(zip("。！？।，、；،：", "....,,,,:", strict=True))
 _LABEL_BYTES = 40  # so much of each line does not count as prose
 _OPENING = 40  # characters of a description, by which the paragraph that it quotes is known
+_LONGEST_TITLE = 1000
 _LEAST_OF_TITLE = 0.3
 
 
@@ -48,7 +49,7 @@ def tally_paragraphs(layout: Layout, pages: Sequence[Page]) -> Array:
 
 def _title_weights(page: Page) -> list[float]:
     """Return for each paragraph the share of the title that one of its bytes makes up."""
-    title = page.head.title
+    title = page.head.title[:_LONGEST_TITLE]
     weight = 1 / (len(title.encode()) + 1)
     return [weight if text in title else 0 for text in page.layout.paragraphs]
 

@@ -3,6 +3,7 @@
 import codecs
 import email
 from contextlib import suppress
+from email.message import Message
 from functools import partial
 
 import turbohtml
@@ -27,8 +28,14 @@ def mhtml_row(data: bytes, extractor: str) -> Draft:
         return bad_record(problem_in(data))
     for part in email.message_from_bytes(data).walk():
         if part.get_content_type() == "text/html" and isinstance(page := part.get_payload(decode=True), bytes):
-            return page_row(page, part.get_content_charset(), extractor, url=part["Content-Location"])
+            return page_row(page, part.get_content_charset(), extractor, url=_location(part))
     return bad_record("it is not MHTML, or has no part in HTML.")
+
+
+def _location(part: Message) -> str | None:
+    """Return the address of a part. `email` would take one in UTF-8 for damaged."""
+    address = {name.lower(): value for name, value in part.raw_items()}.get("content-location")
+    return address and address.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def page_row(
@@ -53,7 +60,7 @@ def laid_out(page: turbohtml.Document, head: Head) -> Page:
 
 def paragraphs_of(data: bytes) -> list[str]:
     """Return all the text of a page that has no clutter, as the chapter of a book has none."""
-    page, _ = parse_page(data, None)
+    page, _ = parse_page(xhtml.without_cdata(data), None)
     body = body_of(page)
     simplify_chapter(body)
     return lay_out(body, joins_lists=False).paragraphs

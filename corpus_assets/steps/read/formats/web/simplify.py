@@ -13,6 +13,8 @@ _INLINE = """abbr acronym b bdi bdo big cite code data del dfn em font i ins kbd
 _PLAIN_TEXT = ", ".join([*_INLINE, "a:not([href])", ':is(h1, h2, h3, h4, h5, h6) > a[href^="#"]'])
 _MARKS = ".headerlink, .mw-editsection, sup.reference, td.linenos, span.linenos, td.gutter"
 _HIDDEN = '[hidden], [class=d-none], [style*="display:none"], [style*="display: none"]'
+_PAGE_NUMBERS = r"[epub\:type~=pagebreak], [role=doc-pagebreak], .pagenum"  # of the printed book
+_LONGEST_PAGE_NUMBER = 20
 _CONTROLS = "label, button:not([aria-expanded], :is(h2, h3, h4, dt) *)"  # the other buttons are questions that unfold
 _FURNITURE = f"dialog, figcaption, footer, nav, [role=navigation], {_CONTROLS}"
 _BLOCK_EDGE = "\0"  # the parser leaves none in a text
@@ -23,7 +25,9 @@ def simplify_page(body: Element) -> None:
     """Simplify a web page. What is hidden and has paragraphs or items stays, since a script or a click may show it."""
     half_of_page = _paragraphs_in(body) / 2
     for element in body.select(_FURNITURE):
-        if _paragraphs_in(element) <= half_of_page:  # otherwise it lacks its end tag, or is misnamed
+        if _paragraphs_in(element) > half_of_page:  # it lacks its end tag, or is misnamed
+            element.tag = "div"
+        else:
             element.extract()
     for fallback in [*body.iter_elements("noscript")]:
         if len(fallback.select("h1, li, p, tr")) < 2:  # it is a notice or a copy of an image, and not the page
@@ -40,6 +44,12 @@ def simplify_page(body: Element) -> None:
 def simplify_chapter(body: Element) -> None:
     """Simplify a chapter of a book, whose captions, asides and footers are part of its text."""
     _leave_only_text(body)
+    for number in body.select(_PAGE_NUMBERS):
+        if len(number.text) <= _LONGEST_PAGE_NUMBER:  # one that is not closed holds the page
+            number.extract()
+    for image in body.select("p img[alt]"):
+        if (letter := image.attr("alt") or "").isupper() and len(letter) == 1:  # a drop cap
+            image.replace_with(Text(letter))
     _leave_only_blocks(body.remove(_HIDDEN))
 
 

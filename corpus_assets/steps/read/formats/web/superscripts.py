@@ -4,8 +4,8 @@ import re
 
 from turbohtml import Element, Text
 
-_STANDS_APART = re.compile(r"[®™©℠°*†‡]*|\[.*\]")
-_ORDINAL = re.compile(r"\d(st|nd|rd|th)")
+_STANDS_APART = re.compile(r"[®™©℠°*†‡]*|TM|\[.*\]")
+_ORDINAL_OR_TITLE = re.compile(r"\d(st|nd|rd|th|er|re|ème|-?lea)|[IVX](e|ème|-?lea)|M(rs|me|lle)")
 _LONGEST = 40  # characters; anything longer is small print
 
 
@@ -18,7 +18,7 @@ def set_scripts_apart(body: Element) -> None:
 
 def _written(text: str, sign: str, end_of_base: str) -> str:
     script = text.strip()
-    if _STANDS_APART.fullmatch(script) or _ORDINAL.fullmatch(end_of_base + script):
+    if _STANDS_APART.fullmatch(script) or _ORDINAL_OR_TITLE.fullmatch(end_of_base + script):
         return text
     if len(script) > _LONGEST:
         return f" {script} "

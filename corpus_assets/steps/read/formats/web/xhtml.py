@@ -12,6 +12,7 @@ _TAGS = re.compile(
     r"|!--.*?(?:-->|\Z)|script\b.*?(?:</script|\Z))",
     re.IGNORECASE | re.DOTALL,
 )
+_CDATA = re.compile(rb"<!\[CDATA\[(?P<text>.*?)(?:\]\]>|\Z)|<script\b[^<>]*+(?<!/)>.*?(?:</script|\Z)", re.DOTALL)
 
 
 def is_misread(page: Document, data: bytes) -> bool:
@@ -28,3 +29,16 @@ def with_end_tags(xhtml: str) -> str:
     '<title></title><br/><script>$("<p/>")</script>'
     """
     return _TAGS.sub(lambda tag: tag.expand(r"<\g<name>\g<attributes>></\g<name>>") if tag["name"] else tag[0], xhtml)
+
+
+def without_cdata(xhtml: bytes) -> bytes:
+    """Return the markup with each CDATA section as escaped text. An HTML parser would take it for a comment.
+
+    >>> without_cdata(b"<pre><![CDATA[a < b]]></pre><script><![CDATA[c < d]]></script>")
+    b'<pre>a &lt; b</pre><script><![CDATA[c < d]]></script>'
+    """
+    return _CDATA.sub(lambda found: found[0] if found["text"] is None else _escaped(found["text"]), xhtml)
+
+
+def _escaped(text: bytes) -> bytes:
+    return text.replace(b"&", b"&amp;").replace(b"<", b"&lt;")

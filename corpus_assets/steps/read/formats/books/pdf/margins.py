@@ -14,7 +14,6 @@ _MARGIN = 0.2  # of the page's height
 _ROWS = 2  # of a head or a foot
 _GAP = 1.7  # ems between the baselines of a head and of the text
 _LARGEST = 1.25  # times the size of the text; a chapter's heading also stands at the top and has a number
-_ENDS = 12  # characters, at either end of a head that also names the section
 _PAGE_NUMBER = re.compile(r"(?i)\W*(?:page |pagina |第 ?)?(?:\d{1,4}|(?-i:[ivxl]{1,6}))(?: ?(?:/|of|din) ?\d+)?[\W页]*")
 _NUMBER_AT_AN_END = re.compile(r"^\d{1,4}\b|\b\d{1,4}$")
 _LEADERS = re.compile(r"(?:[.·…] ?){4}[ |]*\w{1,6}$")
@@ -78,6 +77,5 @@ def _running(rows: list[_Row]) -> list[_Row]:
 
 def _signs(row: _Row) -> Iterator[object]:
     """Yield what a running head shares with others: its words, or a number that keeps step with the pages."""
-    words = re.sub(r"\d+", "0", row.text)
-    yield from (words[:_ENDS], words[-_ENDS:])
+    yield re.sub(r"\d+", "0", row.text)
     yield from (int(number) - row.page for number in _NUMBER_AT_AN_END.findall(row.text))
