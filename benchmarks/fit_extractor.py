@@ -45,7 +45,7 @@ TEACHER, STUDENT = Course(width=32, layers=3, epochs=14), Course(width=24, layer
 class Lesson:
     inputs: Inputs
     is_main: np.ndarray
-    word_counts: np.ndarray  # of each line
+    word_counts: np.ndarray  # of each paragraph
     kind: int
 
 
@@ -119,15 +119,15 @@ def loss_of(weights: dict, inputs: Inputs, lessons: list[Lesson], targets: torch
     """Cross-entropy and 1 - F1, in which each page counts alike. Guessing its kind tells comments from a forum."""
     states = block_states(weights, inputs, lambda values: functional.dropout(values, 0.1))
     odds = log_odds(weights, states, inputs.tree)
-    roots, page_of_line = inputs.tree.neighbours[inputs.tree.leaves, PAGE].unique(return_inverse=True)
+    roots, page_of_paragraph = inputs.tree.neighbours[inputs.tree.leaves, PAGE].unique(return_inverse=True)
 
     def by_page(values: torch.Tensor) -> torch.Tensor:
-        return torch.zeros(len(lessons)).index_add(0, page_of_line, values)
+        return torch.zeros(len(lessons)).index_add(0, page_of_paragraph, values)
 
     words = joined([lesson.word_counts for lesson in lessons]).float()
     emphasis, kept = words**0.75, words * odds.sigmoid()
     kinds = torch.tensor([lesson.kind for lesson in lessons])
-    is_clutter_of_article = (kinds == KINDS.index("article"))[page_of_line] * (1 - targets)
+    is_clutter_of_article = (kinds == KINDS.index("article"))[page_of_paragraph] * (1 - targets)
     cost = 1 + ARTICLE_STRICTNESS * is_clutter_of_article
     errors = cost * functional.binary_cross_entropy_with_logits(odds, targets, reduction="none")
     cross_entropy = by_page(emphasis * errors) / (by_page(emphasis * targets + 0.01) * by_page(emphasis)).sqrt()

@@ -50,6 +50,8 @@ def inside_a_sentence(html, head=""):
         (r'<span class="math">\alpha</span>', r"$\alpha$"),
         (r'<img class="latex" alt="h \sin t" src="h.png">', r"$h \sin t$"),
         ('<img class="tex" alt="$n$">', "$n$"),
+        ('<span class="math"><img alt="a = b"></span>', "$a = b$"),
+        ('<script type="math/tex">a % a note\n+ 5%</script>', "$a + 5%$"),
         ('<math alttext="No text available"><mi>a</mi></math><math><mi>b</mi></math>', "$a$ $b$"),
         (r'<span class="d-none">$\begingroup$</span><img class="tex" alt="a<br />b">', "$a b$"),
         (r'<img src="/cgi-bin/mimetex.cgi?\alpha+1">', r"$\alpha+1$"),

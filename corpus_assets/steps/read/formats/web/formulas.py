@@ -13,7 +13,7 @@ from corpus_assets.steps.read.formats.web.mathml import tex_of_mathml
 
 _MATHML = r"math, m\:math, mml\:math"
 _SCRIPTS = 'script[type^="math/"]'
-_IMAGES = r'img:is([class*=tex], [class*=math], [class*=equation], [src*=tex], [alt*="\\"], [alt^="$"])'
+_IMAGES = r'img:is([class*=tex], [class*=math], [class*=equation], [src*=tex], [alt*="\\"], [alt^="$"], .math *)'
 _WRAPPERS = ".katex, .katex-display, .mwe-math-element, [class~=MathJax], .MathJax_Display, mjx-container"
 _WITH_TEX = "[data-tex], [data-latex]"
 _FORMULAS = f"{_MATHML}, {_SCRIPTS}, {_IMAGES}, {_WRAPPERS}, {_WITH_TEX}, .math"
@@ -27,7 +27,7 @@ _PATH = re.compile(r"^\w{2,}\\\w+ [a-z]{3}|^[A-Z]:\\|\.(png|jpe?g|gif|svg|bmp|we
 _WORDS = re.compile(r"(?=.*?[a-z]{4})[^\\^_=$(+]*+")  # a description, in place of TeX
 _COMMAND = re.compile(r"\\[A-Za-z]+|[_^]\{")
 _ENCLOSED = re.compile(r"\{\\(?:display|text)style (.*)\}|\$\$(.*)\$\$|\$(.*)\$|\\\((.*)\\\)|\\\[(.*)\\\]")
-_COMMENT = re.compile(r"^[ \t]*+%.*+|(?<!\\)%$", re.MULTILINE)
+_COMMENT = re.compile(r"(?<!\\)%.*")
 _TYPESETTER = re.compile("mathjax|katex", re.IGNORECASE)
 _DELIMITER = re.compile(r"(\\\\|\\[(\[]\s*|(?<!\s)\s*+\\[)\]]|\[/?i?(?:la)?tex\])")  # or TeX's line break
 _CLOSING = {"\\(": "\\)", "\\[": "\\]", **{f"[{name}]": f"[/{name}]" for name in ("tex", "itex", "latex", "ilatex")}}
@@ -88,13 +88,15 @@ def _tex_of_image(image: Element) -> str:
     if request := _RENDERER.search(image.attr("src") or ""):
         asked = request["query"] or (request["field"] or "").replace("+", " ")
         return text or unquote(asked).replace("&space;", " ")
-    is_tex = _IMAGE_CLASS.search(image.attr("class") or "") or _COMMAND.search(text) or _ENCLOSED.fullmatch(text)
+    is_named_so = _IMAGE_CLASS.search(image.attr("class") or "") or image.closest(".math")
+    is_tex = is_named_so or _COMMAND.search(text) or _ENCLOSED.fullmatch(text)
     return text if is_tex and not (_PATH.search(text) or _WORDS.fullmatch(text)) else ""
 
 
 def _bare(tex: str) -> str:
     """Return TeX on one line, and without what encloses it."""
-    tex = " ".join(_COMMENT.sub("", tex.strip()).split())
+    lines, _, last_line = tex.strip().removesuffix("%]]>").rpartition("\n")  # there, % is more likely a percentage
+    tex = " ".join(f"{_COMMENT.sub('', lines)} {last_line}".split())
     enclosed = _ENCLOSED.fullmatch(tex)
     return "".join(enclosed.groups("")).strip() if enclosed else tex
 

@@ -1,4 +1,4 @@
-"""Turns the bytes of a web page into a row with its title and its main text."""
+"""Turns the bytes of a web page into a row with its title and its main text, or a draft of one."""
 
 import codecs
 import email
