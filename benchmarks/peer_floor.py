@@ -12,7 +12,8 @@ from huggingface_hub import hf_hub_download
 from pyarrow.json import ReadOptions, open_json
 
 from corpus_assets.arrays.ragged import Ragged
-from corpus_assets.steps.write.formats import write_jsonl, write_parquet
+from corpus_assets.parquet.write import write_parquet
+from corpus_assets.steps.write.formats import write_jsonl
 from corpus_resources.pool import Pool
 
 BATCH_BYTES = 4 << 20

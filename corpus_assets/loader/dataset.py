@@ -4,19 +4,26 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, chain, groupby
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pyarrow import fs
 
 from corpus_assets.description import DESCRIPTION, Description, ShardEntry, parse_description
 from corpus_assets.errors import CorpusError, SettingsError, some_of
+from corpus_assets.lazy import lazy
 from corpus_assets.loader.folder import Folder
-from corpus_assets.loader.shards import Piece, Row, Rows, pieces_of
+from corpus_assets.loader.shards import Files, Piece, Row, Rows, pieces_of
 from corpus_assets.migrations.cards import description_in_card
 
+if TYPE_CHECKING:
+    from corpus_assets.migrations import states
+else:
+    states = lazy("corpus_assets.migrations.states")
+
 T = TypeVar("T")
+_PAGED = "paged:"  # before the name of the rows, so that an earlier kind of name is known at once
 _READS_AT_ONCE, _ROWS_COUNTED = 8, 256
 
 
@@ -35,6 +42,7 @@ class Dataset:
         found, description = _files_and_description(path, folder)
         self.path, self._is_mix = folder.path, not description["sources"]
         self._shards, self.content = _chosen(path, description, split, source)
+        self._hashed = [shard for shard in description["shards"] if self._is_mix or source in (None, shard["source"])]
         self.stages = description.get("stages", []) if split == "train" and not source else []
         missing = [shard["path"] for shard in self._shards if shard["path"] not in found]
         if missing:
@@ -47,6 +55,16 @@ class Dataset:
             self._pieces = self._pieces_of_source(source, split)
         self._edges = [*accumulate((piece.rows for piece in self._pieces), initial=0)]
         self.rows = self._edges[-1]
+        if self._pieces[0].has_pages:
+            self.content = _PAGED + self.content
+
+    def has_rows_of(self, content: object) -> bool:
+        """Return whether a name that a state has for its dataset is one for these rows."""
+        if content == self.content:
+            return True
+        if not self.content.startswith(_PAGED) or str(content).partition("/")[2] != self.content.partition("/")[2]:
+            return False
+        return not str(content).startswith(_PAGED) and str(content).partition("/")[0] == self._former_content
 
     def sources(self) -> list[str]:
         """Return those that have rows here. A mix tells that only in its rows."""
@@ -71,38 +89,48 @@ class Dataset:
         return tokens + sum(len(block["input_ids"]) for batch in self.read(batches) for block in batch)
 
     def read(self, batches: Iterable[range]) -> Iterator[list[Row]]:
-        """Yield the rows of each range. A thread decodes the next piece while one is being used."""
-        files, batch = self._folder.connect(), list[Row]()
+        """Yield the rows of each range. A thread fetches the next piece while one is being used."""
+        files, batch = Files(self._folder.connect()), list[Row]()
         by_piece = groupby(chain.from_iterable(map(self._parts, batches)), lambda part: part.piece)
         with ThreadPoolExecutor(1) as thread:
 
-            def decode(piece: Piece) -> Future[Rows]:
-                return thread.submit(self._folder.read, piece.path, partial(piece.read, files))
+            def fetch(piece: Piece, parts: list[_Part]) -> tuple[Future[Rows], list[_Part]]:
+                wanted = [range(part.start, part.end) for part in parts]
+                return thread.submit(self._folder.read, piece.path, partial(piece.read, files, wanted)), parts
 
-            decoding = ((decode(self._pieces[number]), [*parts]) for number, parts in by_piece)
-            upcoming = next(decoding, None)
+            fetching = (fetch(self._pieces[number], [*parts]) for number, parts in by_piece)
+            upcoming = next(fetching, None)
             while upcoming:
-                decoded, parts = upcoming
-                upcoming = next(decoding, None)
-                rows = decoded.result()
+                fetched, parts = upcoming
+                upcoming = next(fetching, None)
+                rows = fetched.result()
                 for part in parts:
                     batch += rows(part.start, part.end)
                     if part.ends_batch:
                         yield batch
                         batch = []
 
+    @cached_property
+    def _former_content(self) -> str:
+        def former_digest(shard: fs.FileInfo, files: Files) -> str:
+            with files.client.open_input_file(shard.path) as file:
+                return states.former_digest(file)
+
+        shards = [fs.FileInfo(f"{self._folder.root}/{shard['path']}") for shard in self._hashed]
+        return states.former_content(self._each(former_digest, shards))
+
     def _pieces_of_source(self, source: str, split: str) -> list[Piece]:
         counts = self._each(Piece.rows_by_source, self._pieces)
         counted = zip(self._pieces, counts, strict=True)
-        pieces = [replace(piece, rows=rows[source], source=source) for piece, rows in counted if rows[source]]
+        pieces = [replace(piece, source=source, source_rows=rows[source]) for piece, rows in counted if rows[source]]
         if pieces:
             return pieces
         sources = some_of(sorted({*chain.from_iterable(counts)}), 20)
         raise SettingsError(f"There is no source {source!r} in the {split} split of {self.path}. It has: {sources}.")
 
-    def _each(self, read: Callable[[Any, fs.FileSystem], T], places: Sequence[Piece | fs.FileInfo]) -> list[T]:
+    def _each(self, read: Callable[[Any, Files], T], places: Sequence[Piece | fs.FileInfo]) -> list[T]:
         """Read a little of each piece or file, several at once."""
-        files = self._folder.connect()
+        files = Files(self._folder.connect())
         with ThreadPoolExecutor(_READS_AT_ONCE) as threads:
             return [*threads.map(lambda place: self._folder.read(place.path, partial(read, place, files)), places)]
 
@@ -111,8 +139,8 @@ class Dataset:
         last = bisect_left(self._edges, batch.stop) - 1
         first = min(bisect_right(self._edges, batch.start) - 1, last)
         for piece in range(first, last + 1):
-            edge = self._edges[piece]
-            yield _Part(piece, max(batch.start - edge, 0), batch.stop - edge, piece == last)
+            edge, end = self._edges[piece], min(self._edges[piece + 1], batch.stop)
+            yield _Part(piece, max(batch.start - edge, 0), end - edge, piece == last)
 
 
 def _files_and_description(path: str, folder: Folder) -> tuple[dict[str, fs.FileInfo], Description]:

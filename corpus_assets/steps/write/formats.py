@@ -3,16 +3,15 @@
 import io
 from collections import Counter
 from collections.abc import Iterable
-from itertools import chain
 from typing import Any, BinaryIO
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from isal import isal_zlib
 
 from corpus_assets.arrays import Ragged
+from corpus_assets.parquet.write import write_parquet
 
 _GZIP_LEVEL = 2
 _GZIP_CONTAINER = 31  # zlib's way to ask for a gzip header, which then has no time and no name
@@ -50,23 +49,6 @@ def _write_lines(buffer: BinaryIO, rows: pa.Table) -> None:
     typed = (pa.scalar(part, pa.large_binary()) if isinstance(part, bytes) else part for part in [*parts, b"}\n", b""])
     lines = pc.binary_join_element_wise(*typed, null_handling="replace", null_replacement="null")
     buffer.write(Ragged.from_arrow(lines).values.data)
-
-
-def write_parquet(file: BinaryIO, row_groups: Iterable[pa.Table]) -> None:
-    groups = iter(row_groups)
-    first = next(groups)
-    with pq.ParquetWriter(
-        file,
-        first.schema,
-        compression="zstd",
-        compression_level=1,
-        # No BYTE_STREAM_SPLIT for the ids: it is quicker to write, but DuckDB 1.4 and Spark refuse it for integers.
-        use_dictionary=["segment_info.list.element", "source"],
-        write_batch_size=1 << 15,
-        write_statistics=["id"],
-    ) as writer:
-        for group in chain([first], groups):
-            writer.write_table(group)
 
 
 # For each `shard_format`, the ending of the file's name and the writer.

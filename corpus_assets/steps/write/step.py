@@ -179,7 +179,7 @@ class BlocksStep(_ShardsStep):
         return block_settings(settings, "shard_format", "wwm", "parse_special_tokens")
 
     def cache_key(self, settings: Settings) -> object:
-        libraries = ["pyarrow"] if settings.branch.shard_format == "parquet" else ["isal", "polars"]
+        libraries = ["pyarrow", "backports.zstd"] if settings.branch.shard_format == "parquet" else ["isal", "polars"]
         return [*map(version_of, libraries)]
 
     def columns(self, settings: Settings) -> list[Column]:

@@ -1,0 +1,39 @@
+"""A loader's state from before shards had pages of their own. It names its dataset by the bytes that pyarrow wrote.
+
+A build has since written the same rows in other bytes. Writing them the old way once more tells whether they are the same.
+"""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+
+from corpus_assets.storage.hashing import digest
+
+
+def former_digest(shard: pa.NativeFile) -> str:
+    """Return the hash that a shard had when this version of pyarrow wrote it."""
+    groups, written = pq.ParquetFile(shard), pa.BufferOutputStream()
+    schema = pa.schema(map(_as_it_was, groups.schema_arrow))
+    with pq.ParquetWriter(
+        written,
+        schema,
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=["segment_info.list.element", "source"],
+        write_batch_size=1 << 15,
+        write_statistics=["id"],
+    ) as writer:
+        for number in range(groups.num_row_groups):
+            writer.write_table(groups.read_row_group(number, use_threads=False).cast(schema).combine_chunks())
+    return xxhash.xxh3_128_hexdigest(written.getvalue())
+
+
+def former_content(digests: Iterable[str]) -> str:
+    return digest([*digests])
+
+
+def _as_it_was(field: pa.Field) -> pa.Field:
+    """Name the items of a list as Arrow does, where Parquet has another name."""
+    return field.with_type(pa.list_(field.type.value_type)) if pa.types.is_list(field.type) else field
