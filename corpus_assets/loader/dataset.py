@@ -1,12 +1,12 @@
 """One split of a published dataset: its shards in order, read by the numbers of their rows."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import accumulate, chain, groupby
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from itertools import accumulate, chain, islice, pairwise, tee
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyarrow import fs
 
@@ -14,7 +14,7 @@ from corpus_assets.description import DESCRIPTION, Description, ShardEntry, pars
 from corpus_assets.errors import CorpusError, SettingsError, some_of
 from corpus_assets.lazy import lazy
 from corpus_assets.loader.folder import Folder
-from corpus_assets.loader.shards import Files, Piece, Row, Rows, pieces_of
+from corpus_assets.loader.shards import Files, Piece, Row, pieces_of
 from corpus_assets.migrations.cards import description_in_card
 
 if TYPE_CHECKING:
@@ -25,15 +25,6 @@ else:
 T = TypeVar("T")
 _PAGED = "paged:"  # before the name of the rows, so that an earlier kind of name is known at once
 _READS_AT_ONCE, _ROWS_COUNTED = 8, 256
-
-
-class _Part(NamedTuple):
-    """The rows that a batch has in one piece."""
-
-    piece: int
-    start: int
-    end: int
-    ends_batch: bool
 
 
 class Dataset:
@@ -90,25 +81,35 @@ class Dataset:
 
     def read(self, batches: Iterable[range]) -> Iterator[list[Row]]:
         """Yield the rows of each range. A thread fetches the next piece while one is being used."""
-        files, batch = Files(self._folder.connect()), list[Row]()
-        by_piece = groupby(chain.from_iterable(map(self._parts, batches)), lambda part: part.piece)
+        batches, ahead = tee(batches)
         with ThreadPoolExecutor(1) as thread:
+            rows = chain.from_iterable(_one_behind(self._fetches(ahead, thread)))
+            for batch in batches:
+                yield [*islice(rows, len(batch))]
 
-            def fetch(piece: Piece, parts: list[_Part]) -> tuple[Future[Rows], list[_Part]]:
-                wanted = [range(part.start, part.end) for part in parts]
-                return thread.submit(self._folder.read, piece.path, partial(piece.read, files, wanted)), parts
+    def _fetches(self, batches: Iterable[range], thread: Executor) -> Iterator[Future[Iterator[Row]]]:
+        files = Files(self._folder.connect())
+        for number, wanted in self._by_piece(batches):
+            piece = self._pieces[number]
+            yield thread.submit(self._folder.read, piece.path, partial(piece.read, files, wanted))
 
-            fetching = (fetch(self._pieces[number], [*parts]) for number, parts in by_piece)
-            upcoming = next(fetching, None)
-            while upcoming:
-                fetched, parts = upcoming
-                upcoming = next(fetching, None)
-                rows = fetched.result()
-                for part in parts:
-                    batch += rows(part.start, part.end)
-                    if part.ends_batch:
-                        yield batch
-                        batch = []
+    def _by_piece(self, batches: Iterable[range]) -> Iterator[tuple[int, list[range]]]:
+        """Yield each piece that holds some of these rows, with their numbers in it."""
+        piece, first_row, end_row, wanted = 0, 0, 0, list[range]()
+        for batch in batches:
+            start = batch.start
+            while start < batch.stop:
+                if start >= end_row:
+                    if wanted:
+                        yield piece, wanted
+                    piece, wanted = bisect_right(self._edges, start) - 1, []
+                    first_row, end_row = self._edges[piece : piece + 2]
+                follows = wanted and wanted[-1].stop == start - first_row
+                begin = wanted.pop().start if follows else start - first_row
+                start = min(batch.stop, end_row)
+                wanted.append(range(begin, start - first_row))
+        if wanted:
+            yield piece, wanted
 
     @cached_property
     def _former_content(self) -> str:
@@ -134,13 +135,12 @@ class Dataset:
         with ThreadPoolExecutor(_READS_AT_ONCE) as threads:
             return [*threads.map(lambda place: self._folder.read(place.path, partial(read, place, files)), places)]
 
-    def _parts(self, batch: range) -> Iterator[_Part]:
-        """Yield the parts of a batch. One without rows has an empty part."""
-        last = bisect_left(self._edges, batch.stop) - 1
-        first = min(bisect_right(self._edges, batch.start) - 1, last)
-        for piece in range(first, last + 1):
-            edge, end = self._edges[piece], min(self._edges[piece + 1], batch.stop)
-            yield _Part(piece, max(batch.start - edge, 0), end - edge, piece == last)
+
+def _one_behind(futures: Iterator[Future[T]]) -> Iterator[T]:
+    """Yield each result once the next one has been asked for."""
+    for future, _ in pairwise(chain(futures, [None])):
+        assert future
+        yield future.result()
 
 
 def _files_and_description(path: str, folder: Folder) -> tuple[dict[str, fs.FileInfo], Description]:

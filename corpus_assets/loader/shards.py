@@ -2,11 +2,11 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import pairwise
-from typing import Any
+from itertools import chain, pairwise, repeat
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +14,10 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.parquet.read import fetch_columns, has_index
+from corpus_assets.parquet.read import Columns, fetch_columns, has_index
 
 Row = dict[str, Any]
-Rows = Callable[[int, int], list[Row]]  # takes the bounds of a slice of a piece
+T = TypeVar("T")
 
 
 class Files:
@@ -42,42 +42,42 @@ class Piece:
     def rows(self) -> int:
         return self.source_rows if self.source else self.all_rows
 
-    def read(self, files: Files, wanted: Sequence[range]) -> Rows:
-        """Fetch at least the wanted rows."""
+    def read(self, files: Files, wanted: Sequence[range]) -> Iterator[Row]:
+        """Fetch some rows now, and return them as they are decoded."""
         if not self.source:
             return self._fetch(files, wanted)
-        rows = self._fetch(files, [range(self.all_rows)])(0, self.all_rows)
-        chosen = [row for row in rows if row["source"] == self.source]
-        return lambda start, end: chosen[start:end]
+        chosen = [row for row in self._fetch(files, [range(self.all_rows)]) if row["source"] == self.source]
+        return _some(chosen, wanted)
 
     def rows_by_source(self, files: Files) -> Counter[str]:
-        rows = self._fetch(files, [range(self.all_rows)], ["source"])(0, self.all_rows)
-        return Counter(row["source"] for row in rows)
+        return Counter(row["source"] for row in self._fetch(files, [range(self.all_rows)], ["source"]))
 
-    def _fetch(self, files: Files, wanted: Sequence[range], names: list[str] | None = None) -> Rows:
+    def _fetch(self, files: Files, wanted: Sequence[range], names: list[str] | None = None) -> Iterator[Row]:
         try:
-            return self._from_json(files) if self.row_group is None else self._from_parquet(files, wanted, names)
+            if self.row_group is None:
+                return map(_json_row, _some(self._json_lines(files), wanted))
+            return self._rows(self._parquet_columns(files, wanted, names))
         finally:  # only now, since each request to S3 may meet another file
             self._require_unchanged(files)
 
-    def _from_json(self, files: Files) -> Rows:
+    def _json_lines(self, files: Files) -> list[bytes]:
         with files.client.open_input_file(self.path) as file:
-            return _json_rows(pa.CompressedInputStream(file, "gzip").read().splitlines())
+            text: bytes = pa.CompressedInputStream(file, "gzip").read()
+        return text.splitlines()
 
-    def _from_parquet(self, files: Files, wanted: Sequence[range], names: list[str] | None) -> Rows:
+    def _parquet_columns(self, files: Files, wanted: Sequence[range], names: list[str] | None) -> Columns:
         file, groups = files.parquet(self.path)
-        if not self.has_pages:
-            return _arrow_rows(groups.read_row_group(self.row_group, names, use_threads=False))
-        columns = fetch_columns(file, groups.metadata.row_group(self.row_group), wanted, names)
-        names = [column.name for column in columns]
+        if self.has_pages:
+            return fetch_columns(file, groups.metadata.row_group(self.row_group), wanted, names)
+        table = groups.read_row_group(self.row_group, names, use_threads=False).combine_chunks()
+        return {name: _some(_cells(table[name].chunk(0)), wanted) for name in table.column_names}
 
-        def rows(start: int, end: int) -> list[Row]:
-            try:
-                return _rows(names, [column.cells(start, end) for column in columns])
-            except (OSError, IndexError, ValueError) as error:
-                raise CorpusError(f"Cannot read {self.path}, which is damaged: {error}") from error
-
-        return rows
+    def _rows(self, columns: Columns) -> Iterator[Row]:
+        try:
+            cells_by_row = zip(*columns.values(), strict=True)
+            yield from map(dict, map(zip, repeat([*columns]), cells_by_row))  # twice as quick as a loop
+        except (OSError, IndexError, ValueError) as error:
+            raise CorpusError(f"Cannot read {self.path}, which is damaged: {error}") from error
 
     def _require_unchanged(self, files: Files) -> None:
         info = files.client.get_file_info(self.path)
@@ -104,17 +104,8 @@ def _open_parquet(client: fs.FileSystem, path: str) -> tuple[pa.NativeFile, pq.P
     return file, pq.ParquetFile(file)
 
 
-def _rows(names: list[str], columns: list[list[Any]]) -> list[Row]:
-    rows: list[Row] = [{} for _ in columns[0]]
-    for name, cells in zip(names, columns, strict=True):
-        for row, cell in zip(rows, cells, strict=True):
-            row[name] = cell
-    return rows
-
-
-def _arrow_rows(table: pa.Table) -> Rows:
-    rows = _rows(table.column_names, [_cells(column.chunk(0)) for column in table.combine_chunks().columns])
-    return lambda start, end: rows[start:end]
+def _some(items: list[T], wanted: Sequence[range]) -> Iterator[T]:
+    return chain.from_iterable(items[span.start : span.stop] for span in wanted)
 
 
 def _cells(column: pa.Array) -> list[Any]:
@@ -124,11 +115,9 @@ def _cells(column: pa.Array) -> list[Any]:
     return [values[start:end] for start, end in pairwise(column.offsets.to_numpy().tolist())]
 
 
-def _json_rows(lines: list[bytes]) -> Rows:
-    def with_arrays(row: Row) -> Row:
-        return {name: np.array(cell, np.int64) if isinstance(cell, list) else cell for name, cell in row.items()}
-
-    return lambda start, end: [json.loads(line, object_hook=with_arrays) for line in lines[start:end]]
+def _json_row(line: bytes) -> Row:
+    row: Row = json.loads(line)
+    return {name: np.array(cell, np.int64) if isinstance(cell, list) else cell for name, cell in row.items()}
 
 
 def _stamp(file: fs.FileInfo) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """A loader's state from before shards had pages of their own. It names its dataset by the bytes that pyarrow wrote.
 
-A build has since written the same rows in other bytes. Writing them the old way once more tells whether they are the same.
+A build has since written the same rows in other bytes. To tell that, they are written the old way once more.
 """
 
 from collections.abc import Iterable

@@ -12,19 +12,24 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from corpus_assets.parquet.index import CODES_A_GROUP, code_type
+from corpus_assets.parquet.index import MOST_ENTRIES, code_type
 from corpus_assets.parquet.thrift import varint
 
 PLAIN, RLE, RLE_DICTIONARY = 0, 3, 8  # Parquet's numbers for encodings
-_PAGE_BYTES = 1 << 15  # as Arrow holds them, so 8,192 ids
+_PAGE_BYTES, _ITEM_BYTES = 1 << 15, 4  # in the plain encoding, so a page has 8,192 ids
+_MANY_ENTRIES = 8192
+_CODES_A_GROUP = 8  # Parquet packs codes in groups, and pads the last
 _EMPTY_LIST, _ITEM = 1, 3  # definition levels
 
 
 class RawPage(NamedTuple):
     end_row: int  # 0 for a dictionary
-    values: int
+    entries: int  # its values and its empty lists
     encoding: int
-    body: bytes
+    head: bytes  # what stands before the values
+    values: bytes
+    padding: int = 0  # and the bytes after them
+    is_dense: bool = False  # whether its bytes are so varied that only their repeats are worth compressing
 
 
 def pages_of(column: pa.Array) -> tuple[NDArray[Any], Iterator[RawPage]]:
@@ -51,36 +56,47 @@ def _string_pages(strings: list[bytes], lengths: NDArray[Any]) -> Iterator[RawPa
 
 
 def _plain_page(start: int, end: int, values: bytes) -> RawPage:
-    return RawPage(end, end - start, PLAIN, _sized(_run(1, end - start)) + values)
+    return RawPage(end, end - start, PLAIN, _sized(_run(1, end - start)), values)
 
 
 def _list_pages(items: NDArray[Any], lengths: NDArray[Any]) -> Iterator[RawPage]:
-    dictionary, codes = _dictionary_and_codes(items)
-    yield RawPage(0, len(dictionary), PLAIN, dictionary.astype("<i4").tobytes())
-    counts, offsets = lengths.tolist(), [0, *lengths.cumsum().tolist()]
-    for start, end in _spans(lengths * items.itemsize):
-        values, levels = _levels(tuple(counts[start:end]))
-        yield RawPage(end, values, RLE_DICTIONARY, levels + _packed(codes[offsets[start] : offsets[end]]))
-
-
-def _dictionary_and_codes(items: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return the distinct items, and the place of each item among them. Common ones get low codes, which zstd likes."""
     lowest = int(items.min(initial=0))
     numbers = np.subtract(items, lowest, dtype=np.intp)
-    counts = np.bincount(numbers, minlength=1).astype(np.float32)
-    counts[0] += not len(items)  # readers expect an entry
+    dictionary = _commonest_first(numbers)
+    if len(dictionary) > MOST_ENTRIES:
+        return _plain_list_pages(items, lengths)
+    code_of = np.zeros(dictionary.max() + 1, code_type(len(dictionary)))
+    code_of[dictionary] = np.arange(len(dictionary))
+    return _coded_list_pages(dictionary + lowest, code_of.take(numbers), lengths)
+
+
+def _commonest_first(numbers: NDArray[Any]) -> NDArray[Any]:
+    """Return the distinct numbers, or a zero if there are none. Low codes for the common ones compress better."""
+    counts = np.bincount(numbers) if len(numbers) else np.ones(1, int)
     present = np.flatnonzero(counts)
     rarity = -np.frexp(counts[present])[1].astype(np.int8)
-    dictionary = present[np.argsort(rarity, kind="stable")]
-    code_of = np.zeros(len(counts), code_type(len(dictionary)))
-    code_of[dictionary] = np.arange(len(dictionary))
-    return dictionary + lowest, code_of.take(numbers, mode="clip")
+    return present[np.argsort(rarity, kind="stable")]
 
 
-def _packed(codes: NDArray[Any]) -> bytes:
-    groups, padding = -(-len(codes) // CODES_A_GROUP), -len(codes) % CODES_A_GROUP
-    header = bytes([codes.itemsize * 8]) + varint(groups << 1 | 1)
-    return header + codes.tobytes() + bytes(padding * codes.itemsize)
+def _coded_list_pages(dictionary: NDArray[Any], codes: NDArray[Any], lengths: NDArray[Any]) -> Iterator[RawPage]:
+    yield RawPage(0, len(dictionary), PLAIN, b"", dictionary.astype("<i4").tobytes())
+    is_dense = len(dictionary) >= _MANY_ENTRIES
+    for end, entries, levels, own in _lists_by_page(codes, lengths):
+        groups, missing = -(-len(own) // _CODES_A_GROUP), -len(own) % _CODES_A_GROUP
+        head = levels + bytes([codes.itemsize * 8]) + varint(groups << 1 | 1)
+        yield RawPage(end, entries, RLE_DICTIONARY, head, own.tobytes(), missing * codes.itemsize, is_dense)
+
+
+def _plain_list_pages(items: NDArray[Any], lengths: NDArray[Any]) -> Iterator[RawPage]:
+    for end, entries, levels, own in _lists_by_page(items, lengths):
+        yield RawPage(end, entries, PLAIN, levels, own.astype("<i4").tobytes())
+
+
+def _lists_by_page(items: NDArray[Any], lengths: NDArray[Any]) -> Iterator[tuple[int, int, bytes, NDArray[Any]]]:
+    """Yield for each page the row after its last, its entries, its levels and its items."""
+    counts, offsets = lengths.tolist(), [0, *lengths.cumsum().tolist()]
+    for start, end in _spans(lengths * _ITEM_BYTES):
+        yield end, *_levels(tuple(counts[start:end])), items[offsets[start] : offsets[end]]
 
 
 @lru_cache(16)  # most pages hold full blocks

@@ -2,18 +2,22 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from functools import cached_property
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
-from corpus_assets.parquet.index import CODES_A_GROUP, KEY, Index, Page, code_type
+from corpus_assets.parquet.index import KEY, Index, code_type
 
+Columns = dict[str, Iterator[Any]]
+_Wanted = tuple["_Column", int]  # with the number of a page
 _SMALL_HOLE = 1 << 13  # it is fetched too, which saves a request
+_PAGES_AT_ONCE = 6  # whose ids fit the CPU's cache
 _LENGTH_BYTES = 4  # before each string
-_Placed = tuple[int, Page, "Column"]  # a page, after its place in the file
 
 
 def has_index(group: pq.RowGroupMetaData) -> bool:
@@ -22,86 +26,93 @@ def has_index(group: pq.RowGroupMetaData) -> bool:
 
 def fetch_columns(
     file: pa.NativeFile, group: pq.RowGroupMetaData, rows: Sequence[range], names: Sequence[str] | None = None
-) -> list["Column"]:
-    """Return the columns of a row group, all or those named, with the pages that hold these rows."""
-    columns = [Column(group.column(number)) for number in range(group.num_columns)]
+) -> Columns:
+    """Return the cells of some rows, in all columns or in those named. A list is an array of int64, as for torch."""
+    columns = [_Column(group.column(number)) for number in range(group.num_columns)]
     columns = [column for column in columns if names is None or column.name in names]
-    wanted = [(column.start + page.start, page, column) for column in columns for page in column.pages_for(rows)]
-    for neighbours in _neighbours(wanted):
-        first, (last, last_page, _) = neighbours[0][0], neighbours[-1]
-        data = memoryview(file.read_at(last + last_page.size - first, first))
-        for start, page, column in neighbours:
-            column.bodies[page] = data[start - first : start - first + page.size]
-    return columns
+    for start, end, pages in _requests((column, page) for column in columns for page in column.pages_for(rows)):
+        data = memoryview(file.read_at(end - start, start))
+        for column, page in pages:
+            column.bodies[page] = data[column.starts[page] - start : column.ends[page] - start]
+    return {column.name: chain.from_iterable(column.cells(rows)) for column in columns}
 
 
-def _neighbours(pages: Iterable[_Placed]) -> Iterator[list[_Placed]]:
-    """Group pages into those that one request fetches."""
-    group, end = list[_Placed](), 0
-    for start, page, column in pages:
-        if group and start > end + _SMALL_HOLE:
-            yield group
+def _requests(pages: Iterable[_Wanted]) -> Iterator[tuple[int, int, list[_Wanted]]]:
+    """Yield the ranges of the file that hold these pages, each with its pages."""
+    start, end, group = 0, 0, list[_Wanted]()
+    for column, page in pages:
+        if group and column.starts[page] > end + _SMALL_HOLE:
+            yield start, end, group
             group = []
-        group.append((start, page, column))
-        end = start + page.size
-    yield group
+        if not group:
+            start = column.starts[page]
+        group.append((column, page))
+        end = column.ends[page]
+    if group:
+        yield start, end, group
 
 
-class Column:
+class _Column:
+    """One column of a row group. If it has a dictionary, that is its first page, with no rows."""
+
     def __init__(self, about: pq.ColumnChunkMetaData) -> None:
         index = Index.from_text(about.metadata[KEY.encode()])
         self.name: str = about.path_in_schema.partition(".")[0]
-        self.start: int = about.dictionary_page_offset or about.data_page_offset
-        self.bodies: dict[Page, memoryview] = {}  # compressed
-        self._pages, self._end_rows = index.pages, [page.end_row for page in index.pages]
-        self._is_list, self._is_number = about.has_dictionary_page, about.physical_type == "INT64"
-        padding = 0 if self._is_list else _LENGTH_BYTES
-        self._offsets: list[int] = [0, *(index.lengths + padding).cumsum().tolist()]
-        self._codec, self._dictionary = pa.Codec("zstd"), np.zeros(0, np.int64)
-        self._first_row = self._end_row = 0
-        self._cells: list[Any] = []  # of the page that was decoded last
+        starts = index.starts + (about.dictionary_page_offset or about.data_page_offset)
+        self.starts, self.ends = starts.tolist(), (starts + index.sizes).tolist()
+        self.bodies: dict[int, memoryview] = {}  # compressed, by page
+        self._is_list, self._is_number = about.physical_type == "INT32", about.physical_type == "INT64"
+        self._has_dictionary: bool = about.has_dictionary_page
+        self._first_rows = [0, *index.end_rows.tolist()]
+        raw_ends = index.raw_sizes.cumsum()
+        self._raw_starts = [0, *raw_ends.tolist()]
+        self._value_starts = (raw_ends - index.raw_sizes + index.value_starts).tolist()
+        self._value_ends = (raw_ends - index.paddings).tolist()
+        self._offsets = np.append(0, (index.lengths + (0 if self._is_list else _LENGTH_BYTES)).cumsum())
+        self._codec = pa.Codec("zstd")
 
-    def pages_for(self, rows: Iterable[range]) -> list[Page]:
-        numbers = {0} if self._is_list else set()
+    def pages_for(self, rows: Iterable[range]) -> list[int]:
+        return sorted(set([0] if self._has_dictionary else []).union(*map(self._pages_of, rows)))
+
+    def cells(self, rows: Iterable[range]) -> Iterator[list[Any]]:
+        """Yield the cells of some rows, a few pages at a time."""
+        decoded, cells = range(0), []
         for span in rows:
-            numbers.update(range(bisect_right(self._end_rows, span.start), bisect_left(self._end_rows, span.stop) + 1))
-        return [self._pages[number] for number in sorted(numbers)]
+            pages = self._pages_of(span)
+            for first in pages[::_PAGES_AT_ONCE]:
+                some = range(first, min(first + _PAGES_AT_ONCE, pages.stop))
+                if some != decoded:
+                    decoded, cells = some, self._decode(some)
+                first_row = self._first_rows[first]
+                yield cells[max(span.start - first_row, 0) : span.stop - first_row]
 
-    def cells(self, start: int, end: int) -> list[Any]:
-        """Return the cells of some rows. A list is an array of int64, which torch can take as it is."""
-        cells: list[Any] = []
-        while start < end:
-            if not self._first_row <= start < self._end_row:
-                self._decode(bisect_right(self._end_rows, start))
-            cells += self._cells[start - self._first_row : end - self._first_row]
-            start = self._end_row
-        return cells
+    def _pages_of(self, span: range) -> range:
+        return range(bisect_right(self._first_rows, span.start) - 1, bisect_left(self._first_rows, span.stop))
 
-    def _decode(self, number: int) -> None:
-        """Decode a page. Its values come last, and the index tells all that the levels before them do."""
-        first_row, end_row = self._end_rows[number - 1] if number else 0, self._end_rows[number]
-        data = self._decompressed(self._pages[number])
+    def _decode(self, pages: range) -> list[Any]:
+        values = self._values(pages)
         if self._is_number:
-            self._cells = np.frombuffer(data[-8 * (end_row - first_row) :], "<i8").tolist()
-        else:
-            edges = [offset - self._offsets[first_row] for offset in self._offsets[first_row : end_row + 1]]
-            self._cells = self._lists(data, edges) if self._is_list else _strings(data, edges)
-        self._first_row, self._end_row = first_row, end_row
+            return [*np.frombuffer(values, "<i8").tolist()]
+        offsets = self._offsets[self._first_rows[pages.start] : self._first_rows[pages.stop] + 1]
+        spans = pairwise((offsets - offsets[0]).tolist())
+        if not self._is_list:
+            return [values[start + _LENGTH_BYTES : end].decode() for start, end in spans]
+        items = self._looked_up(values) if self._has_dictionary else _plain(values)
+        return [items[start:end] for start, end in spans]
 
-    def _lists(self, data: bytes, edges: list[int]) -> list[Any]:
-        if not len(self._dictionary):
-            self._dictionary = np.frombuffer(self._decompressed(self._pages[0]), "<i4").astype(np.int64)
-            self._code_type = code_type(len(self._dictionary))
-        count = edges[-1]
-        packed_bytes = (count + -count % CODES_A_GROUP) * self._code_type.itemsize
-        items = self._dictionary.take(np.frombuffer(data, self._code_type, count, len(data) - packed_bytes))
-        return [items[start:end] for start, end in pairwise(edges)]
+    def _looked_up(self, codes: bytes) -> NDArray[np.int64]:
+        return self._dictionary.take(np.frombuffer(codes, code_type(len(self._dictionary))))
 
-    def _decompressed(self, page: Page) -> bytes:
-        data: bytes = self._codec.decompress(self.bodies[page], page.raw_size, asbytes=True)
-        return data
+    @cached_property
+    def _dictionary(self) -> NDArray[np.int64]:
+        return _plain(self._values(range(1)))
+
+    def _values(self, pages: range) -> bytes:
+        """Return the values of some pages, end to end. The index tells all that the levels before them do."""
+        base, frames = self._raw_starts[pages.start], b"".join([self.bodies[page] for page in pages])
+        raw = memoryview(self._codec.decompress(frames, self._raw_starts[pages.stop] - base))
+        return b"".join([raw[self._value_starts[page] - base : self._value_ends[page] - base] for page in pages])
 
 
-def _strings(data: bytes, edges: list[int]) -> list[str]:
-    data = data[-edges[-1] :]
-    return [data[start + _LENGTH_BYTES : end].decode() for start, end in pairwise(edges)]
+def _plain(items: bytes) -> NDArray[np.int64]:
+    return np.frombuffer(items, "<i4").astype(np.int64)

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 
-from corpus_assets.parquet.index import KEY, Index, Page
+from corpus_assets.parquet.index import KEY, Index
 from corpus_assets.parquet.pages import PLAIN, RLE, RLE_DICTIONARY, pages_of
 from corpus_assets.parquet.thrift import Long, Struct, Value, encode
 
@@ -22,10 +23,11 @@ _UTF8, _LIST, _INT_8 = 0, 3, 15  # what they stand for
 _OPTIONAL, _REPEATED = 1, 2
 _DATA_PAGE, _DICTIONARY_PAGE = 0, 2
 _ZSTD = 6
-_PHYSICAL = {pa.int64(): _INT64, pa.string(): _BYTE_ARRAY, pa.list_(pa.int32()): _INT32, pa.list_(pa.int8()): _INT32}
-_FOR_TEXT: dict[int, int] = {zstd.CompressionParameter.compression_level: 1}
-# Short matches among codes save a twentieth of the bytes, and take a third of the time.
-_FOR_CODES = _FOR_TEXT | {zstd.CompressionParameter.min_match: 7, zstd.CompressionParameter.hash_log: 8}
+_OF_CELLS = {pa.int64(): _INT64, pa.string(): _BYTE_ARRAY}
+_OF_ITEMS = {pa.int32(): _INT32, pa.int8(): _INT32}
+_LEVEL, _SHORTEST_MATCH = zstd.CompressionParameter.compression_level, zstd.CompressionParameter.min_match
+# A negative level leaves out entropy coding. Dense pages are then a quarter larger, and are read twice as fast.
+_FOR_DENSE_PAGES: dict[int, int] = {_LEVEL: -1, _SHORTEST_MATCH: 7}
 
 
 def write_parquet(file: BinaryIO, row_groups: Iterable[pa.Table]) -> None:
@@ -45,7 +47,7 @@ def write_parquet(file: BinaryIO, row_groups: Iterable[pa.Table]) -> None:
 
 
 def _schema_of(field: pa.Field) -> list[Struct]:
-    leaf: Struct = {1: _PHYSICAL[field.type], 3: _OPTIONAL, 4: _path_of(field)[-1]}
+    leaf: Struct = {1: _physical_type(field), 3: _OPTIONAL, 4: _path_of(field)[-1]}
     if not pa.types.is_list(field.type):
         return [leaf | {6: _UTF8} if pa.types.is_string(field.type) else leaf]
     return [
@@ -53,6 +55,10 @@ def _schema_of(field: pa.Field) -> list[Struct]:
         {3: _REPEATED, 4: "list", 5: 1},
         leaf | {6: _INT_8} if field.type.value_type == pa.int8() else leaf,
     ]
+
+
+def _physical_type(field: pa.Field) -> int:
+    return _OF_ITEMS[field.type.value_type] if pa.types.is_list(field.type) else _OF_CELLS[field.type]
 
 
 def _path_of(field: pa.Field) -> list[Value]:
@@ -72,31 +78,33 @@ def _write_row_group(file: BinaryIO, group: pa.Table) -> Struct:
 
 def _write_column(file: BinaryIO, field: pa.Field, column: pa.Array) -> tuple[Struct, int]:
     """Write the pages of a column. Return its metadata, and its size without compression."""
-    is_list = pa.types.is_list(field.type)
-    compressor = zstd.ZstdCompressor(options=_FOR_CODES if is_list else _FOR_TEXT)
+    usual, dense = zstd.ZstdCompressor(level=1), zstd.ZstdCompressor(options=_FOR_DENSE_PAGES)
     lengths, raw_pages = pages_of(column)
-    data, pages, values = bytearray(), list[Page](), 0
+    data, pages, entries, saved = bytearray(), [], 0, 0
     for page in raw_pages:
-        body = compressor.compress(page.body, compressor.FLUSH_FRAME)
-        data += _page_header(not page.end_row, page.values, page.encoding, len(page.body), len(body))
-        pages.append(Page(page.end_row, len(data), len(body), len(page.body)))
+        raw = page.head + page.values + bytes(page.padding)
+        body = (dense if page.is_dense else usual).compress(raw, zstd.ZstdCompressor.FLUSH_FRAME)
+        data += _page_header(not page.end_row, page.entries, page.encoding, len(raw), len(body))
+        pages.append((page.end_row, len(data), len(body), len(raw), len(page.head), page.padding))
         data += body
-        values += page.values if page.end_row else 0
-    start, raw_size = file.tell(), len(data) + sum(page.raw_size - page.size for page in pages)
+        entries += page.entries if page.end_row else 0
+        saved += len(raw) - len(body)
+    index, start, raw_size = Index._make([*np.array(pages).T, lengths]), file.tell(), len(data) + saved
     file.write(data)
+    has_dictionary = not index.end_rows[0]
     about: Struct = {
-        1: _PHYSICAL[field.type],
-        2: [PLAIN, RLE, RLE_DICTIONARY] if is_list else [PLAIN, RLE],
+        1: _physical_type(field),
+        2: [PLAIN, RLE, RLE_DICTIONARY] if has_dictionary else [PLAIN, RLE],
         3: _path_of(field),
         4: _ZSTD,
-        5: Long(values),
+        5: Long(entries),
         6: Long(raw_size),
         7: Long(len(data)),
-        8: [{1: KEY, 2: Index(pages, lengths).to_text()}],
+        8: [{1: KEY, 2: index.to_text()}],
         9: Long(start),  # of the first data page
     }
-    if is_list:
-        about |= {9: Long(start + pages[0].start + pages[0].size), 11: Long(start)}
+    if has_dictionary:
+        about |= {9: Long(start + index.starts[0] + index.sizes[0]), 11: Long(start)}
     elif field.type == pa.int64():
         about[12] = _statistics(column)
     return about, raw_size

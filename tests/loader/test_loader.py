@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow.parquet as pq
 import pytest
 from reference import book, jsonl
@@ -101,3 +102,25 @@ def test_batches_states_and_refusals(project):
     ]:
         with pytest.raises(CorpusError, match=message):
             attempt()
+
+
+@pytest.mark.no_runs
+@pytest.mark.parametrize("packing", ["concat", "compact"])
+def test_one_of_64_ranks_reads_a_small_part_of_the_files(project, packing):
+    words, draw = book(0, 20_000, "sentences").split(), random.Random(0)
+    project.write("raw/a.jsonl", jsonl(" ".join(draw.choices(words, k=300)) for _ in range(4000)))
+    project.write("corpus.toml", f"tokenizers.gpt2.packing = '{packing}'")
+    project.run("build", "raw")
+    (shard,) = Path(path := "out/datasets/gpt2-1024").glob("data/*/train-*")
+    rows = pq.read_table(shard).to_pylist()
+    assert pq.read_metadata(shard).num_row_groups > 1
+    for size, rank in [(1, 0), (3, 21), (8, 63)]:
+        before = psutil.Process().io_counters().read_chars
+        batches = [*Loader(path, size, rank=rank, world_size=64)]
+        assert psutil.Process().io_counters().read_chars - before < shard.stat().st_size / 4
+        assert plain(batches) == steps_of(rows, size, rank, 64)
+
+    damaged = shutil.copytree(path, Path("damaged")) / shard.relative_to(path)
+    damaged.write_bytes(shard.read_bytes()[:5000].ljust(90_000, b"\0") + shard.read_bytes()[90_000:])
+    with pytest.raises(CorpusError, match="parquet, which is damaged"):
+        [*Loader("damaged", 8)]

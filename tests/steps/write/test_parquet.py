@@ -1,6 +1,7 @@
 """The writer and the reader of pages, against the readers that users have."""
 
 import random
+from itertools import chain
 
 import duckdb
 import numpy as np
@@ -53,10 +54,8 @@ def test_every_reader_gets_the_rows(tmp_path, seed):
     footer, pick = pq.read_metadata(path), random.Random(seed)
     for number, group in enumerate(groups):
         wanted = [range(*sorted(pick.sample(range(len(group) + 1), 2))) for _ in range(2)]
-        for column in fetch_columns(pa.OSFile(path), footer.row_group(number), wanted):
-            for rows in wanted:
-                cells = pa.array(column.cells(rows.start, rows.stop)).cast(group[column.name].type)
-                assert cells.equals(group[column.name].chunk(0)[rows.start : rows.stop])
+        for name, cells in fetch_columns(pa.OSFile(path), footer.row_group(number), wanted).items():
+            assert pa.array([*cells]).cast(group[name].type).equals(group[name].chunk(0).take([*chain(*wanted)]))
 
 
 def test_more_distinct_ids_than_two_bytes_hold(tmp_path):
@@ -64,8 +63,8 @@ def test_more_distinct_ids_than_two_bytes_hold(tmp_path):
     path = written(tmp_path / "a.parquet", [table])
     assert pq.read_table(path).equals(table) and pl.read_parquet(path).equals(pl.DataFrame(table))
     assert pa.table(duckdb.read_parquet(path)).cast(table.schema).equals(table)
-    (column,) = fetch_columns(pa.OSFile(path), pq.read_metadata(path).row_group(0), [range(1, 2)])
-    assert column.cells(1, 2)[0].tolist() == table[0][1].as_py()
+    (ids,) = fetch_columns(pa.OSFile(path), pq.read_metadata(path).row_group(0), [range(1, 2)])["input_ids"]
+    assert ids.tolist() == table[0][1].as_py()
 
 
 def test_a_shard_that_another_program_saved_again_has_no_index(tmp_path):
