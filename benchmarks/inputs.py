@@ -90,3 +90,11 @@ def write_input(records: Iterable[str], folder: Path, files: int) -> float:
     for output in outputs:
         output.close()
     return size / 1e6
+
+
+def as_plain_text(folder: Path) -> None:
+    """Turn the files of `write_input` into plain text, with a blank line after each record."""
+    for path in folder.glob("*.jsonl"):
+        with path.open("rb") as rows, path.with_suffix(".txt").open("w", encoding="utf-8") as text:
+            text.writelines(json.loads(row)["text"] + "\n\n" for row in rows)
+        path.unlink()

@@ -1,7 +1,6 @@
 """`snapshot`, `find`, `trace` and `deny` against the build of the same text."""
 
 import argparse
-import json
 import os
 import random
 import shutil
@@ -10,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 import loky
-from inputs import MOST_SENTENCES, read_corpora, shuffled, write_input
+from inputs import MOST_SENTENCES, as_plain_text, read_corpora, shuffled, write_input
 from measure import PRODUCT, measure, warm_up
 
 SOURCES = {"web": 0.6, "books": 0.3, "news": 0.1}
@@ -30,13 +29,6 @@ def timed(*arguments: object, leaves: Path | None = None) -> float:
     times = " ".join(f"{run.seconds:.2f}" for run in runs)
     print(f"  {command}: {times} s, {max(run.peak_mb for run in runs):.0f} MB", flush=True)
     return median(run.seconds for run in runs)
-
-
-def as_plain_text(folder: Path) -> None:
-    for path in folder.glob("*.jsonl"):
-        with path.open("rb") as rows, path.with_suffix(".txt").open("w", encoding="utf-8") as text:
-            text.writelines(json.loads(row)["text"] + "\n\n" for row in rows)
-        path.unlink()
 
 
 def phrases_like(corpora: list[list[str]]) -> str:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-EngineName = Literal["gigatoken", "word cache", "transformers"]
+EngineName = Literal["gigatoken", "nanotoken", "word cache", "transformers"]
 # Special tokens get names with this in them, so that no text spells one: two non-characters, and one that ftfy removes.
 UNSPELLABLE = "\uffff\ufdd0\ufffc"
 SplitPoints = Literal["spaces", "han", "clauses"]  # see `steps.tokenize.split_points`

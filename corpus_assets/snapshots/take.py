@@ -29,8 +29,8 @@ from corpus_assets.steps.read.pinned import PinnedFile, sha256_of
 from corpus_assets.storage import Store, version_of
 
 _LIBRARIES = (
-    "corpus-assets ftfy tokenizers transformers turbohtml trafilatura pypdfium2 mammoth "
-    "rjieba pycld2 pyarrow polars isal"
+    "corpus-assets ftfy tokenizers transformers turbohtml trafilatura pypdfium2 mammoth mathml-to-latex "
+    "rjieba pycld2 pyarrow polars isal backports.zstd"
 )
 _TAKEN = "store/snapshots.json"
 _ENTRIES_A_GROUP = 1 << 16

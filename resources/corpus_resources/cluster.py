@@ -16,7 +16,8 @@ T = TypeVar("T")
 
 # These libraries decide the output's bytes, so a worker must have the versions that went into the chunks' names.
 _LIBRARIES = (
-    "corpus-assets cutword-lite ftfy gigatoken isal mammoth polars pyarrow pycld2 pypdfium2 rjieba tokenizers"
+    "backports.zstd corpus-assets cutword-lite ftfy gigatoken isal mammoth mathml-to-latex nanotoken polars pyarrow "
+    "pycld2 pypdfium2 rjieba tokenizers"
 ).split()
 _CONNECT_SECONDS = 10
 

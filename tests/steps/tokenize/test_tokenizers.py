@@ -129,10 +129,10 @@ def test_an_added_token_that_spans_a_space_turns_the_shortcuts_off(token):
 def test_real_tokenizers_take_the_fast_paths():
     assert frozen(GPT2)[0].engine == frozen(ROBERTA)[0].engine == "gigatoken"
     assert all(frozen(name)[0].splits_at_joiner for name in (GPT2, ROBERTA, BERT, T5, XLMR))
-    assert {frozen(name)[0].engine for name in (BERT, T5, XLMR)} == {"word cache"}
+    assert [frozen(name)[0].engine for name in (BERT, T5, XLMR)] == ["nanotoken", "word cache", "word cache"]
     assert [frozen(name)[0].split_points for name in (GPT2, BERT, XLMR)] == ["clauses", "han", "spaces"]
     assert not frozen(PHRASES)[0].splits_at_spaces
-    assert [frozen(name)[0].extra_split_points for name in (BERT, XLMR)] == [',.;:!?"-\n', "\n"]
+    assert frozen(XLMR)[0].extra_split_points == "\n"
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def in_contexts(character):
 def test_every_scalar(name):
     plain = revealing(name) if name in PATTERNS else tokenizer(name)
     definition, traits = freeze(plain, Branch())
-    assert traits.engine == ("word cache" if name in (BERT, XLMR) else "gigatoken")
+    assert traits.engine == {BERT: "nanotoken", XLMR: "word cache"}.get(name, "gigatoken")
     engine, wrong = engines_of(definition, traits)(traits.engine), []
     codes = np.delete(np.arange(0x110000), np.s_[0xD800:0xE000])
     for batch in np.array_split(codes, 64):

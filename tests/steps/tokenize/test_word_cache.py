@@ -1,23 +1,22 @@
-"""The word cache, its hash table and its two models against transformers."""
+"""The word cache, its hash table and its model, and nanotoken, against transformers."""
 
 import json
 import random
-import unicodedata
-from itertools import product
+from itertools import count
 from unittest.mock import Mock
 
 import numpy as np
+import polars as pl
 import pytest
 from reference import BERT, BERT_CHINESE, T5, XLMR, awkward_records, check_compact, engines, frozen, tokenizer
 from tokenizers import Tokenizer, models, pre_tokenizers
-from tokenizers.normalizers import BertNormalizer
 
 from corpus_assets.arrays.ragged import Ragged
 from corpus_assets.engine.traits import UNSPELLABLE
 from corpus_assets.steps.pack.compact import pack_records
 from corpus_assets.steps.tokenize.engines import ENGINES, Transformers, word_cache
-from corpus_assets.steps.tokenize.engines.base import fast_normalizer
 from corpus_assets.steps.tokenize.engines.hash_table import KEY, HashTable
+from corpus_assets.steps.tokenize.engines.normalizing import fast_normalizer, stands_alone
 from corpus_assets.steps.tokenize.engines.pruned_unigram import PrunedUnigram
 from corpus_assets.steps.tokenize.engines.vectorized import Vectorized
 from corpus_assets.steps.tokenize.engines.word_cache import WordCache
@@ -39,17 +38,11 @@ def by_the_model(plain, texts):
     return Vectorized(OnlyForNothing()).encode(Ragged.from_texts(texts)).to_lists().to_pylist()
 
 
-def made_tokenizer(kind, draw):
+def made_tokenizer(draw):
     pieces = sorted({"".join(draw.choices("abc▁", [4, 4, 1, 1], k=draw.randint(1, 4))) for _ in range(40)})
-    if kind == "WordPiece":
-        tokens = ["[UNK]", *(draw.choice(["", "##"]) + piece for piece in pieces), "##a"]
-        vocabulary = {token: id_ for id_, token in enumerate(dict.fromkeys(tokens))}
-        made = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]", max_input_chars_per_word=6))
-        made.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-    else:  # few scores, so that paths tie, and tenths, so that rounding decides
-        scored = [(piece, -draw.choice([0.1, 0.2, 0.3, 0.6, 25])) for piece in pieces]
-        made = Tokenizer(models.Unigram([(UNSPELLABLE, 0), *scored], 0))
-        made.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()])
+    scored = [(piece, -draw.choice([0.1, 0.2, 0.3, 0.6, 25])) for piece in pieces]  # paths tie, and rounding decides
+    made = Tokenizer(models.Unigram([(UNSPELLABLE, 0), *scored], 0))
+    made.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()])
     return made
 
 
@@ -61,25 +54,28 @@ def made_texts(draw):
 def test_the_models_equal_transformers(name):
     draw, plain = random.Random(name), engines(name)[1]("transformers")
     noise = [
-        "".join(chr(draw.randrange(*draw.choice(SCRIPTS[:count]))) for _ in range(draw.randrange(9)))
-        for count in draw.choices(range(1, len(SCRIPTS) + 1), k=4000)
+        "".join(chr(draw.randrange(*draw.choice(SCRIPTS[:scripts]))) for _ in range(draw.randrange(9)))
+        for scripts in draw.choices(range(1, len(SCRIPTS) + 1), k=4000)
     ]
     runs = [start + character * times for start in ("", " 1") for character in "0a哈.-▁ " for times in range(1, 110, 3)]
     texts = [*noise, *runs, *(word for text in awkward_records(0, 100) for word in text.split(" "))]
     expected = tokenizer(name)(texts, add_special_tokens=False, split_special_tokens=True)["input_ids"]
-    assert by_the_model(plain, texts) == plain.encode(Ragged.from_texts(texts)).to_lists().to_pylist() == expected
+    assert plain.encode(Ragged.from_texts(texts)).to_lists().to_pylist() == expected
+    if name in (T5, XLMR):
+        assert by_the_model(plain, texts) == expected
+    else:
+        assert engines(name)[1]("nanotoken").encode(Ragged.from_texts(texts)).to_lists().to_pylist() == expected
 
 
-@pytest.mark.parametrize("kind", ["WordPiece", "Unigram"])
 @pytest.mark.parametrize("seed", range(8))
-def test_the_models_equal_transformers_on_made_vocabularies(kind, seed):
-    made, texts = made_tokenizer(kind, draw := random.Random(seed)), made_texts(draw)
+def test_the_models_equal_transformers_on_made_vocabularies(seed):
+    made, texts = made_tokenizer(draw := random.Random(seed)), made_texts(draw)
     assert by_the_model(Transformers(made.to_str()), texts) == [row.ids for row in made.encode_batch(texts)]
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_an_abridged_vocabulary_gives_the_ids_of_the_whole(seed):
-    made, texts = made_tokenizer("Unigram", draw := random.Random(seed)), made_texts(draw)
+    made, texts = made_tokenizer(draw := random.Random(seed)), made_texts(draw)
     pruned = PrunedUnigram(json.loads(made.to_str()))
     expected = [made.encode(text).ids for text in texts]
     assert [pruned.encode_one(text.encode()).tolist() for text in texts] == expected
@@ -102,7 +98,7 @@ def test_the_vocabulary_is_whole_again_for_cutting_many_long_records(monkeypatch
 
 def test_only_a_large_vocabulary_with_no_token_to_spell_is_abridged():
     assert [type(engines(name)[1]("transformers")) for name in (XLMR, T5)] == [PrunedUnigram, Transformers]
-    spec = json.loads(made_tokenizer("Unigram", random.Random(0)).to_str())
+    spec = json.loads(made_tokenizer(random.Random(0)).to_str())
     spec["model"]["vocab"] += [[str(number), -9] for number in range(100_000)]
     assert PrunedUnigram.suits(spec)
     assert not PrunedUnigram.suits(spec | {"added_tokens": [{"id": 1, "content": "<br>"}]})
@@ -112,9 +108,8 @@ def test_an_abridged_vocabulary_spells_its_ids():
     assert engines(XLMR)[1]("transformers").spell([4842, 6, 147797, 4842]) == ["red", " ", "fox", " red"]
 
 
-@pytest.mark.parametrize("kind", ["WordPiece", "Unigram"])
-def test_blank_words_have_no_tokens(kind):
-    assert by_the_model(Transformers(made_tokenizer(kind, random.Random(0)).to_str()), [" \t"] * 2000) == [[]] * 2000
+def test_blank_words_have_no_tokens():
+    assert by_the_model(Transformers(made_tokenizer(random.Random(0)).to_str()), [" \t"] * 2000) == [[]] * 2000
 
 
 @pytest.mark.parametrize(
@@ -127,7 +122,7 @@ def test_blank_words_have_no_tokens(kind):
     ],
 )
 def test_another_kind_of_tokenizer_is_left_to_transformers(change):
-    spec = json.loads(made_tokenizer("Unigram", random.Random(0)).to_str())
+    spec = json.loads(made_tokenizer(random.Random(0)).to_str())
     change(spec)
     assert Vectorized(Transformers(json.dumps(spec))).model is None
 
@@ -170,11 +165,27 @@ def test_slots_equal_a_dictionary():
     assert len({*known.values()}) == len(known) > 200
 
 
-@pytest.mark.parametrize("options", [*product([True, False], [True, False], [True, False, None], [True, False])])
-def test_normalizing_by_character_equals_berts_normalizer(options):
-    normalizer, draw = BertNormalizer(*options), random.Random(5)
-    marks = [character for character in map(chr, range(0x20000)) if unicodedata.combining(character)]
-    kept_marks = "\U0001d165\U0001d16d\u302e\u1b44"  # spacing ones, which stripping accents leaves and sorts
-    groups = ["aÉΣİǅß \t\0\ufffd\xad中\uf900한\u034f\U0001d15e", kept_marks, marks, [*map(chr, range(0xD800))]]
-    texts = ["".join(draw.choice(draw.choice(groups)) for _ in range(draw.randrange(7))) for _ in range(3000)]
+def test_normalizing_by_character_equals_the_normalizer():
+    normalizer, draw = engines(XLMR)[1]("transformers").tokenizer.normalizer, random.Random(5)
+    joining = "\r\n\u0301\u200d\u0600\u0e33\uff9e\u1100\u1161한😀🏽🇷🇴\uffff"
+    groups = ["aÉΣﬁ…， \t\0\x01\xad中\uf900ｶ", joining, [*map(chr, range(0xD800))]]
+    texts = ["".join(draw.choice(draw.choice(groups)) for _ in range(draw.randrange(7))) for _ in range(20_000)]
+    assert fast_normalizer(normalizer) != normalizer.normalize_str
     assert [*map(fast_normalizer(normalizer), texts)] == [*map(normalizer.normalize_str, texts)]
+
+
+def test_a_character_that_stands_alone_is_a_grapheme():
+    alone = pl.Series(["".join(filter(stands_alone, map(chr, range(0x32000))))])
+    assert not alone.str.extract_all(r"[\p{gcb=CR}\p{gcb=EX}\p{gcb=ZWJ}\p{gcb=RI}\p{gcb=PP}\p{gcb=SM}]")[0].to_list()
+    assert not alone.str.contains(r"[\p{gcb=L}\p{gcb=V}\p{gcb=T}]")[0]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_nanotoken_equals_transformers_on_made_vocabularies(seed):
+    draw = random.Random(seed)
+    pieces = ["".join(draw.choices("abc▁", [4, 4, 1, 1], k=draw.randint(1, 4))) for _ in range(40)]
+    tokens = dict.fromkeys(["[UNK]", *(draw.choice(["", "##"]) + piece for piece in pieces), "##a"])
+    made = Tokenizer(models.WordPiece(dict(zip(tokens, count())), unk_token="[UNK]", max_input_chars_per_word=6))
+    made.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    plain, texts = Transformers(made.to_str()), Ragged.from_texts(made_texts(draw))
+    assert same_ids(ENGINES["nanotoken"](plain, frozen(BERT)[0]).encode(texts), plain.encode(texts))

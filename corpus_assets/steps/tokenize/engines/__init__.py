@@ -7,6 +7,7 @@ from functools import cache
 from corpus_assets.engine.traits import EngineName, TokenizerTraits
 from corpus_assets.steps.tokenize.engines.base import Engine, Transformers
 from corpus_assets.steps.tokenize.engines.giga import Gigatoken
+from corpus_assets.steps.tokenize.engines.nano import Nanotoken
 from corpus_assets.steps.tokenize.engines.pruned_unigram import PrunedUnigram
 from corpus_assets.steps.tokenize.engines.word_cache import WordCache
 
@@ -17,6 +18,7 @@ Engines = Callable[[EngineName], Engine]
 # Fastest first.
 ENGINES: dict[EngineName, Callable[[Transformers, TokenizerTraits], Engine]] = {
     "gigatoken": Gigatoken,
+    "nanotoken": Nanotoken,
     "word cache": WordCache,
     "transformers": lambda plain, traits: plain,
 }

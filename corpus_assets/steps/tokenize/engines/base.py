@@ -1,7 +1,6 @@
 """The interface of an engine, the plain engine that the others must equal, and the helpers that they share."""
 
 import json
-import unicodedata
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable
@@ -9,12 +8,10 @@ from typing import Any
 
 import numpy as np
 import tokenizers
-from tokenizers.normalizers import BertNormalizer, Normalizer
 
 from corpus_assets.arrays.ragged import Array, Ragged, offsets_of, stack
 
 _BATCH_BYTES = 1 << 12  # an Encoding takes some 100 bytes a token, so only a small batch stays in the CPU's cache
-_DEPENDS = "\0"  # stands for a character whose normal form depends on its neighbours
 
 
 class Engine(ABC):
@@ -74,26 +71,3 @@ def encode_either(texts: Ragged, is_ours: Array, ours: Callable[[Ragged], Ragged
     rows, others = np.flatnonzero(is_ours), np.flatnonzero(~is_ours)
     ids = stack([ours(texts.take(rows)), plain.encode(texts.take(others))])
     return ids.take(np.argsort(np.concatenate([rows, others]), kind="stable"))
-
-
-def fast_normalizer(normalizer: Normalizer | None) -> Callable[[str], str]:
-    if isinstance(normalizer, BertNormalizer):
-        return _ByCharacter(normalizer.normalize_str).normalize
-    return normalizer.normalize_str if normalizer else str
-
-
-class _ByCharacter(dict[int, str]):
-    """BERT's normalizer as a translation table. It treats each character alone, but sorts combining characters."""
-
-    def __init__(self, plain: Callable[[str], str]) -> None:
-        self._plain = plain
-
-    def __missing__(self, code: int) -> str:
-        text = self._plain(chr(code))
-        # Rust may know a combining character that is unassigned in Python.
-        may_move = any(unicodedata.combining(one) or unicodedata.category(one) == "Cn" for one in text)
-        return self.setdefault(code, _DEPENDS if may_move else text)
-
-    def normalize(self, text: str) -> str:
-        quick = text.translate(self)
-        return self._plain(text) if _DEPENDS in quick else quick

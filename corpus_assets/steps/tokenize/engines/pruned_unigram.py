@@ -12,8 +12,9 @@ import numpy as np
 from tokenizers.models import Unigram
 
 from corpus_assets.engine.traits import UNSPELLABLE
-from corpus_assets.steps.tokenize.engines.base import Transformers, fast_normalizer
-from corpus_assets.steps.tokenize.engines.models import has_only_pieces
+from corpus_assets.steps.tokenize.engines.base import Transformers
+from corpus_assets.steps.tokenize.engines.normalizing import fast_normalizer
+from corpus_assets.steps.tokenize.engines.unigram import has_only_pieces
 
 _LEAST_PIECES = 100_000
 

@@ -12,6 +12,7 @@ from corpus_assets.arrays.ragged import Array, Ragged, slices, stack
 from corpus_assets.engine import TokenizerTraits
 from corpus_assets.steps.tokenize.engines.base import Engine, Transformers
 from corpus_assets.steps.tokenize.engines.hash_table import KEY, HashTable
+from corpus_assets.steps.tokenize.engines.nano import Nanotoken
 from corpus_assets.steps.tokenize.engines.vectorized import Vectorized
 from corpus_assets.steps.tokenize.split_points import is_split_point
 
@@ -26,7 +27,7 @@ class WordCache(Engine):
     def __init__(self, plain: Transformers, traits: TokenizerTraits) -> None:
         if not traits.splits_at_spaces:
             raise ValueError("this tokenizer looks across spaces")
-        self._plain, self._traits, self._vectorized = plain, traits, Vectorized(plain)
+        self._plain, self._traits, self._for_new_words = plain, traits, _quickest(plain, traits)
         self._forget()
 
     def encode(self, texts: Ragged) -> Ragged:
@@ -61,7 +62,7 @@ class WordCache(Engine):
         try:
             slots, new = self._table.add(_keys_of(words))
             if len(new):
-                self._learn(slots[new], self._vectorized.encode(words.take(new)))
+                self._learn(slots[new], self._for_new_words.encode(words.take(new)))
         except BaseException:  # otherwise the worker's later tasks would find these words with no ids
             self._forget()
             raise
@@ -74,6 +75,13 @@ class WordCache(Engine):
         self._ids[edges[0] : edges[-1]] = ids.values
         self._id_ranges[slots, 0], self._id_ranges[slots, 1] = edges[:-1], edges[1:]
         self._id_count = edges[-1]
+
+
+def _quickest(plain: Transformers, traits: TokenizerTraits) -> Nanotoken | Vectorized:
+    try:
+        return Nanotoken(plain, traits)
+    except (ImportError, ValueError):
+        return Vectorized(plain)
 
 
 def _keys_of(words: Ragged) -> Array:

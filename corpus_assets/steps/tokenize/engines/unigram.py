@@ -1,6 +1,6 @@
-"""WordPiece and Unigram as transformers runs them, vectorized over many words.
+"""Unigram as transformers runs it, vectorized over many words.
 
-A model takes code points in which every word is followed by a `BREAK`. It returns the id of the token that starts at
+The model takes code points in which every word is followed by a `BREAK`. It returns the id of the token that starts at
 each position, or -1. It finds the vocabulary's pieces by walking a trie from every position at once.
 """
 
@@ -17,32 +17,6 @@ from corpus_assets.steps.tokenize.engines.hash_table import KEY, HashTable
 BREAK = 0x110000  # is no character, so no piece goes on through it
 ROOT = -1
 _UNKNOWN_PENALTY = 10.0
-
-
-class WordPiece:
-    """A model that takes the longest piece, again and again. A word that it cannot finish is unknown as a whole."""
-
-    def __init__(self, model: dict[str, Any]) -> None:
-        self._trie, self._unknown = Trie(model["vocab"]), model["vocab"][model["unk_token"]]
-        self._inside = self._trie.add_prefix(model["continuing_subword_prefix"])
-        self._longest = model["max_input_chars_per_word"]
-
-    def __call__(self, text: Array) -> Array:
-        firsts, ends = _words(text)
-        nodes = np.full(len(text), self._inside)
-        nodes[firsts] = ROOT
-        longest, lengths = np.full(len(text), -1, np.int32), np.zeros(len(text), np.int32)
-        for length, starts, ids in self._trie.matches(text, np.arange(len(text)), nodes):
-            longest[starts], lengths[starts] = ids, length
-
-        tokens, reached = np.full(len(text), -1, np.int32), firsts.copy()
-        words = np.flatnonzero(ends - firsts <= self._longest)
-        while len(words := words[lengths[reached[words]] > 0]):
-            at = reached[words]
-            tokens[at], reached[words] = longest[at], at + lengths[at]
-        tokens[np.repeat(reached < ends, ends + 1 - firsts)] = -1
-        tokens[firsts[reached < ends]] = self._unknown
-        return tokens
 
 
 class Unigram:
@@ -82,7 +56,7 @@ class Unigram:
     def _lattice(self, text: Array) -> tuple[Array, Array, Array]:
         """Return the start, end and id of every piece in the text. A character that is no piece is unknown."""
         characters = np.flatnonzero(text != BREAK)
-        (_, known, known_ids), *longer = self._trie.matches(text, characters, np.full(len(characters), ROOT))
+        (_, known, known_ids), *longer = self._trie.matches(text, characters)
         singles = np.full(len(text), self._unknown, np.int32)
         singles[known] = known_ids
         found = [(1, characters, singles[characters]), *longer]
@@ -94,7 +68,7 @@ class Trie:
     """A vocabulary as a trie in a hash table. A node is the slot of the key (parent, character).
 
     >>> text = np.array([*map(ord, "abab"), BREAK])
-    >>> found = Trie({"b": 7, "aba": 8}).matches(text, np.arange(4), np.full(4, ROOT))
+    >>> found = Trie({"b": 7, "aba": 8}).matches(text, np.arange(4))
     >>> [(length, starts.tolist(), ids.tolist()) for length, starts, ids in found if len(ids)]
     [(1, [1, 3], [7, 7]), (3, [0], [8])]
     """
@@ -109,16 +83,9 @@ class Trie:
         self._ids = np.full(len(self._nodes), -1, np.int32)
         self._ids[nodes[lengths > 0]] = np.fromiter(ids.values(), np.int32)[lengths > 0]
 
-    def add_prefix(self, prefix: str) -> int:
-        """Return the node of a prefix such as `##`, from which `matches` finds the pieces that begin with it."""
-        node = np.array([ROOT])
-        for character in prefix:
-            node = self._nodes.add(_edges(node, np.array([ord(character)])))[0]
-        return int(node[0])
-
-    def matches(self, text: Array, starts: Array, nodes: Array) -> Iterator[tuple[int, Array, Array]]:
-        """Yield each length from 1, the starts at which a piece goes on so far from their node, and its id."""
-        length = 0
+    def matches(self, text: Array, starts: Array) -> Iterator[tuple[int, Array, Array]]:
+        """Yield each length from 1, the starts of the pieces of that length, and their ids."""
+        length, nodes = 0, np.full(len(starts), ROOT)
         while len(starts):
             nodes, missing = self._nodes.find(_edges(nodes, text[starts + length]))
             nodes[missing] = ROOT  # no edge leads to the root, so it can mean a dead end
