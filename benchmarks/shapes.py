@@ -14,6 +14,9 @@ from string import ascii_lowercase
 from measure import PRODUCT, measure
 
 HAN = [*map(chr, range(0x4E00, 0x5A00))]
+PROSE = "the quick foxes jumped over sleeping dogs, naïvely; “goodness!” 😀".split()
+PARAGRAPHS = [" ".join(PROSE[first:]) for first in range(4)]
+CURATION = "dedup.method = 'minhash'\n[redact]"
 
 
 def drawn(characters: str | list[str], count: int, between: str = "") -> bytes:
@@ -32,12 +35,16 @@ SHAPES: dict[str, tuple[str, int, Callable[[int], bytes]]] = {
     "base64": ("a.txt", 30_000_000, lambda size: base64.b64encode(random.Random(0).randbytes(size * 3 // 4))),
     "chinese": ("a.txt", 30_000_000, lambda size: drawn(HAN, size // 3)),
     "words": ("a.jsonl", 62_000_000, lambda size: record(drawn(["a", "red", "fox’s", "naïve"], size * 4 // 21, " "))),
+    "one-line": ("a.txt", 62_000_000, lambda size: drawn(PROSE, size * 2 // 15, " ")),
+    "damaged-line": ("a.txt", 62_000_000, lambda size: drawn([*PROSE, "cafÃ©", "&amp;"], size * 2 // 15, " ")),
+    "addresses": ("a.txt", 62_000_000, lambda size: drawn(["jo@mail.org", "81.2.69.142", "or"], size // 9, " ")),
     "short-lines": ("a.txt.gz", 20_000_000, lambda size: gzip.compress(drawn(ascii_lowercase, size, "\n"), 1)),
     "same-lines": ("a.txt.gz", 20_000_000, lambda size: gzip.compress(b"a\n" * size, 1)),
     "short-records": ("a.jsonl", 20_000_000, lambda size: b'{"text":"a"}\n' * size),
     "lines-in-a-record": ("a.jsonl", 20_000_000, lambda size: record(drawn(ascii_lowercase, size, "\n"))),
     "lines-in-a-page": ("a.md", 20_000_000, lambda size: drawn(ascii_lowercase, size, "\n")),
-    "lines-of-code": ("a.py", 20_000_000, lambda size: drawn(ascii_lowercase, size, "\n")),
+    "lines-of-code": ("a.py", 4_000_000, lambda size: drawn(["x = f(a, b + 1)", "a += 1"], size, "\n")),
+    "paragraphs": ("a.html", 62_000_000, lambda size: b"<p>" + drawn(PARAGRAPHS, size // 70, "<p>")),
     "empty-lines": ("a.txt", 10_000_000, lambda size: b"first" + b"\n" * size + b"last"),
     "empty-records": ("a.jsonl", 10_000_000, lambda size: b'{"text":"a"}\n' + b'{"text":""}\n' * size),
 }
@@ -48,18 +55,25 @@ def main() -> None:
     parser.add_argument("shapes", nargs="*", help=f"of {', '.join(SHAPES)}; by default, all")
     parser.add_argument("--tokenizer", default="openai-community/gpt2")
     parser.add_argument("--shares", type=float, nargs="+", default=[0.1, 1], help="of each shape's size")
+    parser.add_argument("--files", type=int, default=1, help="how many files of each shape to build at once")
+    parser.add_argument("--curate", action="store_true", help="switch redaction and MinHash on")
     options = parser.parse_args()
 
     print(f"{'':20}{'size':>12}{'seconds':>9}{'CPU':>7}{'peak MB':>9}")
     with tempfile.TemporaryDirectory() as folder:
         for shape in options.shapes or SHAPES:
             name, whole, make = SHAPES[shape]
-            raw, out = Path(folder, name), Path(folder, "out")
+            raw, out, settings = Path(folder, shape), Path(folder, "out"), Path(folder, "corpus.toml")
+            raw.mkdir()
+            settings.write_text(f"read.include = ['*{name}']\n{CURATION if options.curate else ''}")
+            flags = ["-o", out, "-c", settings, "--tokenizer", options.tokenizer, "--workers", 2]
             for size in (int(whole * share) for share in options.shares):
-                raw.write_bytes(make(size))
-                run = measure(*PRODUCT, "build", raw, "-o", out, "--tokenizer", options.tokenizer, "--workers", 2)
+                for number in range(options.files):  # they differ, or they would share their work
+                    Path(raw, f"{number}{name}").write_bytes(make(size - 1000 * number))
+                run = measure(*PRODUCT, "build", raw, *flags)
                 print(f"{shape:20}{size:12,}{run.seconds:9.1f}{run.cpu:7.1f}{run.peak_mb:9.0f}", flush=True)
                 shutil.rmtree(out)
+            shutil.rmtree(raw)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Find white space, Chinese characters and word ends in UTF-8 bytes, without decoding them."""
 
-from collections.abc import Callable
+import codecs
+from collections.abc import Callable, Iterator
 from functools import cache, reduce, wraps
 from operator import ior
 from typing import Concatenate, ParamSpec
@@ -128,3 +129,26 @@ def windows(text: Array, starts: Array, width: int) -> Array:
     at = starts[outside := np.flatnonzero(inside != starts), None] + np.arange(width)
     rows[outside] = whole.take(at, mode="clip") * ((at >= 0) & (at < len(text)))
     return rows
+
+
+def utf8_pieces(data: Array, size: int) -> Iterator[str]:
+    """Yield a text in pieces of about so many bytes.
+
+    >>> [*utf8_pieces(np.frombuffer("aéé".encode(), np.uint8), 2)]
+    ['a', 'é', 'é']
+    """
+    return codecs.iterdecode((data[start : start + size].tobytes() for start in range(0, len(data), size)), "utf-8")
+
+
+def every_nth_character(data: Array, n: int) -> Array:
+    """Return where the first character of a text begins, and every n-th after it.
+
+    >>> every_nth_character(np.frombuffer("aé中bc".encode(), np.uint8), 2).tolist()
+    [0, 3, 7]
+    """
+    found, before = [], 0
+    for start in range(0, len(data), TILE_BYTES):
+        characters = np.flatnonzero(data[start : start + TILE_BYTES] & 0xC0 != 0x80)
+        found.append(start + characters[-before % n :: n])
+        before += len(characters)
+    return np.concatenate(found)

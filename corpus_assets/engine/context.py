@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, wait
+from concurrent.futures import Executor, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -28,6 +28,8 @@ P = ParamSpec("P")
 R = TypeVar("R", bound=Mapping[str, Any], covariant=True)
 C = TypeVar("C", bound=Mapping[str, Any])
 A = TypeVar("A", bound=Mapping[str, Any])
+T = TypeVar("T")
+_LARGE_BYTES = 24_000_000
 Progress = Callable[[str, int, int], None]  # takes an asset, and the bytes of text newly to do and newly done
 
 
@@ -66,6 +68,7 @@ class Task(Generic[R]):
     inputs: object  # JSON that identifies the data that it reads
     weight: int = 0  # bytes of text, for the progress bar
     stands_alone: bool = False  # its key has the settings that its call is given, in place of the step's cache key
+    holds: int = 0  # bytes of the chunk that it has in memory whole
 
 
 def bind(function: Callable[Concatenate[TaskOutput, P], R], *args: P.args, **kwargs: P.kwargs) -> Call[R]:
@@ -75,7 +78,9 @@ def bind(function: Callable[Concatenate[TaskOutput, P], R], *args: P.args, **kwa
 class Claims:
     """The tasks that are being computed. Several partitions may ask for one, such as an index of all sources."""
 
-    def __init__(self) -> None:
+    def __init__(self, workers: int) -> None:
+        # A document is never cut between tasks, and a huge one takes the memory of two workers.
+        self._room = threading.Semaphore(max(workers // 2, 1))
         self._keys: set[str] = set()
         self._changed = threading.Condition()
 
@@ -91,6 +96,17 @@ class Claims:
             with self._changed:
                 self._keys.difference_update(keys)
                 self._changed.notify_all()
+
+    def when_there_is_room(self, submit: Callable[[], Future[T]]) -> Future[T]:
+        """Submit a task with a huge document, once few enough others of its kind are running."""
+        self._room.acquire()
+        try:
+            future = submit()
+        except BaseException:
+            self._room.release()
+            raise
+        future.add_done_callback(lambda _: self._room.release())
+        return future
 
 
 class StepContext:
@@ -152,10 +168,14 @@ class StepContext:
     def _run_in_workers(self, tasks: dict[str, Task[R]], executor: Executor) -> dict[str, R]:
         weights = {key: task.weight for key, task in tasks.items()}
         self._report(sum(weights.values()), 0)
-        step, futures = self.partition.step, []
-        for batch in batches(weights, self.workers):
-            calls = {key: (tasks[key].name, tasks[key].call) for key in batch}
-            futures.append(executor.submit(with_code_of(type(step), partial(_run, step.name, self.store, calls))))
+
+        def submit(keys: list[str]) -> Future[dict[str, R]]:
+            step, calls = self.partition.step, {key: (tasks[key].name, tasks[key].call) for key in keys}
+            return executor.submit(with_code_of(type(step), partial(_run, step.name, self.store, calls)))
+
+        usual = {key: weight for key, weight in weights.items() if not self._is_large(tasks[key])}
+        futures = [*map(submit, batches(usual, self.workers))]
+        futures += (self._claims.when_there_is_room(partial(submit, [key])) for key in tasks if key not in usual)
         results: dict[str, R] = {}
         try:
             for future in futures:
@@ -195,6 +215,9 @@ class StepContext:
             keys=self.keys,
             made_ns=time.time_ns(),
         )
+
+    def _is_large(self, task: Task[Any]) -> bool:
+        return task.holds > max(_LARGE_BYTES, self.corpus.settings.compute.chunk_bytes)
 
     def _key(self, task: Task[Any]) -> str:
         return digest(task.call.settings_key() if task.stands_alone else self._prefix, task.name, task.inputs)

@@ -53,7 +53,7 @@ class Runner:
         self._progress, self._require_records = progress, require_records
         corpus.failed_checks.create()
         self._threads = ThreadPoolExecutor(min(max(4 * pool.size, 8), 256))
-        self._claims = Claims()
+        self._claims = Claims(pool.size)
         self._noting = threading.Lock()
         self._is_over = False
         self._ended: SimpleQueue[Future[tuple[Partition, Built | Failure]]] = SimpleQueue()

@@ -90,7 +90,9 @@ class FilterStep(drop.DropStep):
         def task(chunk: drop.FilteredChunk, given: Given | None) -> Task[Judged]:
             judge = partial(self.judge, settings=given.settings) if given else None
             identity = [chunk.identity, given.identity if given else None]
-            return Task("filter", bind(tasks.filter_chunk, chunk, judge, self.name), identity, chunk.bytes)
+            return Task(
+                "filter", bind(tasks.filter_chunk, chunk, judge, self.name), identity, chunk.bytes, holds=chunk.bytes
+            )
 
         lists = context.compute(map(task, drop.remaining_chunks(context), given))
         tally = Counter[str]()

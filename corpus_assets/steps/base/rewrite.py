@@ -88,7 +88,7 @@ class RewriteStep(TextStep[TextManifest]):
 
         def task(chunk: FilteredChunk, given: Given) -> Task[TextChunk]:
             editing = bind(tasks.rewrite_chunk, chunk, partial(self.edit, settings=given.settings), self.name)
-            return Task("rewrite", editing, [chunk.identity, given.identity], chunk.bytes)
+            return Task("rewrite", editing, [chunk.identity, given.identity], chunk.bytes, holds=chunk.bytes)
 
         chunks = context.compute(map(task, remaining_chunks(context), given))
         before, tally = text_input(context), Counter[str]()

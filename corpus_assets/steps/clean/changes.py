@@ -17,7 +17,7 @@ from corpus_assets.arrays import Array
 from corpus_assets.steps.clean.settings import Clean
 from corpus_assets.steps.clean.step import Change
 
-_SAMPLES = 12
+_SAMPLES, _SEARCHED_CHARACTERS = 12, 1_000_000
 _CONTEXT = 40  # characters on each side of a change
 _REACH = 4000  # and those of its line that are looked at, if the excerpt alone is cleaned in another way
 _WORD_END = re.compile(r"[ \r\n]")
@@ -33,6 +33,7 @@ def sample_changes(
     raw: pl.Series, prefiltered: pl.Series, final: pl.Series, rows: Array, config: ftfy.TextFixerConfig
 ) -> list[Change]:
     """Return a sample of the changes. ftfy's repairs, all in the candidate `rows`, are rare and so sampled apart."""
+    raw, prefiltered, final = map(_starts, (raw, prefiltered, final))
     repaired = rows[(prefiltered.gather(rows) != final.gather(rows)).to_numpy()]
     changed = (raw != final).to_numpy(writable=True)
     changed[repaired] = False
@@ -44,6 +45,7 @@ def sample_changes(
 
 
 def sample_replacements(before: pl.Series, after: pl.Series) -> Iterator[Change]:
+    before, after = _starts(before), _starts(after)
     for row, records in _sample(np.flatnonzero((before != after).to_numpy())):
         position = _first_difference(before[row], after[row])
         old, new = (_rest_of_line(texts[row], position) for texts in (before, after))
@@ -63,6 +65,12 @@ def options_that_change(text: str, config: ftfy.TextFixerConfig) -> list[str]:
     if config.normalization and not unicodedata.is_normalized(config.normalization, text):
         found.append("normalization")
     return sorted(found)
+
+
+def _starts(texts: pl.Series) -> pl.Series:
+    """Cut huge texts short, since each character of Python's strings may take four bytes."""
+    is_huge = (texts.str.len_bytes() > _SEARCHED_CHARACTERS).any()
+    return texts.str.head(_SEARCHED_CHARACTERS) if is_huge else texts
 
 
 def _sample(rows: Array) -> Iterator[tuple[int, float]]:

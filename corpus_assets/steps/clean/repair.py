@@ -5,7 +5,7 @@ ftfy's changes: code, and a capital letter before a closing quotation mark, whic
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import chain, pairwise, starmap
@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.arrays import WHITESPACE, Array, Ragged, offsets_of, positions_of
 from corpus_assets.arrays.ragged import stack
+from corpus_assets.arrays.utf8 import every_nth_character
 from corpus_assets.steps.clean.changes import ftfy_config, sample_changes, sample_replacements
 from corpus_assets.steps.clean.find_code import Span, code_by_look
 from corpus_assets.steps.clean.prefilter import PreFilter
@@ -222,6 +223,7 @@ def _fix_in_pieces(texts: Ragged, config: ftfy.TextFixerConfig, prefilter: PreFi
     data = texts.values
     feeds = (_LINE_FEED.search(data.data, at, at + _PIECE_BYTES) for at in range(_PIECE_BYTES, len(data), _PIECE_BYTES))
     pieces = Ragged(np.union1d(texts.offsets, np.array([feed.end() for feed in feeds if feed], int)), data)
+    pieces = Ragged(np.union1d(pieces.offsets, np.fromiter(_ftfy_cuts(pieces, config.max_decode_length), int)), data)
     firsts = np.searchsorted(pieces.offsets, texts.offsets)
     tags_before = np.searchsorted(positions_of(ord("<"), data), pieces.offsets)
     follows_tag, fixed = tags_before[:-1] > np.repeat(tags_before[firsts[:-1]], np.diff(firsts)), []
@@ -236,7 +238,7 @@ def _fix_by_line(
     texts: Ragged, follows_tag: Array, config: ftfy.TextFixerConfig, prefilter: PreFilter
 ) -> tuple[Ragged, Ragged]:
     """Return the texts after the pre-filter and after ftfy, which works by line and so gets only suspect lines."""
-    segments = _segments(texts, config.max_decode_length)
+    segments = _lines(texts)
     lines, first_lines = pl.Series(segments.to_strings()), np.searchsorted(segments.offsets, texts.offsets)
     prefiltered, rows = prefilter.apply(segments.to_strings())
     # Under "auto", a "<" switches unescaping off for its line and the rest of its text.
@@ -271,16 +273,18 @@ def _unescape_and_decode(line: str, config: ftfy.TextFixerConfig) -> str:
     return line
 
 
-def _segments(texts: Ragged, longest: int) -> Ragged:
-    """Split all texts into lines, and cut long lines as ftfy cuts them."""
+def _lines(texts: Ragged) -> Ragged:
     begins = np.append(False, texts.values == ord("\n"))
     begins[texts.offsets] = True
-    lines = Ragged(np.flatnonzero(begins), texts.values)
-    cuts = [
-        lines.offsets[row] + np.flatnonzero(lines[row] & 0xC0 != 0x80)[::longest]
-        for row in np.flatnonzero(lines.lengths > longest).tolist()
-    ]
-    return Ragged(np.union1d(lines.offsets, np.concatenate(cuts)), texts.values) if cuts else lines
+    return Ragged(np.flatnonzero(begins), texts.values)
+
+
+def _ftfy_cuts(texts: Ragged, longest: int) -> Iterator[int]:
+    """Yield where ftfy cuts the lines of more than `longest` characters. It takes each part for a line."""
+    for row in np.flatnonzero(texts.lengths > longest).tolist():
+        lines = _lines(Ragged(np.array([0, len(texts[row])]), texts[row]))
+        for line in np.flatnonzero(lines.lengths > longest).tolist():
+            yield from texts.offsets[row] + lines.offsets[line] + every_nth_character(lines[line], longest)
 
 
 def _fix(text: str, config: ftfy.TextFixerConfig) -> str:

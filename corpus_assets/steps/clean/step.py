@@ -155,6 +155,7 @@ class CleanCorpus(TextStep[CleanManifest]):
                 bind(tasks.clean_chunk, slices, *how),
                 identity_of(slices),
                 sum(one["bytes"] for one in slices),
+                holds=sum(one["bytes"] for one in slices),
             )
             for slices in raw
         )

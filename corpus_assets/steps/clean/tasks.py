@@ -1,12 +1,15 @@
 """Cleaning one chunk, and comparing a sample of it with what plain ftfy gives."""
 
-from itertools import groupby, islice
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.arrays import offsets_of, read_table
+from corpus_assets.arrays import Array, offsets_of, read_table
 from corpus_assets.conversations import MESSAGES
 from corpus_assets.conversations.messages import Conversation, strings_of
 from corpus_assets.conversations.records import are_conversations, cells_of, edit_by_string, rewritten
@@ -27,40 +30,29 @@ from corpus_assets.steps.read.settings import Read, shard_name
 from corpus_assets.steps.read.step import RawSlice
 from corpus_assets.steps.read.tasks import read_records
 from corpus_assets.steps.read.text.plain_text import LAYOUTS
-from corpus_assets.storage import TaskOutput
+from corpus_assets.storage import Store, TaskOutput
+
+
+class _Part(NamedTuple):
+    """The cleaned records of the slices of one format. Their lines count through the whole chunk."""
+
+    table: pa.Table
+    bad: dict[int, str]
+    reasons: dict[int, str]
+    separators: list[int]
+    filled_paths: set[str]
+    changes: list[Change]
 
 
 def clean_chunk(output: TaskOutput, slices: list[RawSlice], reading: Read, cleaning: Clean) -> CleanedChunk:
     """Parse and clean a chunk, and store its table of records. `steps.base.text` describes the columns."""
-    tables, changes, first_line = [], [], 0
-    bad, separators, columns_found = dict[int, str](), list[int](), set[str]()
-    reasons: dict[int, str] = {}
-    for (layout, markup), run in groupby(slices, lambda one: (one["format"], one["markup"])):
-        alike, parsing = list(run), _reading_for(layout, reading)
-        records = read_records(output.store, alike, parsing)
-        bad |= {first_line + line: problem for line, problem in sorted(records.bad.items())}
-        reasons |= {first_line + line: reason for line, reason in records.reasons.items()}
-        columns_found |= records.filled_paths
-        separators += (first_line + records.separators).tolist()
-        options = _options_for(layout, cleaning)
-        cleaned, sample = _cleaned_prose(records, options, markup, layout in LAYOUTS)
-        changes += sample
-        slice_starts = offsets_of(np.array([one["lines"] for one in alike]))
-        opens_slice = np.diff(np.searchsorted(slice_starts, records.lines, "right"), prepend=0) > 0
-        gaps = np.zeros(len(cleaned) + 1, int) if records.gaps is None else records.gaps
-        columns = {
-            "line": (first_line + records.lines).astype(np.int32),
-            "opens": document_starts(records, parsing.document) | opens_slice,
-            "text": cleaned,
-            "keeps_lines": np.full(len(cleaned), layout in LAYOUTS),
-            "gap": gaps[:-1].astype(np.int32),
-            "is_passage": (gaps[:-1] > 0) | (gaps[1:] > 0),
-            **({} if records.code is None else {CODE: clean_in_every_way(records.code.fill_null(""), options)}),
-            **records.conversations,
-        }
-        tables.append(pa.table(columns | {KEPT + shard_name(name): values for name, values in records.kept.items()}))
-        first_line += int(slice_starts[-1])
-    table = _with_conversations_cleaned(pa.concat_tables(tables, promote_options="default"), cleaning)
+    parts = [_clean_alike(output.store, *alike, reading, cleaning) for alike in _by_format(slices)]
+    table = pa.concat_tables((part.table for part in parts), promote_options="default")
+    table = _with_conversations_cleaned(table.sort_by("line") if len(parts) > 1 else table, cleaning)
+    bad = dict(sorted(problem for part in parts for problem in part.bad.items()))
+    reasons = {line: reason for part in parts for line, reason in part.reasons.items()}
+    separators = sorted(line for part in parts for line in part.separators)
+    columns_found = {path for part in parts for path in part.filled_paths}
     lengths = pc.binary_length(table["text"]).to_numpy()
     dropped = {"empty": [], "bad_record": [*bad], "separator": separators}
     for line in table["line"].to_numpy()[lengths == 0].tolist():
@@ -71,9 +63,56 @@ def clean_chunk(output: TaskOutput, slices: list[RawSlice], reading: Read, clean
         "bad": [*islice(bad.items(), LISTED_BAD_RECORDS)],
         "columns": sorted(columns_found),
         "lengths": np.bincount(np.frexp(lengths[lengths > 0])[1] - 1).tolist(),
-        "changes": changes,
+        "changes": [change for part in parts for change in part.changes],
         "pages_and_books": _count_pages_and_books(slices, dropped),
     }
+
+
+def _by_format(slices: list[RawSlice]) -> Iterator[tuple[list[RawSlice], Array]]:
+    """Yield all slices that are read alike, since each call costs time, with the chunk's line at which each begins."""
+    first_lines, numbers = _first_lines(slices), defaultdict[tuple[str, str], list[int]](list)
+    for number, raw in enumerate(slices):
+        numbers[raw["format"], raw["markup"]].append(number)
+    return (([slices[number] for number in alike], first_lines[alike]) for alike in numbers.values())
+
+
+def _first_lines(slices: list[RawSlice]) -> Array:
+    """Return the line at which each slice begins if they stand end to end, and then the number of lines."""
+    return offsets_of(np.array([raw["lines"] for raw in slices]))
+
+
+def _clean_alike(store: Store, slices: list[RawSlice], first_lines: Array, reading: Read, cleaning: Clean) -> _Part:
+    layout, markup, starts = slices[0]["format"], slices[0]["markup"], _first_lines(slices)
+    parsing, options = _reading_for(layout, reading), _options_for(layout, cleaning)
+    records = read_records(store, slices, parsing)
+    cleaned, changes = _cleaned_prose(records, options, markup, layout in LAYOUTS)
+
+    def in_chunk(lines: Array) -> Array:
+        moved: Array = lines + (first_lines - starts[:-1])[np.searchsorted(starts[:-1], lines, "right") - 1]
+        return moved
+
+    def by_line_in_chunk(notes: dict[int, str]) -> dict[int, str]:
+        return dict(zip(in_chunk(np.fromiter(notes, int)).tolist(), notes.values(), strict=True))
+
+    opens_slice = np.diff(np.searchsorted(starts, records.lines, "right"), prepend=0) > 0
+    gaps = np.zeros(len(cleaned) + 1, int) if records.gaps is None else records.gaps
+    columns = {
+        "line": in_chunk(records.lines).astype(np.int32),
+        "opens": document_starts(records, parsing.document) | opens_slice,
+        "text": cleaned,
+        "keeps_lines": np.full(len(cleaned), layout in LAYOUTS),
+        "gap": gaps[:-1].astype(np.int32),
+        "is_passage": (gaps[:-1] > 0) | (gaps[1:] > 0),
+        **({} if records.code is None else {CODE: clean_in_every_way(records.code.fill_null(""), options)}),
+        **records.conversations,
+        **{KEPT + shard_name(name): values for name, values in records.kept.items()},
+    }
+    bad, reasons, separators = (
+        by_line_in_chunk(records.bad),
+        by_line_in_chunk(records.reasons),
+        in_chunk(records.separators),
+    )
+    return _Part(pa.table(columns), bad, reasons, separators.tolist(), records.filled_paths, changes)
 
 
 def clean_titles(titles: list[str], cleaning: Clean) -> list[str]:
@@ -125,7 +164,7 @@ def compare_with_ftfy(
     table = read_table(output.store, chunk["key"])
     kept, compared = table["line"].to_numpy(), 0
     dropped = read_table(output.store, dropped_key(chunk["key"]))["line"] if any(chunk["dropped"].values()) else []
-    edges = offsets_of(np.array([one["lines"] for one in slices]))
+    edges = _first_lines(slices)
     starts = np.union1d(np.union1d(kept, np.array(dropped, int)), edges)  # a record ends where the next one starts
     for index in range(0, len(slices), 1 if every_row else len(slices) // SAMPLED_ROWS + 1):
         one, (low, high) = slices[index], np.searchsorted(kept, edges[index : index + 2])

@@ -8,8 +8,10 @@ A text that repeats many of its shingles therefore gets a second sketch, of shin
 its own. Two such texts are alike only if those sketches agree a little too.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -17,14 +19,14 @@ import xxhash
 
 from corpus_assets.arrays import Array, Ragged, offsets_of
 from corpus_assets.arrays.ngrams import ODD, batches, mix, rolling
-from corpus_assets.arrays.utf8 import SPACE
+from corpus_assets.arrays.utf8 import SPACE, utf8_pieces
 from corpus_assets.config.dedup import Dedup
 
 BINS = 128
 _BIN_SHIFT = np.uint64(64 - 7)
 _EMPTY = np.uint64(2**64 - 1)
 _PROBES = 1 + np.argsort(mix(np.arange(1, BINS, dtype=np.uint64) * ODD))  # 1 to 127, in a fixed, random order
-_BATCH_BYTES = 1 << 17
+_BATCH_BYTES, _LONG_BYTES = 1 << 17, 1 << 20
 _DISTINCT_SHARE, _LONG_TIMES = 0.7, 5
 _ABOVE_CHANCE = 5  # the fewest bins in which two long sketches must agree; by chance, half a bin does
 
@@ -49,23 +51,57 @@ def sign(texts: pa.Array, settings: Dedup) -> Signatures:
         halves = np.frombuffer(digests, np.uint8).reshape(-1, 2, 8)
         return Signatures(halves[:, 0].copy().view("<u8").ravel(), np.arange(len(texts)), halves[:, 1].copy())
     keys, rows, sketches = [np.zeros(0, np.uint64)], [np.zeros(0, int)], np.zeros((len(texts), 2, BINS), np.uint8)
-    first, n = 0, settings.shingle_chars
-    for batch in batches(texts, _BATCH_BYTES, most=4096):
-        points = _code_points(batch, n)
-        hashes = mix(rolling(points.values, n))
-        minima = _minima(Ragged(points.offsets, hashes), n, n)
-        found = [(np.arange(len(batch)), minima)]
-        if len(repetitive := np.flatnonzero(_is_repetitive(minima, points.lengths - 2 * n, n))):
-            short = Ragged(points.offsets, hashes).take(repetitive)
-            long = Ragged(short.offsets, mix(rolling(short.values, _LONG_TIMES, n)))
-            found.append((repetitive, _minima(long, _LONG_TIMES * n, n)))
-        for kind, (indices, bins) in enumerate(found):
+    first = 0
+    for batch in _batches(texts):
+        is_long = Ragged.from_arrow(batch).lengths[0] > _LONG_BYTES
+        for kind, (indices, bins) in enumerate((_bins_of_one if is_long else _bins)(batch, settings.shingle_chars)):
             filled = _fill_empty_bins(bins).reshape(-1, BINS)
             sketches[first + indices, kind] = (filled >> np.uint64(8)).astype(np.uint8)
             keys.append(_band_keys(filled, settings.bands).ravel())
             rows.append(np.repeat(first + indices, settings.bands))
         first += len(batch)
     return Signatures(np.concatenate(keys), np.concatenate(rows), sketches.reshape(-1, 2 * BINS))
+
+
+def _batches(texts: pa.Array) -> Iterator[pa.Array]:
+    """Yield a few texts at a time, and a long one alone."""
+    long = np.flatnonzero(Ragged.from_arrow(texts).lengths > _LONG_BYTES)
+    for start, end in pairwise(np.union1d([0, len(texts)], [long, long + 1]).tolist()):
+        yield from batches(texts[start:end], _BATCH_BYTES, most=4096)
+
+
+def _bins(texts: pa.Array, n: int) -> Iterator[tuple[Array, Array]]:
+    """Yield the indices and the minima of all texts, and then of those that need a long sketch."""
+    points = _code_points(texts.to_pylist(), n)
+    hashes = Ragged(points.offsets, mix(rolling(points.values, n)))
+    minima = _minima(hashes, n, n)
+    yield np.arange(len(texts)), minima
+    if len(repetitive := np.flatnonzero(_is_repetitive(minima, points.lengths - 2 * n, n))):
+        yield repetitive, _long_minima(hashes.take(repetitive), n)
+
+
+def _bins_of_one(text: pa.Array, n: int) -> Iterator[tuple[Array, Array]]:
+    """Yield what `_bins` would for one text. A hash takes eight bytes, so it goes through windows that overlap."""
+    short, long = np.full((2, BINS), _EMPTY)
+    overlap, length = "", 0
+    for piece in utf8_pieces(Ragged.from_arrow(text).values, _BATCH_BYTES):
+        points = _code_points([overlap + piece], n)
+        own = points.values[:-n]
+        length += len(own) - len(overlap)
+        overlap = own[-_LONG_TIMES * n :].tobytes().decode("utf-32-le")
+        if len(own) >= _LONG_TIMES * n:
+            hashes = Ragged(points.offsets, mix(rolling(points.values, n)))
+            short, long = np.minimum(short, _minima(hashes, n, n)), np.minimum(long, _long_minima(hashes, n))
+    if length < _LONG_TIMES * n:  # it is nearly all white space
+        yield from _bins(pa.array([overlap]), n)
+        return
+    yield np.zeros(1, int), short
+    if _is_repetitive(short, np.array([length - n]), n)[0]:
+        yield np.zeros(1, int), long
+
+
+def _long_minima(short: Ragged, n: int) -> Array:
+    return _minima(Ragged(short.offsets, mix(rolling(short.values, _LONG_TIMES, n))), _LONG_TIMES * n, n)
 
 
 def similarity(sketches: Array, others: Array) -> Array:
@@ -109,9 +145,9 @@ def _folded() -> Array:
     return table
 
 
-def _code_points(texts: pa.Array, padding: int) -> Ragged:
+def _code_points(strings: list[str], padding: int) -> Ragged:
     """Return folded code points with runs of spaces as one, padded with zeros so that every text has a shingle."""
-    strings, zeros = texts.to_pylist(), "\0" * padding
+    zeros = "\0" * padding
     points = _folded().take(np.frombuffer(zeros.join([*strings, ""]).encode("utf-32-le"), "<u4"), mode="wrap")
     offsets = offsets_of(np.fromiter(map(len, strings), np.int64) + padding)
     spaces = points == SPACE

@@ -143,7 +143,7 @@ class Signatures(Step[SignaturesManifest]):
     def run(self, context: StepContext) -> SignaturesManifest:
         how = context.settings[Dedup], context.settings[Split]
         chunks = context.compute(
-            Task("sign", bind(tasks.sign_chunk, chunk, *how), chunk.identity, chunk.bytes)
+            Task("sign", bind(tasks.sign_chunk, chunk, *how), chunk.identity, chunk.bytes, holds=chunk.bytes)
             for chunk in drop.remaining_chunks(context)
         )
         documents, keys = sum(chunk["documents"] for chunk in chunks), sum(chunk["keys"] for chunk in chunks)

@@ -81,7 +81,7 @@ class UniqueLines(RewriteStep):
         chunks, code = remaining_chunks(context), [*map(_code_files, context.input(RawText).parts)]
         limit = _limit(context.settings)
         lists = context.compute(
-            Task("list", bind(tasks.list_lines, chunk, spans, limit), chunk.identity, chunk.bytes)
+            Task("list", bind(tasks.list_lines, chunk, spans, limit), chunk.identity, chunk.bytes, holds=chunk.bytes)
             for chunk, spans in zip(chunks, code, strict=True)
         )
         runs = _runs(lists, [chunk["ends_whole"] for chunk in text_input(context).parts])

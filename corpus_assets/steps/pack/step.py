@@ -133,7 +133,8 @@ def _cut_long_records(context: StepContext, chunks: list[ChunkToPack], spec: Blo
             chunk["words"] = marks["key"]
     long = [chunk for chunk in chunks if chunk["longest"] > spec.budget]
     cuts = context.compute(
-        Task("cut", bind(compact_tasks.cut_chunk, chunk, spec), chunk, chunk["bytes"]) for chunk in long
+        Task("cut", bind(compact_tasks.cut_chunk, chunk, spec), chunk, chunk["bytes"], holds=chunk["bytes"])
+        for chunk in long
     )
     for chunk, cut in zip(long, cuts, strict=True):
         chunk["fragments"] = cut["key"]

@@ -1,7 +1,9 @@
 """Cuts a raw file into slices, each a run of whole documents or passages."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import IO
 
 import numpy as np
@@ -19,7 +21,8 @@ from corpus_assets.steps.read.settings import Read
 from corpus_assets.steps.read.step import LINE_BYTES
 from corpus_assets.steps.read.text.plain_text import last_passage_start
 
-MAX_DOCUMENT_BYTES = 64_000_000
+MAX_DOCUMENT_BYTES, MAX_DOCUMENT_LINES = 64_000_000, 4_000_000
+_LINE_WITH_TEXT = re.compile(rb"\S.*")
 _FIRST_LOOK_BYTES = 1 << 14
 
 
@@ -38,13 +41,30 @@ def slice_file(
     ahead, size, gap = _LinesAhead(stream), chunk_bytes, 0
     while data := ahead.first_lines(size):
         cut, gap_after = (len(data), 0) if ahead.has_ended else _last_start(data, reader, markup, settings, gap)
+        if (not cut or _is_one_document(reader, markup, settings)) and _has_too_many_lines(data):
+            raise _over_the_limit(ahead.line, f"{MAX_DOCUMENT_LINES // 10**6} million lines", reader)
         if cut:
             yield FileSlice(data[:cut], ahead.line, ahead.skip(cut), gap := gap_after)
         elif len(data) > MAX_DOCUMENT_BYTES:
-            fix = 'Set `record = "passage"`' if reader == "page" else 'Choose another `document`, such as "lines:50",'
-            limit = f"the limit of {MAX_DOCUMENT_BYTES // 10**6} MB"
-            raise BadRecordError(ahead.line, f"the document that starts here is over {limit}. {fix} under [read].")
+            raise _over_the_limit(ahead.line, f"{MAX_DOCUMENT_BYTES // 10**6} MB", reader)
         size = chunk_bytes if cut else 2 * size
+
+
+def _is_one_document(reader: str, markup: str, settings: Read) -> bool:
+    return settings.document == "file" or (reader, markup) == ("page", "code")
+
+
+def _has_too_many_lines(data: bytes) -> bool:
+    """Return whether there are too many lines. Each takes some 200 bytes of memory in later steps, or 40 if blank."""
+    lines = data.count(b"\n") if len(data) > MAX_DOCUMENT_LINES else 0
+    if not MAX_DOCUMENT_LINES <= lines < 4 * MAX_DOCUMENT_LINES:
+        return lines > MAX_DOCUMENT_LINES
+    return any(islice(_LINE_WITH_TEXT.finditer(data), MAX_DOCUMENT_LINES, None))
+
+
+def _over_the_limit(line: int, limit: str, reader: str) -> BadRecordError:
+    fix = 'Set `record = "passage"`' if reader == "page" else 'Choose another `document`, such as "lines:50",'
+    return BadRecordError(line, f"the document that starts here is over the limit of {limit}. {fix} under [read].")
 
 
 class _LinesAhead:
@@ -100,7 +120,7 @@ class _LinesAhead:
 
 def _last_start(data: bytes, reader: str, markup: str, settings: Read, gap_before: int) -> tuple[int, int]:
     """Return where the last document or passage begins, and its gap. Only as many lines are parsed as that takes."""
-    if settings.document == "file" or (reader, markup) == ("page", "code"):
+    if _is_one_document(reader, markup, settings):
         return 0, 0
     is_plain = reader in ("passages", "page", BOOK)
     if not is_plain and settings.document in ("auto", "record"):
@@ -110,7 +130,7 @@ def _last_start(data: bytes, reader: str, markup: str, settings: Read, gap_befor
         start, look = data.rfind(b"\n", 0, max(len(data) - look, 0)) + 1, look * 4
         if is_plain:
             lines = data[start:].removesuffix(b"\n") + b"\n"
-            is_last_chance = not start and len(data) > MAX_DOCUMENT_BYTES
+            is_last_chance = not start and (len(data) > MAX_DOCUMENT_BYTES or _has_too_many_lines(data))
             cut, gap = last_passage_start(lines, reader, markup, None if start else gap_before, is_last_chance)
             if cut:
                 return start + cut, gap

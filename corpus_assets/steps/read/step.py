@@ -186,6 +186,7 @@ def _with_pages_extracted(context: StepContext, slices: list[RawSlice]) -> list[
             bind(tasks.extract_pages, group, shared, settings.only("extractor")),
             [extraction_key(settings), identity_of(group), [shared[one["format"]].revision for one in group]],
             sum(one["bytes"] for one in group),
+            holds=sum(one["bytes"] for one in group),
             stands_alone=True,  # so that a new kept column, or `block_domains`, extracts no page again
         )
         for _, run in runs
@@ -212,6 +213,7 @@ def _with_books_parsed(context: StepContext, slices: list[RawSlice]) -> list[Raw
             bind(tasks.parse_books, group, formats, chunk_bytes),
             [chunk_bytes, [[book["digest"], parsing_key(formats[book["format"]])] for book in group]],
             sum(book["bytes"] for book in group),
+            holds=sum(book["bytes"] for book in group),
             stands_alone=True,  # no setting under [read] changes the text of a book
         )
         for group in _groups(books, chunk_bytes // _TASKS_OF_BOOKS, lambda book: (book["digest"], book["bytes"]))

@@ -1,5 +1,6 @@
 """Redacting one text, with the standard library alone. It is the reference for the fast path."""
 
+import heapq
 import re
 from collections.abc import Collection, Iterable, Iterator
 
@@ -23,7 +24,7 @@ def redact(text: str, kinds: Collection[Kind]) -> str:
     >>> redact("请写信给li@example.cn，或致电138 0013 8000。版本1.2.3.4", ["email", "ip", "phone"])
     '请写信给<EMAIL>，或致电<PHONE>。版本1.2.3.4'
     """
-    return with_markers(text, values_in(text, kinds))
+    return "".join(with_markers(text, values_in(text, kinds)))
 
 
 def lines_left(text: str, kinds: Collection[Kind]) -> list[int]:
@@ -34,7 +35,7 @@ def lines_left(text: str, kinds: Collection[Kind]) -> list[int]:
 
 def values_in(text: str, kinds: Collection[Kind]) -> list[Value]:
     folded = re.sub(_FOLDABLE, lambda match: FOLDED[match[0]], text)
-    return merged(value for rule in RULES if rule.kind in kinds for value in find_values(rule, folded, 0, len(text)))
+    return [*merged(*(find_values(rule, folded, 0, len(text)) for rule in RULES if rule.kind in kinds))]
 
 
 def find_values(rule: Rule, folded: str, start: int, end: int) -> Iterator[Value]:
@@ -42,20 +43,24 @@ def find_values(rule: Rule, folded: str, start: int, end: int) -> Iterator[Value
     return ((*match.span("value"), rule.kind) for match in matches if rule.accepts(match))
 
 
-def merged(values: Iterable[Value]) -> list[Value]:
-    """Return the values in order. Those that overlap become one, of the kind of the first and longest."""
-    found: list[Value] = []
-    for start, end, kind in sorted(values, key=lambda value: (value[0], -value[1], value[2])):
-        if found and start < found[-1][1]:
-            found[-1] = found[-1][0], max(found[-1][1], end), found[-1][2]
-        else:
-            found.append((start, end, kind))
-    return found
+def merged(*by_rule: Iterable[Value]) -> Iterator[Value]:
+    """Yield the values of all rules in order. Those that overlap become one, of the kind of the first and longest."""
+    last: Value | None = None
+    for start, end, kind in heapq.merge(*by_rule, key=lambda value: (value[0], -value[1], value[2])):
+        if last and start < last[1]:
+            last = last[0], max(last[1], end), last[2]
+            continue
+        if last:
+            yield last
+        last = start, end, kind
+    if last:
+        yield last
 
 
-def with_markers(text: str, values: list[Value]) -> str:
-    pieces, done = list[str](), 0
+def with_markers(text: str, values: Iterable[Value]) -> Iterator[str]:
+    """Yield the pieces of the redacted text."""
+    done = 0
     for start, end, kind in values:
-        pieces += text[done:start], f"<{kind.upper()}>"
+        yield f"{text[done:start]}<{kind.upper()}>"
         done = end
-    return "".join([*pieces, text[done:]])
+    yield text[done:]

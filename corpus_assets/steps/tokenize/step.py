@@ -135,10 +135,10 @@ def _document_tasks(context: StepContext, chunks: Sequence[SplitChunk]) -> Itera
         if "conversations" in chunk:
             chat = chat_format(context.corpus, context.partition.branch)
             call = bind(conversation_tasks.tokenize_conversations, chunk, joiner, traits, chat, *around)
-            yield Task("conversations", call, [chunk, around, chat.identity], chunk["bytes"])
+            yield Task("conversations", call, [chunk, around, chat.identity], chunk["bytes"], holds=chunk["bytes"])
         else:
             call = bind(tasks.tokenize_documents, chunk, joiner, traits, of_turns, *around)
-            yield Task("documents", call, [chunk, around], chunk["bytes"])
+            yield Task("documents", call, [chunk, around], chunk["bytes"], holds=chunk["bytes"])
 
 
 def _row_tasks(context: StepContext, chunks: Sequence[SplitChunk]) -> Iterator[Task[Tokens]]:
@@ -149,7 +149,7 @@ def _row_tasks(context: StepContext, chunks: Sequence[SplitChunk]) -> Iterator[T
         )
     for chunk in chunks:
         call = bind(row_tasks.tokenize_rows, chunk, context.settings.branch.joiner, context.traits)
-        yield Task("rows", call, chunk, chunk["bytes"])
+        yield Task("rows", call, chunk, chunk["bytes"], holds=chunk["bytes"])
 
 
 _TASKS = {"documents": _document_tasks, "rows": _row_tasks}

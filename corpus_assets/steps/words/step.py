@@ -55,7 +55,8 @@ class WordStarts(Step[WordsManifest]):
         chunks, segmenter = context.input(SplitCorpus).parts, context.settings[Segmenter]
         how = segmenter.name, segmenter.version(), segmenter.own_words()
         marked = context.compute(
-            Task("segment", bind(tasks.segment_chunk, chunk, *how), chunk, chunk["bytes"]) for chunk in chunks
+            Task("segment", bind(tasks.segment_chunk, chunk, *how), chunk, chunk["bytes"], holds=chunk["bytes"])
+            for chunk in chunks
         )
         records = sum(chunk["rows"] for chunk in chunks)
         counts = WordCounts(records=records, continuing_characters=sum(marks["continuing"] for marks in marked))

@@ -148,6 +148,7 @@ class TextShards(_ShardsStep):
                 bind(tasks.write_text_shard, plan, columns, with_messages),
                 inputs=[plan, columns, MESSAGES] if with_messages else [plan, columns],
                 weight=sum(chunk["bytes"] * (end - start) // chunk["rows"] for chunk, start, end in plan["spans"]),
+                holds=max(chunk["bytes"] for chunk, _, _ in plan["spans"]),
             )
             for plan in plans
         )

@@ -9,7 +9,7 @@ from reference import SENTENCES, jsonl
 
 from corpus_assets.config.dedup import Dedup
 from corpus_assets.steps.base import key_ranges
-from corpus_assets.steps.dedup import candidates
+from corpus_assets.steps.dedup import candidates, signatures
 from corpus_assets.steps.dedup.signatures import are_alike, sign, similarity
 from corpus_assets.storage import Disk
 from corpus_resources.compute import ComputeResource
@@ -58,6 +58,22 @@ def test_a_signature_depends_on_its_own_text_alone():
 
 
 @pytest.mark.no_runs
+@pytest.mark.parametrize("shingle", [3, 5, 12])
+def test_a_long_text_is_signed_in_windows_as_it_would_be_whole(monkeypatch, shingle):
+    draw, settings = random.Random(shingle), Dedup(method="minhash", shingle_chars=shingle)
+    alphabets = ["ab", "aB \n\0中😀İ", "x" + " \u3000" * 40, SENTENCES]
+    texts = ["".join(draw.choices(draw.choice(alphabets), k=draw.choice([3, 40, 900]))) for _ in range(60)]
+
+    def signed():
+        found = sign(pa.array(texts, pa.large_string()), settings)
+        return sorted(zip(found.rows.tolist(), found.keys.tolist(), strict=True)), found.sketches.tolist()
+
+    whole = signed()
+    monkeypatch.setattr(signatures, "_LONG_BYTES", 30)
+    monkeypatch.setattr(signatures, "_BATCH_BYTES", 101)
+    assert signed() == whole
+
+
 def test_texts_in_a_small_alphabet_stay_apart_and_their_near_copies_go(project):
     draw = random.Random(0)
     shapes = [

@@ -7,6 +7,7 @@ import pytest
 from project import NO_TOKENIZERS
 from reference import LAYOUTS, SENTENCES, book, jsonl
 
+from corpus_assets.errors import BadRecordError
 from corpus_assets.steps.read import slicing
 from corpus_assets.steps.read.settings import Read
 from corpus_assets.steps.read.slicing import slice_file
@@ -93,3 +94,37 @@ def test_a_profiler_may_keep_views_of_the_data(monkeypatch):
     expected = sliced(text, "jsonl", 2000)
     monkeypatch.setattr(slicing, "windows", lambda view, *rest: views.append(view) or windows(view, *rest))
     assert sliced(text, "jsonl", 2000) == expected and views
+
+
+@pytest.mark.parametrize("size", [50, 10**6])
+def test_an_uncut_document_has_a_limit_on_its_lines(monkeypatch, size):
+    def lines_of_code(text):
+        return [one.lines for one in slice_file(io.BytesIO(text.encode()), "page", Read(), size, "code")]
+
+    monkeypatch.setattr(slicing, "MAX_DOCUMENT_LINES", 100)
+    assert lines_of_code("a\n" * 100) == [100] and lines_of_code("a\r\n \r\n\r\n" * 100) == [300]
+    for text in ("a\n" * 101, "a\n" * 100 + "a", "a" + "\n" * 400):
+        with pytest.raises(BadRecordError, match=r"over the limit of \d+ million lines"):
+            lines_of_code(text)
+    assert sliced("a\n" * 5000, "passages", size)  # plain text can be cut
+
+
+@pytest.mark.no_runs
+def test_files_whose_formats_alternate_give_what_each_gives_alone(project):
+    files = {
+        "txt": "Plain &amp; {0}\n<|endoftext|>\n\nmore {0}\n",
+        "md": "# Page {0}\n\n`&amp;`\n",
+        "html": "<p>The one paragraph of page {0}.</p>",
+        "jsonl": '{{"text": "row {0}"}}\nbad\n{{"text": ""}}\n{{"text": "last {0}"}}\n',
+    }
+    for number, (ending, form) in enumerate([*files.items()] * 3):
+        project.write(f"raw/{number:02}.{ending}", form.format(number))
+    outcomes = []
+    for chunk_mb in (16, 0.000_001):
+        settings = f"compute.chunk_mb = {chunk_mb}\nread.on_bad_record = 'skip'\nsplit.valid_fraction = 0\n"
+        project.write("corpus.toml", settings + NO_TOKENIZERS)
+        project.run("build", "raw")
+        traced = project.run("trace", "text", "train", "0:18", "--json").out
+        outcomes.append((project.texts("train"), traced, project.dropped()))
+    assert outcomes[0] == outcomes[1]
+    assert outcomes[0][0][:4] == ["Plain & 0", "more 0", "# Page 1\n\n`&amp;`", "The one paragraph of page 2."]

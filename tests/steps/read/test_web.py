@@ -18,6 +18,7 @@ from crawls import ALL_TRAIN, DATE, SKIPPING, build, page, problems, record, res
 from fastwarc.warc import ArchiveIterator
 
 from corpus_assets.steps.read.formats.web import framing, html_rows, warc_rows
+from corpus_assets.steps.read.formats.web.pages import html_row
 from corpus_assets.steps.read.records.bad_records import has_marker
 from corpus_assets.steps.read.records.fields import texts_of
 from corpus_assets.steps.read.records.web import web_settings
@@ -335,3 +336,9 @@ def test_entities_are_decoded_once(project):
     shown = "Write &amp; in a café.\ns.replace('&', '&amp;')"
     assert [*build(project, files)[0].values()] == [shown, shown, "Tom & Jerry"]
     assert build(project, files, "clean.unescape_html = true\n")[0]["a.html:1"] == shown.replace("&amp;", "&")
+
+
+def test_a_page_with_too_many_tags_is_a_bad_record(monkeypatch):
+    monkeypatch.setattr("corpus_assets.steps.read.formats.web.pages.MOST_TAGS", 10)
+    assert b"over 10 tags" in html_row(b"<p>a" * 11, "fast")
+    assert not isinstance(html_row(b"<p>a</p>" * 10, "fast"), bytes)

@@ -17,6 +17,8 @@ from corpus_assets.steps.read.formats.web.simplify import code_in, simplify_chap
 from corpus_assets.steps.read.records.bad_records import bad_record, has_marker, problem_in
 from corpus_assets.steps.read.records.web import web_row
 
+MOST_TAGS = 1_000_000  # each takes about 1 kB of memory
+
 
 def html_row(data: bytes, extractor: str) -> Draft:
     return bad_record(problem_in(data)) if has_marker(data) else page_row(data, None, extractor)
@@ -41,6 +43,8 @@ def _location(part: Message) -> str | None:
 def page_row(
     data: bytes, charset: str | None, extractor: str, url: str | None = None, date: str | None = None
 ) -> Draft:
+    if len(data) > MOST_TAGS and data.count(b"<") - data.count(b"</") > MOST_TAGS:
+        return bad_record(f"the page has over {MOST_TAGS:,} tags, which is the limit.")
     page, html = parse_page(data, charset)
     head = head_of(page)
     try:
