@@ -20,7 +20,7 @@ from corpus_assets.steps.clean.census import conversation_sources, count_again
 from corpus_assets.steps.clean.step import CleanCorpus
 from corpus_assets.steps.read.step import RawText
 from corpus_assets.steps.split.step import require_records
-from corpus_assets.steps.tokenize.reference import import_transformers
+from corpus_assets.steps.tokenize.reference import load_reference
 from corpus_assets.steps.tokenize.step import Tokenized
 from corpus_assets.steps.write.step import BlockShards
 
@@ -42,8 +42,7 @@ def carry_out(
     `expect` is told of the partitions that turn stale on the way.
     """
     corpus.store.sweep()
-    if any(isinstance(partition.step, Tokenized | BlockShards) for partition in plan.stale):
-        extra_process().submit(import_transformers)  # their checks will need it, and it takes seconds
+    prepare_checks(corpus, plan)
     try:
         with (
             Attempts(corpus).building(plan.subjects),
@@ -63,6 +62,13 @@ def carry_out(
             finish_build(corpus)
         raise
     finish_build(corpus)
+
+
+def prepare_checks(corpus: Corpus, plan: Plan) -> None:
+    """Have the extra process load the first tokenizer whose ids will be compared, which takes seconds."""
+    names = [partition.branch for partition in plan.stale if isinstance(partition.step, Tokenized | BlockShards)]
+    if names:
+        extra_process().submit(load_reference, corpus.store, corpus.settings.tokenizers[names[0]])
 
 
 def _build(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from corpus_assets.building import prepare_checks
 from corpus_assets.cli.lock import locked
 from corpus_assets.cli.start_up import end_workers, freeze_tokenizers, warm_up_workers
 from corpus_assets.cli.summary import console, errors, print_notes, print_plan, print_shares, print_summary
@@ -222,6 +223,7 @@ def _update(request: Request, corpus: Corpus, plan: Plan) -> None:
         return
     if plan.stale:
         warm_up_workers(corpus)
+        prepare_checks(corpus, plan)
     from corpus_assets.cli.progress import progress_bars
     from corpus_assets.orchestration.context import GraphContext
     from corpus_assets.orchestration.update import run_build

@@ -12,7 +12,7 @@ from corpus_assets.inspection.report import templates
 from corpus_assets.lazy import lazy
 from corpus_assets.steps import import_tasks
 from corpus_assets.steps.tokenize.loading import default_loader, freeze_tokenizer
-from corpus_assets.steps.tokenize.reference import import_transformers, load_reference
+from corpus_assets.steps.tokenize.reference import import_auto_tokenizer
 
 if TYPE_CHECKING:
     from corpus_assets.steps.tokenize import stored
@@ -22,32 +22,30 @@ else:
     giga = lazy("corpus_assets.steps.tokenize.engines.giga")
     stored = lazy("corpus_assets.steps.tokenize.stored")
 
-_SMALL_CORPUS_WORKERS = 100  # about its MB
+_LARGE_VOCABULARY = 100_000
 _NEEDED_LATER = ["cli.progress", "orchestration.update", "steps.write.stored", "inspection.dropped"]
 
 
 def freeze_tokenizers(corpus: Corpus, branches: list[Branch]) -> None:
     """Load tokenizers in the extra process while this one gets ready.
 
-    That process stays for the checks, unless the build is so long that a new and smaller one is worth its start.
+    That process stays for the checks, unless it has grown so large that a new one is worth its start.
     """
     loaders = [*map(default_loader, branches)]
     try:
         if not any(branch.options.get("trust_remote_code") for branch in branches):  # such code may need torch
-            extra_process().submit(import_transformers)
+            extra_process().submit(import_auto_tokenizer)
         frozen = extra_process().map(partial(freeze_tokenizer, corpus.tokenizers), branches, loaders)
         _get_ready(corpus)
         list(frozen)
     except BaseException:
         end_extra_process()
         raise
-    if corpus.useful_workers > _SMALL_CORPUS_WORKERS:
+    traits = [*filter(None, map(corpus.tokenizers.traits, branches))]
+    if corpus.useful_workers == 1:  # there is so little to clean that the tokenizer is needed at once
+        warm_up_workers(corpus, partial(stored.preload_engine, corpus.store, traits[0]))
+    elif sum(tokenizer.vocabulary_size for tokenizer in traits) > _LARGE_VOCABULARY:
         end_extra_process()
-    elif corpus.useful_workers == 1:  # there is so little to clean that the tokenizer is needed at once
-        extra_process().submit(load_reference, corpus.store, branches[0])
-        traits = corpus.tokenizers.traits(branches[0])
-        assert traits
-        warm_up_workers(corpus, partial(stored.preload_engine, corpus.store, traits))
 
 
 def warm_up_workers(corpus: Corpus, function: Callable[[], None] = import_tasks) -> None:

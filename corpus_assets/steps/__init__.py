@@ -10,7 +10,7 @@ from importlib import import_module
 
 def import_tasks() -> None:
     """Have a new worker import the libraries that nearly every build needs."""
-    for package in ("clean", "write"):
+    for package in ("clean", "tokenize", "write"):
         import_module(f"corpus_assets.steps.{package}.tasks")
     import_module("corpus_assets.api").clean(["cafÃ©"])  # its first call compiles patterns
     gc.freeze()  # a worker collects garbage after its first call, and would search all that was imported

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterable
 from functools import lru_cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from corpus_assets.config import Branch
@@ -42,6 +43,17 @@ def import_transformers() -> None:
         sys.modules.setdefault("torch", None)  # type: ignore[arg-type]  # it would import that too, for nothing
         import_module("transformers").PreTrainedTokenizerFast  # noqa: B018
         gc.freeze()  # as in `import_tasks`
+
+
+def import_auto_tokenizer() -> None:
+    """Import what loads a tokenizer by name. transformers would read the files of all its models again for that."""
+    import_transformers()
+    scans: Any = sys.modules["transformers.utils.import_utils"]
+    if scan := getattr(scans, "create_import_structure_from_path", None):
+        models = Path(scans.__file__).parents[1] / "models"  # it remembers the first time under this very name
+        again = str(models / "__init__.py")
+        scans.create_import_structure_from_path = lambda path: scan(models if path == again else path)
+    import_module("transformers").AutoTokenizer  # noqa: B018
 
 
 def load_reference(store: Store, branch: Branch) -> None:
