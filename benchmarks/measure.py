@@ -79,7 +79,12 @@ def warm_up(command: list[object], raw: Path, out: Path, sample: Sample = first_
 
 
 def compare(commands: dict[str, list[object]], raw: Path, out: Path, rounds: int, sample: Sample = first_lines) -> None:
-    """Run the commands in turns, each into an empty `out`, and print the median of each against the first's."""
+    """Run the commands in turns, each into an empty `out`, and print the median of each against the first's.
+
+    `OTHER_RELEASE` may name the Python of an environment with another release, which then runs the first command too.
+    """
+    if python := os.environ.get("OTHER_RELEASE"):
+        commands = commands | {"other release": [python, *next(iter(commands.values()))[1:]]}
     measures = defaultdict(list)
     for _ in range(rounds):
         for name, command in commands.items():

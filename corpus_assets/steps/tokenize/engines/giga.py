@@ -30,6 +30,7 @@ _WORTH_JOINING = 64  # fewer texts get a call each
 _FOR_PATTERNS = r"[\p{Age=15.0}--\u0295]"
 _FOR_NORMALIZERS = r"[\p{Age=9.0}[\p{Age=15.0}&&[\p{So}\p{Han}]--\p{M}]--\u0295]"
 _FIRST_BYTE = 0xCA  # of U+0295; all characters with a lower first byte are safe
+_FIRST_OF_HAN, _LAST_OF_HAN = 0xE4, 0xE9  # and so are all with these first bytes, from U+4000 to U+9FFF
 
 
 class Gigatoken(Engine):
@@ -146,7 +147,7 @@ class SafeCharacters:
     def unsafe_rows(self, texts: Ragged) -> Array:
         """Return whether each text holds an unsafe character. Most characters are told by their first two bytes."""
         data = texts.values
-        starts = np.flatnonzero(data >= _FIRST_BYTE)
+        starts = np.flatnonzero((data >= _FIRST_BYTE) & (data - _FIRST_OF_HAN > _LAST_OF_HAN - _FIRST_OF_HAN))
         starts = starts[self._may_be_unsafe[data[starts].astype(np.uint16) << 8 | data[starts + 1]]]
         others = starts[self._run_of(windows(data, starts, 4).view(">u4").ravel()) < 0] if len(starts) else starts
         return np.diff(np.searchsorted(others, texts.offsets)) > 0
