@@ -87,7 +87,7 @@ _ASIDES = {  # how each begins and ends
     r"^=(?:head1|pod|begin)": r"^=(?:cut|end)",
 }
 _ASIDE = "(?ms)" + "|".join(rf"{start}.*?(?:{end}|\z)" for start, end in _ASIDES.items())
-_MAY_BE_MARKED = rf"`|~~~\w|[\x22']{HTML_ENTITY_RE.pattern}"
+_MAY_BE_MARKED = rf"```|`[^`\n]*[^ `\n]`|~~~\w|[\x22']{HTML_ENTITY_RE.pattern}[\x22'&]"
 
 # These are for Python's engine. Books draw rules with tildes, and open quotations with a backtick.
 _MARKED = re.compile(

@@ -32,7 +32,8 @@ _prefilter = cache(PreFilter)
 _BLANK_LINES = rf"\A[{WHITESPACE}]*\n"
 # An opening quote after ASCII or a dash is not part of mojibake, so neither is the quote that closes it.
 _QUOTATION = re.compile(
-    r"(?<![^\x00-\x7f—–…«„“])(?:[„“][^„“”]*+[“”]|[‚‘][^‚‘’]*+[‘’]|[«»][^«»]*+[«»]|[‹›][^‹›]*+[‹›])(?!\w)"
+    r"[„“‚‘«»‹›](?<![^\x00-\x7f—–…«„“].)"  # the quote comes first, so that the search can skip to it
+    r"(?:(?<=[„“])[^„“”]*+[“”]|(?<=[‚‘])[^‚‘’]*+[‘’]|(?<=[«»])[^«»]*+[«»]|(?<=[‹›])[^‹›]*+[‹›])(?!\w)"
 )
 _CAPITAL_AND_QUOTE = r"[\p{Lu}&&[^A-Z]][“”‘’«»‹›]"
 _PIECE_BYTES, _LINE_FEED = 1 << 20, re.compile(b"\n")
@@ -112,7 +113,8 @@ def _repair(texts: pa.Array, settings: Clean) -> tuple[pl.Series, pl.Series, Arr
     candidates = Ragged.from_arrow(texts).take(rows)
     prefiltered, fixed = _fix_in_pieces(candidates, config, prefilter)
     raw = pl.Series(candidates.to_strings())
-    quoting = (raw.str.contains(_CAPITAL_AND_QUOTE) & (prefiltered != fixed)).arg_true()
+    repaired = (prefiltered != fixed).arg_true()
+    quoting = repaired.filter(raw[repaired].str.contains(_CAPITAL_AND_QUOTE))
     guarded = pl.Series([*map(_with_quotations_guarded, raw[quoting])], dtype=pl.String)
     if (has_guard := guarded != raw[quoting]).any():
         again = _fix_in_pieces(Ragged.from_arrow(_to_arrow(guarded.filter(has_guard))), config, prefilter)[1]

@@ -26,7 +26,7 @@ Verdicts = Iterator[Verdict]
 Rules = Callable[[pa.Array, Filter, str], Verdicts]  # the string is the language of the texts
 Judged = tuple[str, Array, Verdict]  # a language, the rows that no earlier rule dropped, and the verdict on those
 
-BATCH_BYTES = 1 << 21  # with less, the regex for tokens spends its time warming up
+BATCH_BYTES = 1 << 23  # with less, the regex for tokens spends its time warming up
 _MATCH_CHARS = 200  # the most that is shown of a match
 _TELLING_CHARS = 2000  # the start of a text that tells its language
 _CLD2_CODES = {"iw": "he", "jw": "jv"}  # where it differs from ISO 639-1
