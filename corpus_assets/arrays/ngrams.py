@@ -40,7 +40,8 @@ def mix(values: Array) -> Array:
 
 def rolling(values: Array, n: int, stride: int = 1) -> Array:
     """Return for each position a hash of the `n` values from there, `stride` apart. The last ones cover fewer."""
-    hashes = values.astype(np.uint64)
+    values = values.astype(np.uint64, copy=False)
+    hashes = values.copy()
     for step in range(stride, n * stride, stride):
         hashes *= ODD
         hashes[:-step] += values[step:]

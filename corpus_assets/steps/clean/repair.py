@@ -37,6 +37,7 @@ _QUOTATION = re.compile(
 )
 _CAPITAL_AND_QUOTE = r"[\p{Lu}&&[^A-Z]][“”‘’«»‹›]"
 _PIECE_BYTES, _LINE_FEED = 1 << 20, re.compile(b"\n")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _GUARD = "\ufdd1\ufdd2"  # non-characters, which ftfy leaves alone
 
 
@@ -270,9 +271,15 @@ def _unescape_and_decode(line: str, config: ftfy.TextFixerConfig) -> str:
             if ftfy.chardata.possible_encoding(line, encoding):
                 with suppress(UnicodeDecodeError):
                     decoded = line.encode(encoding).decode()
-                    return decoded if ftfy.badness.is_bad(line) else line
+                    return decoded if _is_plainly_bad(line) else line
                 break
     return line
+
+
+def _is_plainly_bad(line: str) -> bool:
+    """Return whether ftfy's pattern finds mojibake. It is slow, so it begins just before the end of the ASCII."""
+    start = _NOT_ASCII.search(line)
+    return bool(start and ftfy.badness.BADNESS_RE.search(line, max(start.start() - 3, 0)))
 
 
 def _lines(texts: Ragged) -> Ragged:

@@ -26,7 +26,7 @@ BINS = 128
 _BIN_SHIFT = np.uint64(64 - 7)
 _EMPTY = np.uint64(2**64 - 1)
 _PROBES = 1 + np.argsort(mix(np.arange(1, BINS, dtype=np.uint64) * ODD))  # 1 to 127, in a fixed, random order
-_BATCH_BYTES, _LONG_BYTES = 1 << 17, 1 << 20
+_BATCH_BYTES, _LONG_BYTES = 1 << 18, 1 << 20
 _DISTINCT_SHARE, _LONG_TIMES = 0.7, 5
 _ABOVE_CHANCE = 5  # the fewest bins in which two long sketches must agree; by chance, half a bin does
 
