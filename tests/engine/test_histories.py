@@ -23,6 +23,7 @@ from histories import ADDRESS, FILE_MARK, PAGE_MARK, History, marks_in, text_in
 from project import Threads, freeze_here, without_dagster
 from reference import LINE_ENDS, tokenizer
 
+from corpus_assets import Loader
 from corpus_assets.cli import build
 from corpus_assets.cli.main import main
 from corpus_assets.cli.start_up import freeze_tokenizers
@@ -162,6 +163,7 @@ class Watch:
         assert "--prune" not in flags or self.says_up_to_date()
         if "--prune" in flags:
             self.assert_find_agrees()
+            self.assert_ranks_get_their_rows(status)
             self.take_a_snapshot(status)
 
     def assert_find_agrees(self):
@@ -173,6 +175,14 @@ class Watch:
         assert found >= {top for top, text in texts.items() if mark in text}
         assert bool(hits) == (mark in texts["datasets/text"])
         assert all(mark in text_in(Path("raw", hit["file"])) for hit in hits)
+
+    def assert_ranks_get_their_rows(self, status):
+        for dataset in sorted(status["datasets"].keys() - {"text"}):
+            shards = sorted(Path("out/datasets", dataset).glob("data/**/train-*.parquet"))
+            rows = [row for shard in shards for row in pq.read_table(shard).to_pylist()]
+            if len(rows) >= 3:
+                got = [row for (row,) in Loader(f"out/datasets/{dataset}", 1, rank=2, world_size=3)]
+                assert json.loads(json.dumps(got, default=np.ndarray.tolist)) == rows[2::3]
 
     def take_a_snapshot(self, status):
         dataset, folder = self.history.draw.choice(sorted(status["datasets"])), f"runs/{len(self.snapshots)}"

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from project import BY_LINE, NO_TOKENIZERS, SAMPLE
-from reference import SENTENCES
+from reference import SENTENCES, book
 from servers import kill, wait_for
 from services import ACCESS_KEY, SECRET_KEY, dask_cluster, gateway, unreliable
 
@@ -287,6 +287,30 @@ def test_the_loader_waits_out_an_outage_but_no_refusal(project, seaweed, bucket,
         for attempt in (lambda: [*loader], lambda: Loader(f"{bucket.url}/blocks", 1)):
             with pytest.raises(CorpusError, match=r"Cannot read .*ACCESS_DENIED"):
                 attempt()
+
+
+@pytest.mark.no_runs
+def test_one_of_64_ranks_downloads_a_small_part(project, seaweed, bucket, monkeypatch):
+    fetched = []
+
+    def count(request):
+        if request.command == "GET" and request.path.endswith(".parquet"):
+            first, last = map(int, request.headers["Range"].removeprefix("bytes=").split("-"))
+            fetched.append(last + 1 - first)
+
+    project.write("raw/a.txt", book(0, 12_000_000, "sentences"))
+    project.run("build", "raw")
+    bucket.copy_in(dataset := project.root / "out/datasets/gpt2-1024", "blocks")
+    with gateway(seaweed.environment["AWS_ENDPOINT_URL"], count) as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+        ids = [
+            row["input_ids"].tolist()
+            for rows in Loader(f"{bucket.url}/blocks", 8, rank=9, world_size=64)
+            for row in rows
+        ]
+    rows = [row["input_ids"] for row in project.rows("gpt2-1024")]
+    assert ids and ids == [row for start in range(0, len(rows) - 511, 512) for row in rows[start + 72 : start + 80]]
+    assert 0 < sum(fetched) < sum(shard.stat().st_size for shard in dataset.glob("data/*/train-*")) / 4
 
 
 def test_a_server_that_refuses_checksums_takes_a_build_and_other_faults_are_not_laid_to_the_keys(
