@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 from project import NO_TOKENIZERS
 
-from corpus_assets import Loader
+from corpus_assets import CorpusError, Loader
 from corpus_assets.engine import TokenizerTraits
 from corpus_assets.engine.manifests import SPLITS
 from corpus_assets.migrations.out import migrate
@@ -159,6 +159,11 @@ def test_a_saved_state_goes_on_in_a_copy_that_has_only_a_card_and_after_a_build(
     assert next_batch("copy") == saved["next"]
     project.run("build")
     assert Path("out/datasets/all/dataset.json").exists() and next_batch("out/datasets/all") == saved["next"]
+    with pytest.raises(CorpusError, match="saved for other data"):
+        Loader("out/datasets/all", 2).load_state_dict({"dataset": "0" * 32 + "/train", "row": 0})
+    next(Path("out/datasets/all").glob("data/valid*")).unlink()
+    with pytest.raises(CorpusError, match="from an earlier release"):
+        next_batch("out/datasets/all")
 
 
 @pytest.mark.parametrize(("release", "dataset"), [("2a99e37", "tiny-64"), ("fb22f3c", "across-48")])

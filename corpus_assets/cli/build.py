@@ -223,7 +223,7 @@ def _update(request: Request, corpus: Corpus, plan: Plan) -> None:
         return
     if plan.stale:
         warm_up_workers(corpus)
-        prepare_checks(corpus, plan)
+        prepare_checks(corpus, plan)  # the run would, but only after Dagster has been imported
     from corpus_assets.cli.progress import progress_bars
     from corpus_assets.orchestration.context import GraphContext
     from corpus_assets.orchestration.update import run_build

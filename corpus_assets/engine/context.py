@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, Future, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -28,7 +28,6 @@ P = ParamSpec("P")
 R = TypeVar("R", bound=Mapping[str, Any], covariant=True)
 C = TypeVar("C", bound=Mapping[str, Any])
 A = TypeVar("A", bound=Mapping[str, Any])
-T = TypeVar("T")
 _LARGE_BYTES = 24_000_000
 Progress = Callable[[str, int, int], None]  # takes an asset, and the bytes of text newly to do and newly done
 
@@ -79,8 +78,8 @@ class Claims:
     """The tasks that are being computed. Several partitions may ask for one, such as an index of all sources."""
 
     def __init__(self, workers: int) -> None:
-        # A document is never cut between tasks, and a huge one takes the memory of two workers.
-        self._room = threading.Semaphore(max(workers // 2, 1))
+        # A task with a huge document takes the memory of two workers, so it waits for one of these threads.
+        self.turns = ThreadPoolExecutor(max(workers // 2, 1))
         self._keys: set[str] = set()
         self._changed = threading.Condition()
 
@@ -96,17 +95,6 @@ class Claims:
             with self._changed:
                 self._keys.difference_update(keys)
                 self._changed.notify_all()
-
-    def when_there_is_room(self, submit: Callable[[], Future[T]]) -> Future[T]:
-        """Submit a task with a huge document, once few enough others of its kind are running."""
-        self._room.acquire()
-        try:
-            future = submit()
-        except BaseException:
-            self._room.release()
-            raise
-        future.add_done_callback(lambda _: self._room.release())
-        return future
 
 
 class StepContext:
@@ -173,9 +161,12 @@ class StepContext:
             step, calls = self.partition.step, {key: (tasks[key].name, tasks[key].call) for key in keys}
             return executor.submit(with_code_of(type(step), partial(_run, step.name, self.store, calls)))
 
+        def run_alone(key: str) -> dict[str, R]:
+            return submit([key]).result()
+
         usual = {key: weight for key, weight in weights.items() if not self._is_large(tasks[key])}
         futures = [*map(submit, batches(usual, self.workers))]
-        futures += (self._claims.when_there_is_room(partial(submit, [key])) for key in tasks if key not in usual)
+        futures += (self._claims.turns.submit(run_alone, key) for key in tasks if key not in usual)
         results: dict[str, R] = {}
         try:
             for future in futures:

@@ -68,6 +68,7 @@ class Runner:
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         is_cut_short = error is not None and not isinstance(error, PartitionsError)
         self._threads.shutdown(wait=not is_cut_short, cancel_futures=True)
+        self._claims.turns.shutdown(wait=not is_cut_short, cancel_futures=True)
         self._is_over = True
         if is_cut_short:
             self._pool.stop()

@@ -100,7 +100,7 @@ class Loader:
         """Go to a saved place. The next pass starts there, and those after it at the first row."""
         if self._is_validation and str(state.get("dataset")).endswith("/validation"):
             return  # it has no place
-        has_changed = not self._dataset.has_rows_of(state.get("dataset"))
+        has_changed = not self._dataset.has_rows_of(str(state.get("dataset")))
         if has_changed:
             require_same_rows(state, self._dataset)
         row, self._ended_at = int(state["row"]), state.get("ended_at", 0)

@@ -49,13 +49,14 @@ class Dataset:
         if self._pieces[0].has_pages:
             self.content = _PAGED + self.content
 
-    def has_rows_of(self, content: object) -> bool:
-        """Return whether a name that a state has for its dataset is one for these rows."""
-        if content == self.content:
+    def has_rows_of(self, name: str) -> bool:
+        """Return whether the name that a state has for its dataset is one for these rows."""
+        ours, theirs = self.content.removeprefix(_PAGED), name.removeprefix(_PAGED)
+        if ours == theirs:
             return True
-        if not self.content.startswith(_PAGED) or str(content).partition("/")[2] != self.content.partition("/")[2]:
-            return False
-        return not str(content).startswith(_PAGED) and str(content).partition("/")[0] == self._former_content
+        is_from_before_pages = self.content.startswith(_PAGED) and not name.startswith(_PAGED)
+        content, _, which_rows = theirs.partition("/")
+        return is_from_before_pages and which_rows == ours.partition("/")[2] and content == self._former_content
 
     def sources(self) -> list[str]:
         """Return those that have rows here. A mix tells that only in its rows."""
@@ -118,7 +119,13 @@ class Dataset:
                 return states.former_digest(file)
 
         shards = [fs.FileInfo(f"{self._folder.root}/{shard['path']}") for shard in self._hashed]
-        return states.former_content(self._each(former_digest, shards))
+        try:
+            return states.former_content(self._each(former_digest, shards))
+        except (ImportError, CorpusError) as error:
+            raise SettingsError(
+                f"This state is from an earlier release. To tell whether {self.path} has its rows takes all the "
+                f"shards, those of validation too, and `pip install xxhash`. {error}"
+            ) from None
 
     def _pieces_of_source(self, source: str, split: str) -> list[Piece]:
         counts = self._each(Piece.rows_by_source, self._pieces)

@@ -3,7 +3,9 @@
 A build has since written the same rows in other bytes. To tell that, they are written the old way once more.
 """
 
+import io
 from collections.abc import Iterable
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,9 +14,21 @@ import xxhash
 from corpus_assets.storage.hashing import digest
 
 
+class _Hashing(io.RawIOBase):
+    def __init__(self) -> None:
+        self.hash = xxhash.xxh3_128()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.hash.update(data)
+        return len(data)
+
+
 def former_digest(shard: pa.NativeFile) -> str:
     """Return the hash that a shard had when this version of pyarrow wrote it."""
-    groups, written = pq.ParquetFile(shard), pa.BufferOutputStream()
+    groups, written = pq.ParquetFile(shard), _Hashing()
     schema = pa.schema(map(_as_it_was, groups.schema_arrow))
     with pq.ParquetWriter(
         written,
@@ -27,7 +41,7 @@ def former_digest(shard: pa.NativeFile) -> str:
     ) as writer:
         for number in range(groups.num_row_groups):
             writer.write_table(groups.read_row_group(number, use_threads=False).cast(schema).combine_chunks())
-    return xxhash.xxh3_128_hexdigest(written.getvalue())
+    return written.hash.hexdigest()
 
 
 def former_content(digests: Iterable[str]) -> str:

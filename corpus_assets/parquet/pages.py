@@ -17,7 +17,7 @@ from corpus_assets.parquet.thrift import varint
 
 PLAIN, RLE, RLE_DICTIONARY = 0, 3, 8  # Parquet's numbers for encodings
 _PAGE_BYTES, _ITEM_BYTES = 1 << 15, 4  # in the plain encoding, so a page has 8,192 ids
-_MANY_ENTRIES = 8192
+_MANY_ENTRIES, _CODES_AN_ENTRY = 8192, 24  # with fewer of either, a shard would grow too much without entropy coding
 _CODES_A_GROUP = 8  # Parquet packs codes in groups, and pads the last
 _EMPTY_LIST, _ITEM = 1, 3  # definition levels
 
@@ -80,7 +80,7 @@ def _commonest_first(numbers: NDArray[Any]) -> NDArray[Any]:
 
 def _coded_list_pages(dictionary: NDArray[Any], codes: NDArray[Any], lengths: NDArray[Any]) -> Iterator[RawPage]:
     yield RawPage(0, len(dictionary), PLAIN, b"", dictionary.astype("<i4").tobytes())
-    is_dense = len(dictionary) >= _MANY_ENTRIES
+    is_dense = _MANY_ENTRIES <= len(dictionary) <= len(codes) // _CODES_AN_ENTRY
     for end, entries, levels, own in _lists_by_page(codes, lengths):
         groups, missing = -(-len(own) // _CODES_A_GROUP), -len(own) % _CODES_A_GROUP
         head = levels + bytes([codes.itemsize * 8]) + varint(groups << 1 | 1)

@@ -13,6 +13,7 @@ from corpus_assets.storage import digest
 from corpus_assets.storage.names import config_name
 
 SPLIT_NAMES: dict[SplitName, str] = {"train": "train", "valid": "validation"}
+_OF_SPEED = ("engine", "extra_split_points")  # traits that change no row
 CARD, ID_MAP = "README.md", "wwm_vocab.json"
 NOTES_MARK = "<!-- Your own text goes below this line. A build keeps it, and the keys that you add at the top. -->"
 _MADE_WITH = "Made with corpus-assets."
@@ -74,7 +75,8 @@ def content_of(manifests: list[DatasetManifest]) -> str:
 def settings_of(manifest: DatasetManifest) -> str:
     """Hash only what the card shows. With a hash of the private settings, a reader could test a guess of them."""
     about = manifest.about
-    return digest(about["settings"], about["columns"], about.get("traits"), about.get("shard_format"))
+    traits = about.get("traits") and {name: value for name, value in about["traits"].items() if name not in _OF_SPEED}
+    return digest(about["settings"], about["columns"], traits, about.get("shard_format"))
 
 
 def _front_matter(manifests: list[DatasetManifest]) -> dict[str, Any]:

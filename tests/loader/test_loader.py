@@ -120,6 +120,11 @@ def test_one_of_64_ranks_reads_a_small_part_of_the_files(project, packing):
         assert psutil.Process().io_counters().read_chars - before < shard.stat().st_size / 4
         assert plain(batches) == steps_of(rows, size, rank, 64)
 
+    saved_again = shutil.copytree(path, Path("again")) / shard.relative_to(path)
+    pq.write_table(pq.read_table(shard), saved_again)
+    (loader := Loader("again", 1)).load_state_dict(Loader(path, 1).state_dict(7))
+    assert plain(islice(loader, 1)) == [rows[7:8]]
+
     damaged = shutil.copytree(path, Path("damaged")) / shard.relative_to(path)
     damaged.write_bytes(shard.read_bytes()[:5000].ljust(90_000, b"\0") + shard.read_bytes()[90_000:])
     with pytest.raises(CorpusError, match="parquet, which is damaged"):

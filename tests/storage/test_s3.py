@@ -303,11 +303,8 @@ def test_one_of_64_ranks_downloads_a_small_part(project, seaweed, bucket, monkey
     bucket.copy_in(dataset := project.root / "out/datasets/gpt2-1024", "blocks")
     with gateway(seaweed.environment["AWS_ENDPOINT_URL"], count) as server:
         monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
-        ids = [
-            row["input_ids"].tolist()
-            for rows in Loader(f"{bucket.url}/blocks", 8, rank=9, world_size=64)
-            for row in rows
-        ]
+        loader = Loader(f"{bucket.url}/blocks", 8, rank=9, world_size=64)
+        ids = [row["input_ids"].tolist() for rows in loader for row in rows]
     rows = [row["input_ids"] for row in project.rows("gpt2-1024")]
     assert ids and ids == [row for start in range(0, len(rows) - 511, 512) for row in rows[start + 72 : start + 80]]
     assert 0 < sum(fetched) < sum(shard.stat().st_size for shard in dataset.glob("data/*/train-*")) / 4

@@ -46,11 +46,14 @@ def import_transformers() -> None:
 
 
 def import_auto_tokenizer() -> None:
-    """Import what loads a tokenizer by name. transformers would read the files of all its models again for that."""
+    """Import `AutoTokenizer`, a third of a second sooner.
+
+    transformers scans its folder of models twice, since its cache takes the folder and its __init__.py for two places.
+    """
     import_transformers()
     scans: Any = sys.modules["transformers.utils.import_utils"]
     if scan := getattr(scans, "create_import_structure_from_path", None):
-        models = Path(scans.__file__).parents[1] / "models"  # it remembers the first time under this very name
+        models = Path(scans.__file__).parents[1] / "models"
         again = str(models / "__init__.py")
         scans.create_import_structure_from_path = lambda path: scan(models if path == again else path)
     import_module("transformers").AutoTokenizer  # noqa: B018
