@@ -16,7 +16,7 @@ from corpus_assets.parquet.index import KEY, Index, code_type
 Columns = dict[str, Iterator[Any]]
 _Wanted = tuple["_Column", int]  # with the number of a page
 _SMALL_HOLE = 1 << 13  # it is fetched too, which saves a request
-_PAGES_AT_ONCE = 6  # whose ids fit the CPU's cache
+_PAGES_AT_ONCE = 8  # whose ids fit the CPU's cache
 _LENGTH_BYTES = 4  # before each string
 
 
