@@ -6,6 +6,7 @@ from typing import Any, NotRequired, TypedDict
 DESCRIPTION = "dataset.json"
 SNAPSHOT = "snapshot.json"  # beside it, in a frozen dataset
 MADE_WITH = "corpus-assets"
+PAGED = "p"  # begins the `content` of shards whose pages can be read alone
 
 
 class ShardEntry(TypedDict):

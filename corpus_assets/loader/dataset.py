@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyarrow import fs
 
-from corpus_assets.description import DESCRIPTION, Description, ShardEntry, parse_description
+from corpus_assets.description import DESCRIPTION, PAGED, Description, ShardEntry, parse_description
 from corpus_assets.errors import CorpusError, SettingsError, some_of
 from corpus_assets.lazy import lazy
 from corpus_assets.loader.folder import Folder
@@ -23,7 +23,6 @@ else:
     states = lazy("corpus_assets.migrations.states")
 
 T = TypeVar("T")
-_PAGED = "paged:"  # before the name of the rows, so that an earlier kind of name is known at once
 _READS_AT_ONCE, _ROWS_COUNTED = 8, 256
 
 
@@ -46,17 +45,14 @@ class Dataset:
             self._pieces = self._pieces_of_source(source, split)
         self._edges = [*accumulate((piece.rows for piece in self._pieces), initial=0)]
         self.rows = self._edges[-1]
-        if self._pieces[0].has_pages:
-            self.content = _PAGED + self.content
 
     def has_rows_of(self, name: str) -> bool:
         """Return whether the name that a state has for its dataset is one for these rows."""
-        ours, theirs = self.content.removeprefix(_PAGED), name.removeprefix(_PAGED)
-        if ours == theirs:
+        if name == self.content:
             return True
-        is_from_before_pages = self.content.startswith(_PAGED) and not name.startswith(_PAGED)
-        content, _, which_rows = theirs.partition("/")
-        return is_from_before_pages and which_rows == ours.partition("/")[2] and content == self._former_content
+        is_from_before_pages = self.content.startswith(PAGED) and not name.startswith(PAGED)
+        content, _, which_rows = name.partition("/")
+        return is_from_before_pages and which_rows == self.content.partition("/")[2] and content == self._former_content
 
     def sources(self) -> list[str]:
         """Return those that have rows here. A mix tells that only in its rows."""

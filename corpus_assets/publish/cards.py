@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import starmap
 from typing import Any
 
+from corpus_assets.description import PAGED
 from corpus_assets.engine import Corpus, SplitName
 from corpus_assets.publish.shares import shares_tables
 from corpus_assets.publish.steps import DatasetManifest
@@ -69,7 +70,9 @@ def _parts(card: str) -> tuple[list[str], str]:
 
 
 def content_of(manifests: list[DatasetManifest]) -> str:
-    return digest([part["digest"] for manifest in manifests for part in manifest.parts])
+    shards = [shard for manifest in manifests for shard in manifest.parts]
+    kind = PAGED if any("has_pages" in shard for shard in shards) else ""
+    return kind + digest([shard["digest"] for shard in shards])
 
 
 def settings_of(manifest: DatasetManifest) -> str:

@@ -30,6 +30,7 @@ class ShardFile(HashedFile):
     tokens: NotRequired[int]  # these three are of blocks only
     longest: NotRequired[int]
     fill: NotRequired[list[int]]  # a histogram
+    has_pages: NotRequired[bool]  # that can be read alone
     learned: NotRequired[int]  # the tokens that carry a loss, if it has a mask
 
 

@@ -38,6 +38,8 @@ def write_shard(output: TaskOutput, shard_format: str, batches: Iterable[pa.Tabl
     if size:
         fill = np.bincount((tokens * _FILL_BINS - 1) // size, minlength=_FILL_BINS)
         shard |= {"tokens": int(tokens.sum()), "longest": int(tokens.max()), "fill": fill.tolist()}
+    if shard_format == "parquet":
+        shard["has_pages"] = True
     if learned:
         shard["learned"] = sum(learned)
     return {**shard, "dates": strings.dates, "like_json": strings.like_json}
