@@ -76,29 +76,33 @@ class _Column:
 
     def cells(self, rows: Iterable[range]) -> Iterator[list[Any]]:
         """Yield the cells of some rows, a few pages at a time."""
-        decoded, cells = range(0), []
+        decoded, values = range(0), None
         for span in rows:
             pages = self._pages_of(span)
             for first in pages[::_PAGES_AT_ONCE]:
                 some = range(first, min(first + _PAGES_AT_ONCE, pages.stop))
                 if some != decoded:
-                    decoded, cells = some, self._decode(some)
-                first_row = self._first_rows[first]
-                yield cells[max(span.start - first_row, 0) : span.stop - first_row]
+                    decoded, values = some, self._decode(some)
+                first_row, end_row = self._first_rows[some.start], self._first_rows[some.stop]
+                yield self._cut(values, first_row, max(span.start, first_row), min(span.stop, end_row))
 
     def _pages_of(self, span: range) -> range:
         return range(bisect_right(self._first_rows, span.start) - 1, bisect_left(self._first_rows, span.stop))
 
-    def _decode(self, pages: range) -> list[Any]:
+    def _decode(self, pages: range) -> bytes | NDArray[np.int64]:
         values = self._values(pages)
+        if self._is_list:
+            return self._looked_up(values) if self._has_dictionary else _plain(values)
+        return np.frombuffer(values, "<i8") if self._is_number else values
+
+    def _cut(self, values: Any, first_row: int, start: int, end: int) -> list[Any]:
+        """Return the cells of some rows, given the values from an earlier row on."""
         if self._is_number:
-            return [*np.frombuffer(values, "<i8").tolist()]
-        offsets = self._offsets[self._first_rows[pages.start] : self._first_rows[pages.stop] + 1]
-        spans = pairwise((offsets - offsets[0]).tolist())
-        if not self._is_list:
-            return [values[start + _LENGTH_BYTES : end].decode() for start, end in spans]
-        items = self._looked_up(values) if self._has_dictionary else _plain(values)
-        return [items[start:end] for start, end in spans]
+            return [*values[start - first_row : end - first_row].tolist()]
+        spans = pairwise((self._offsets[start : end + 1] - self._offsets[first_row]).tolist())
+        if self._is_list:
+            return [values[low:high] for low, high in spans]
+        return [values[low + _LENGTH_BYTES : high].decode() for low, high in spans]
 
     def _looked_up(self, codes: bytes) -> NDArray[np.int64]:
         return self._dictionary.take(np.frombuffer(codes, code_type(len(self._dictionary))))
