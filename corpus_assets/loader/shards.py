@@ -75,7 +75,7 @@ class Piece:
     def _rows(self, columns: Columns) -> Iterator[Row]:
         try:
             cells_by_row = zip(*columns.values(), strict=True)
-            yield from map(dict, map(zip, repeat([*columns]), cells_by_row))  # twice as quick as a loop
+            yield from map(dict, map(zip, repeat([*columns]), cells_by_row))  # no Python runs for each row
         except (OSError, IndexError, ValueError) as error:
             raise CorpusError(f"Cannot read {self.path}, which is damaged: {error}") from error
 

@@ -28,13 +28,18 @@ def fetch_columns(
     file: pa.NativeFile, group: pq.RowGroupMetaData, rows: Sequence[range], names: Sequence[str] | None = None
 ) -> Columns:
     """Return the cells of some rows, in all columns or in those named. A list is an array of int64, as for torch."""
-    columns = [_Column(group.column(number)) for number in range(group.num_columns)]
-    columns = [column for column in columns if names is None or column.name in names]
+    stored = map(group.column, range(group.num_columns))
+    columns = [_Column(about) for about in stored if names is None or _name_of(about) in names]
     for start, end, pages in _requests((column, page) for column in columns for page in column.pages_for(rows)):
         data = memoryview(file.read_at(end - start, start))
         for column, page in pages:
             column.bodies[page] = data[column.starts[page] - start : column.ends[page] - start]
     return {column.name: chain.from_iterable(column.cells(rows)) for column in columns}
+
+
+def _name_of(about: pq.ColumnChunkMetaData) -> str:
+    path: str = about.path_in_schema
+    return path.partition(".")[0]
 
 
 def _requests(pages: Iterable[_Wanted]) -> Iterator[tuple[int, int, list[_Wanted]]]:
@@ -57,7 +62,7 @@ class _Column:
 
     def __init__(self, about: pq.ColumnChunkMetaData) -> None:
         index = Index.from_text(about.metadata[KEY.encode()])
-        self.name: str = about.path_in_schema.partition(".")[0]
+        self.name = _name_of(about)
         starts = index.starts + (about.dictionary_page_offset or about.data_page_offset)
         self.starts, self.ends = starts.tolist(), (starts + index.sizes).tolist()
         self.bodies: dict[int, memoryview] = {}  # compressed, by page

@@ -26,7 +26,7 @@ _ZSTD = 6
 _OF_CELLS = {pa.int64(): _INT64, pa.string(): _BYTE_ARRAY}
 _OF_ITEMS = {pa.int32(): _INT32, pa.int8(): _INT32}
 _LEVEL, _SHORTEST_MATCH = zstd.CompressionParameter.compression_level, zstd.CompressionParameter.min_match
-# A negative level leaves out entropy coding. Dense pages are then a quarter larger, and are read twice as fast.
+# A negative level leaves out entropy coding. Dense pages are then a third larger, and are read twice as fast.
 _FOR_DENSE_PAGES: dict[int, int] = {_LEVEL: -1, _SHORTEST_MATCH: 7}
 
 

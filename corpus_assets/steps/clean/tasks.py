@@ -107,12 +107,14 @@ def _clean_alike(store: Store, slices: list[RawSlice], first_lines: Array, readi
         **records.conversations,
         **{KEPT + shard_name(name): values for name, values in records.kept.items()},
     }
-    bad, reasons, separators = (
-        by_line_in_chunk(records.bad),
-        by_line_in_chunk(records.reasons),
-        in_chunk(records.separators),
+    return _Part(
+        table=pa.table(columns),
+        bad=by_line_in_chunk(records.bad),
+        reasons=by_line_in_chunk(records.reasons),
+        separators=in_chunk(records.separators).tolist(),
+        filled_paths=records.filled_paths,
+        changes=changes,
     )
-    return _Part(pa.table(columns), bad, reasons, separators.tolist(), records.filled_paths, changes)
 
 
 def clean_titles(titles: list[str], cleaning: Clean) -> list[str]:

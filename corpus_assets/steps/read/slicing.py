@@ -56,9 +56,11 @@ def _is_one_document(reader: str, markup: str, settings: Read) -> bool:
 
 def _has_too_many_lines(data: bytes) -> bool:
     """Return whether there are too many lines. Each takes some 200 bytes of memory in later steps, or 40 if blank."""
-    lines = data.count(b"\n") if len(data) > MAX_DOCUMENT_LINES else 0
-    if not MAX_DOCUMENT_LINES <= lines < 4 * MAX_DOCUMENT_LINES:
-        return lines > MAX_DOCUMENT_LINES
+    lines = data.count(b"\n")
+    if lines < MAX_DOCUMENT_LINES:
+        return False
+    if lines >= 4 * MAX_DOCUMENT_LINES:
+        return True
     return any(islice(_LINE_WITH_TEXT.finditer(data), MAX_DOCUMENT_LINES, None))
 
 
