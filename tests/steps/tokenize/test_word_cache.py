@@ -166,7 +166,7 @@ def test_slots_equal_a_dictionary():
 
 
 def test_normalizing_by_character_equals_the_normalizer():
-    normalizer, draw = engines(XLMR)[1]("transformers").tokenizer.normalizer, random.Random(5)
+    normalizer, draw = Tokenizer.from_pretrained(XLMR).normalizer, random.Random(5)  # transformers 5.0 swaps it
     joining = "\r\n\u0301\u200d\u0600\u0e33\uff9e\u1100\u1161한😀🏽🇷🇴\uffff"
     groups = ["aÉΣﬁ…， \t\0\x01\xad中\uf900ｶ", joining, [*map(chr, range(0xD800))]]
     texts = ["".join(draw.choice(draw.choice(groups)) for _ in range(draw.randrange(7))) for _ in range(20_000)]
